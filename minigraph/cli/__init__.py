@@ -1,0 +1,30 @@
+"""The `minigraph` command."""
+
+import sys
+from importlib import import_module
+
+import typer
+
+# Each module has a function named after its command. Only the one that runs is imported, as some are slow to load.
+COMMANDS = {
+    "demo": "minigraph.cli.demo",
+    "explain": "minigraph.cli.explain",
+    "check": "minigraph.cli.check",
+    "fit": "minigraph.models.commands.fit",
+    "predict": "minigraph.models.commands.predict",
+}
+BAD_INPUT = 2
+
+
+def main() -> None:
+    app = typer.Typer(add_completion=False, no_args_is_help=True, rich_markup_mode=None, pretty_exceptions_enable=False)
+    app.callback(help="Type a formula as the textbook prints it, and see its gradient. Or fit a model to a table.")(
+        lambda: None
+    )
+    for name in [name for name in COMMANDS if [name] == sys.argv[1:2]] or COMMANDS:
+        app.command(name)(getattr(import_module(COMMANDS[name]), name))
+    try:
+        app()
+    except (ValueError, OSError) as error:
+        print(f"minigraph: {error}", file=sys.stderr)
+        sys.exit(BAD_INPUT)

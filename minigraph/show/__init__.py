@@ -1,0 +1,1 @@
+"""Pictures and derivations of a graph."""

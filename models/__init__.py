@@ -1,0 +1,1 @@
+"""Linear and logistic regression as scikit-learn estimators."""
