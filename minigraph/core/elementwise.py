@@ -116,7 +116,8 @@ detach = Elementwise("detach", lambda x: x, None)
 
 # The engine's own ops.
 times = Elementwise("times", operator.mul, *mul.partials, symbol="·")  # mul as the chain rule needs it: 0 · ∞ is NaN
-keep = Elementwise("keep", _keep, lambda out, x, live: live, None, selects=True)  # see `masks.cleaned`
+keep = Elementwise("keep", _keep, lambda out, x, live: kept(live), None, selects=True)  # see `masks.cleaned`
+kept = Elementwise("kept", lambda live: live, None)  # marks a mask that matters only where something is not finite
 alias = Elementwise("alias", lambda x: x, lambda out, x: 1)  # the same value with a gradient of its own
 one_minus_exp = Elementwise("one_minus_exp", lambda x: 0.0 - np.expm1(x), lambda out, x: -exp(x))
 kinked = Elementwise(  # 1, but with no slope in x where `at` holds
@@ -127,8 +128,8 @@ kinked = Elementwise(  # 1, but with no slope in x where `at` holds
     selects=True,
 )
 CASTS = {
-    FLOAT32: Elementwise("float32", lambda x: np.asarray(x, FLOAT32), lambda out, x: 1),
-    FLOAT64: Elementwise("float64", lambda x: np.asarray(x, FLOAT64), lambda out, x: 1),
+    FLOAT32: Elementwise("float32", lambda x: np.positive(x, dtype=FLOAT32), lambda out, x: 1),
+    FLOAT64: Elementwise("float64", lambda x: np.positive(x, dtype=FLOAT64), lambda out, x: 1),
 }
 
 

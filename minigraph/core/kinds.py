@@ -8,7 +8,7 @@ import numpy as np
 
 from .node import ACTIVE, NO_PARAMS, TYPED, Node, make
 from .op import Op, Rule, is_traced, known, samples
-from .values import Shape, shape_of
+from .values import BOOL, Shape, shape_of
 
 UFUNCS: dict[np.ufunc, Rule] = {}
 
@@ -62,6 +62,11 @@ class Elementwise(Op):
             except (ArithmeticError, ValueError):
                 pass  # NumPy answers with an infinity or NaN
         return super().__call__(*args)
+
+    def compute(self, values: list[Any], params: dict[str, Any]) -> Any:
+        if len(values) == 1 and self.differentiable and getattr(values[0], "dtype", None) == BOOL:
+            values = [values[0].astype(np.float64)]  # NumPy would answer in float16
+        return super().compute(values, params)
 
     def shape(self, shapes: Sequence[Shape], /, **params: Any) -> Shape:
         return np.broadcast_shapes(*shapes)

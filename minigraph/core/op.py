@@ -98,7 +98,11 @@ def _built_in(name: str) -> Op:
 
 def samples(inputs: Sequence[Node]) -> list[Any]:
     """One number for each input, which NumPy promotes as it would the real value."""
-    return [node.dtype.type(1) if node.traits & TYPED or node.dtype == bool else 1.0 for node in inputs]
+    return [1.0 if is_untyped(node) else node.dtype.type(1) for node in inputs]
+
+
+def is_untyped(node: Node) -> bool:
+    return not (node.traits & TYPED or node.shape or node.dtype == bool)
 
 
 def is_traced(x: Any) -> bool:
