@@ -1,0 +1,114 @@
+"""Why a claim is wrong. Each known slip is undone in turn, and is named if the claim then fits every probe."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from ..layout import Array, Part
+from .probe import Probe
+from .problem import Problem
+
+Repair = tuple[str, Array]  # what was wrong, and the claim without that slip
+
+
+def patterns(problem: Problem, probes: Sequence[Probe]) -> list[str]:
+    """A sentence for all of x if one slip explains it, and otherwise one for each array that has a pattern."""
+    probes = [probe for probe in probes if not probe.rough.all()]
+    parts = [part for part in problem.inputs.parts if any(probe.wrong.any() for probe in _within(probes, part))]
+    if len(problem.inputs.parts) > 1 and not problem.misshapen and (found := _fitting(_slips(problem, probes), probes)):
+        return [found]
+    sentences = []
+    for part in list(dict.fromkeys([*problem.misshapen, *parts]))[:4]:
+        if sentence := _pattern(problem, part, _within(probes, part)):
+            sentences.append(sentence if len(problem.inputs.parts) == 1 else f"In {part.name}: {sentence}")
+    return sentences
+
+
+def _within(probes: Sequence[Probe], part: Part) -> list[Probe]:
+    return [probe for probe in probes if part.span.start <= probe.line.start and probe.line.span.stop <= part.span.stop]
+
+
+def _pattern(problem: Problem, part: Part, probes: Sequence[Probe]) -> str | None:
+    if part in problem.misshapen:
+        block, shape = problem.misshapen[part]
+        if block is None:
+            return f"The claim has no array for {part.name}. It must be nested as x is."
+        repair = _fitting(_reshapings(problem, part, block, shape), probes)
+        return f"The claim has the wrong shape, {block.shape} in place of {shape}. {repair or ''}".strip()
+    return _fitting(_transposes(problem, part), probes) or _fitting(_slips(problem, probes), probes)
+
+
+def _fitting(repairs: Iterator[Repair], probes: Sequence[Probe]) -> str | None:
+    def fits(probe: Probe, claim: Array) -> bool:
+        gap = abs(probe.line.slope_of(claim) - probe.slope)
+        # A fitted number is itself a little off, so the repair need only close most of the gap.
+        return bool(np.all(probe.rough | (gap <= probe.allowed + 1e-3 * np.fmin(probe.gap, abs(probe.slope)))))
+
+    return next((text for text, claim in repairs if probes and all(fits(probe, claim) for probe in probes)), None)
+
+
+def _slips(problem: Problem, probes: Sequence[Probe]) -> Iterator[Repair]:
+    claim, x = problem.claim, problem.x
+    yield "The sign is flipped.", -claim
+    if not (wrong := [probe for probe in probes if probe.wrong.any()]):
+        return
+    clearest = max(wrong, key=lambda probe: np.max(np.where(probe.wrong, probe.gap / probe.allowed, 0)))
+    column = np.argmax(np.where(clearest.wrong, clearest.gap / clearest.allowed, 0))
+    claimed, slope = clearest.claimed[column], clearest.slope[column]
+    # A number fitted to a single entry always fits, so it shows a pattern only if it is a round one.
+    several = sum(np.sum(probe.wrong) for probe in probes) > 1
+    if claimed and abs(slope) > clearest.allowed[column] and (several or _is_round(claimed / slope)):
+        yield _factor(float(claimed / slope)), claim * (slope / claimed)
+    if several and len(claim) == 1:
+        for term, text in (
+            (x, "a term proportional to x, {:.4g}·x, as an L2 penalty would add"),
+            (np.ones_like(x), "a constant, {:.4g}, in every entry"),
+            (np.sign(x), "a term {:.4g}·sign(x), as an L1 penalty would add"),
+        ):
+            weight = (slope - claimed) / clearest.line.slope_of(term[None])[0]
+            yield f"The claim is missing {text.format(weight)}.", claim + weight * term
+
+
+def _is_round(factor: float) -> bool:
+    larger = max(abs(factor), 1 / abs(factor))
+    return bool(1.1 < larger < 1e5 and abs(larger - round(larger)) < 1e-6 * larger)
+
+
+def _factor(factor: float) -> str:
+    digits = int(np.clip(3 - np.log10(abs(factor - 1)), 6, 15))
+    text = f"The claim is {factor:.{digits}g} times the slope"
+    if not _is_round(factor):
+        return f"{text}: a constant factor is off."
+    if abs(factor) > 1:
+        return (
+            f"{text}: a factor of {'-' * (factor < 0)}1/{abs(factor):.0f} is missing, as when a sum should be a mean."
+        )
+    return f"{text}: a factor of {1 / factor:.0f} is missing."
+
+
+def _transposes(problem: Problem, part: Part) -> Iterator[Repair]:
+    block = problem.claim[:, part.span]
+    if len(block) == 1 and len(part.shape) >= 2:
+        turned = block.reshape(*part.shape[:-2], part.shape[-1], part.shape[-2]).swapaxes(-1, -2)
+        yield "The claim is transposed.", _replaced(problem, part, turned)
+    elif len(block) == part.size:
+        yield "The claim is transposed: a Jacobian has a row for each output.", _replaced(problem, part, block.T)
+
+
+def _reshapings(problem: Problem, part: Part, block: Array, shape: tuple[int, ...]) -> Iterator[Repair]:
+    if len(problem.claim) * part.size != np.prod(shape):
+        return
+    if block.shape == shape[::-1]:
+        yield "It is transposed.", _replaced(problem, part, block.T)
+    if block.size == np.prod(shape):
+        yield "Its values are right once it is reshaped.", _replaced(problem, part, block)
+    for axis in range(block.ndim):
+        if block.size == block.shape[axis] * np.prod(shape):
+            yield f"A sum over its axis {axis} is missing.", _replaced(problem, part, block.sum(axis))
+            yield f"A mean over its axis {axis} is missing.", _replaced(problem, part, block.mean(axis))
+
+
+def _replaced(problem: Problem, part: Part, block: Array) -> Array:
+    claim = problem.claim.copy()
+    claim[:, part.span] = block.reshape(len(claim), part.size)
+    return claim

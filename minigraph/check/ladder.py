@@ -1,0 +1,124 @@
+"""The slope of a function along one line, with an error bar, from a ladder of steps.
+
+A wide step errs by truncation and a narrow one by rounding, and where the best lies depends on the function. So take
+them all, measure the rounding, extrapolate, and keep the tightest estimate that no narrower step contradicts.
+Every array has a row for each step, narrowest first, and a column for each of the function's outputs.
+"""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+from ..layout import Array
+
+RATIO = 1 + math.sqrt(2)  # irrational, so that the steps keep time with neither a period nor the binary grid
+DEPTH = 4  # rounds of extrapolation
+MAX_RUNGS = 100
+
+
+@dataclass(frozen=True)
+class Estimate:
+    slope: Array
+    bar: Array
+    rung: Array  # the narrowest step that the estimate uses
+
+
+def steps_for(size: float, narrowest: float, widest: float, dtype: np.dtype[np.floating]) -> Array:
+    """Steps that can be added to a number of this size without rounding. A very long ladder loses its middle."""
+    count = int((math.log(widest) - math.log(narrowest)) / math.log(RATIO)) + 1
+    rungs = np.arange(count)
+    rungs = rungs[np.minimum(rungs, rungs[::-1]) < MAX_RUNGS // 2]
+    steps = np.exp(math.log(0.97 * widest) - math.log(RATIO) * rungs[::-1])
+    return np.asarray((size + steps).astype(dtype), float) - size
+
+
+def extrapolated(quotients: Array, steps: Array, power: int, depth: int = DEPTH) -> Array:
+    """Richardson's table, for errors that go in powers of step**power. Entry [j, k] uses the steps k to k + j."""
+    table = np.full((depth + 1, *quotients.shape), np.nan)
+    table[0] = quotients
+    for j in range(1, depth + 1):
+        narrow, wide = table[j - 1, :-j], table[j - 1, 1 : len(steps) - j + 1]
+        table[j, :-j] = narrow + (narrow - wide) / ((steps[j:] / steps[:-j]) ** power - 1)
+    return table
+
+
+class Ladder:
+    """How far `along(t)` rises from `along(0)`, which is `value`, at each step ahead and behind."""
+
+    def __init__(self, along: Callable[[float], Array], value: Array, steps: Array, eps: float, moving: Array) -> None:
+        """`eps` is the precision of the outputs, and `moving` marks those that are expected to change."""
+        self.steps = steps[:, None]
+        self.ahead, self.behind = (np.array([along(side * h) for h in steps]) - value for side in (1, -1))
+        self.rise = np.fmax(abs(self.ahead), abs(self.behind))
+        self.forward, self.backward = self.ahead / self.steps, -self.behind / self.steps
+        self.central = (self.forward + self.backward) / 2
+        self.noise = np.fmax(eps * abs(value), self._scatter())
+        self.noise = np.fmax(self.noise, self._stair(lambda t: along(t) - value, moving))
+        self.rounding = (self.noise + eps * self.rise + np.finfo(float).smallest_subnormal) / self.steps
+        self.middle = self._settled(self.central, 2, 1.5)
+        self.left, self.right = self._settled(self.backward, 1, 4), self._settled(self.forward, 1, 4)
+
+    def _settled(self, quotients: Array, power: int, gain: float) -> Estimate:
+        """The best estimate from one kind of difference, which magnifies rounding by `gain`."""
+        table = extrapolated(quotients, self.steps, power)
+        slopes = table[1:]
+        truncation = np.maximum(abs(slopes - table[:-1]), abs(np.diff(slopes, axis=1, prepend=np.nan)))
+        bars = truncation + gain * self.rounding
+        bars[~np.isfinite(bars)] = np.nan
+        # Wide steps can agree on a wrong slope, beyond a kink or over many periods. Narrower ones then object.
+        low = np.fmax.accumulate(np.fmax.reduce(slopes - 3 * bars))
+        high = np.fmin.accumulate(np.fmin.reduce(slopes + 3 * bars))
+        bars = np.where(np.isnan(bars) | (low > high), np.inf, bars).reshape(-1, bars.shape[-1])
+        best = bars.argmin(axis=0), np.arange(bars.shape[-1])
+        return Estimate(slopes.reshape(bars.shape)[best], bars[best], best[0] % len(self.steps))
+
+    def _scatter(self) -> Array:
+        """The rounding in f, as measured. Cancellation inside f can make it far larger than that of f's own value.
+
+        Take out what a polynomial explains. What remains of truncation grows steeply with the step, and of a kink
+        slowly, but rounding stays level.
+        """
+        odd = _without_powers(np.diff(self.central, axis=0) * self.steps[:-1], 3, 0)
+        even = _without_powers((self.ahead + self.behind) / 2, 2, 4, 0)
+        rest = np.nan_to_num(np.maximum(abs(odd), abs(even)), nan=0, posinf=0)
+        steep = sliding_window_view(rest[1:] > 25 * rest[:-1], 3, axis=0).all(axis=-1)
+        rest[3:][np.logical_or.accumulate(steep)] = np.nan  # above a smooth stretch, a level is f's own waves
+        peaks = sliding_window_view(rest, 3, axis=0).max(axis=-1)
+        thirds = np.array([peaks[:-6], peaks[3:-3], peaks[6:]])
+        level = np.where(thirds.max(axis=0) <= 12 * thirds.min(axis=0), thirds.max(axis=0), 0)
+        return np.vstack([level, rest[:3]]).max(axis=0)  # type: ignore[no-any-return]
+
+    def _stair(self, rise_at: Callable[[float], Array], moving: Array) -> Array:
+        """Where f is flat and then moves, the height of its first move: nothing at a kink, one unit if it rounds."""
+        rung = (self.rise > 0).argmax(axis=0)
+        first = self.rise[rung, np.arange(len(rung))]
+        climbs = np.minimum(np.fmax.reduce(abs(self.ahead)), np.fmax.reduce(abs(self.behind))) > 8 * first
+        suspects = (rung > 0) & (first > 4 * self.noise) & (moving | climbs)
+        height = 0.0
+        for column in np.flatnonzero(suspects)[:3]:
+            side = 1 if abs(self.ahead[rung[column], column]) > 0 else -1
+            (flat, moved), rise = side * self.steps[rung[column] - 1 : rung[column] + 1, 0], first[column]
+            for _ in range(36):
+                between = (flat + moved) / 2
+                if found := abs(rise_at(between)[column]):
+                    moved, rise = between, found
+                else:
+                    flat = between
+            height = np.fmax(height, rise)
+        return np.where(suspects, height, 0)
+
+    @property
+    def unbounded(self) -> Array:
+        """Whether the quotients keep growing as the step shrinks, as at a jump or a vertical tangent."""
+        narrow, wider, widest = (self.rise / self.steps)[[0, 4, 8]]
+        return (self.rise[0] > 2 * self.noise) & (narrow > 2 * wider) & (wider > 2 * widest)  # type: ignore[no-any-return]
+
+
+def _without_powers(rises: Array, *powers: int) -> Array:
+    """Combine neighbouring rungs so that terms in these powers of the step cancel."""
+    for power in powers:
+        rises = rises[:-1] - rises[1:] / RATIO**power
+    return rises

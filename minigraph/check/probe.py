@@ -1,0 +1,135 @@
+"""The claim against the measured slope, along one line through x."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from ..layout import Array
+from .ladder import RATIO, Ladder, extrapolated, steps_for
+from .problem import Problem
+
+SAFETY = 8  # a claim is wrong only when it lies this many error bars away
+THREE_DIGITS = 5e-4  # the least that a pass confirms
+
+
+@dataclass(frozen=True)
+class Line:
+    """A direction that moves only the entries of x from `start` on, one for each weight."""
+
+    start: int
+    weights: Array
+
+    @property
+    def span(self) -> slice:
+        return slice(self.start, self.start + len(self.weights))
+
+    @property
+    def is_entry(self) -> bool:
+        return len(self.weights) == 1
+
+    def moved(self, x: Array, t: float) -> Array:
+        x = x.copy()
+        x[self.span] += t * self.weights
+        return x
+
+    def slope_of(self, jacobian: Array) -> Array:
+        return jacobian[:, self.span] @ self.weights  # type: ignore[no-any-return]
+
+    def halves(self) -> tuple["Line", "Line"]:
+        middle = len(self.weights) // 2
+        return replace(self, weights=self.weights[:middle]), Line(self.start + middle, self.weights[middle:])
+
+
+class Probe:
+    """One comparison. Its arrays have an entry for each output of f."""
+
+    def __init__(self, problem: Problem, line: Line) -> None:
+        self.problem, self.line = problem, line
+        self.claimed = line.slope_of(problem.claim)
+        self.ladder = ladder = Ladder(self.along, problem.value, self._steps(), problem.eps, self.claimed != 0)
+        left, middle, right = ladder.left, ladder.middle, ladder.right
+        self.slope = middle.slope
+        # A central difference is blind to a kink, so the two sides must bear it out.
+        self.bar = middle.bar + np.maximum(abs(left.slope - self.slope), abs(right.slope - self.slope)) / 4
+        self.gap = abs(self.claimed - self.slope)
+        self.edge = ~np.isfinite(left.bar + middle.bar + right.bar)
+        bend = abs(left.slope - right.slope)
+        self.kink = bend > np.maximum(SAFETY * (left.bar + right.bar), THREE_DIGITS * abs(self.slope))
+        self.rough = self.edge | self.kink | ladder.unbounded
+
+        terms = abs(problem.claim[:, line.span] * line.weights)
+        self.size = abs(self.slope) if line.is_entry else _typical(terms)
+        self.slack = np.hypot.reduce(problem.claim_rounding[:, line.span] * line.weights, axis=1) * 4
+        self.slack += np.hypot.reduce(np.where(np.isfinite(terms), terms, 0), axis=1) * problem.claim_eps**0.75
+        self.allowed = SAFETY * self.bar + self.slack
+        self.agrees = ~self.rough & (self.gap <= self.allowed)
+        self.wrong = ~self.rough & ~self.agrees
+        if self.wrong.any() and self._claim_is_finer_than_f_shows():
+            self.wrong[:] = False
+
+    def along(self, t: float) -> Array:
+        return self.problem.at(self.line.moved(self.problem.x, t))
+
+    @property
+    def error(self) -> Array:
+        """How far the claim can be from the true slope."""
+        return self.gap + self.bar  # type: ignore[no-any-return]
+
+    @property
+    def confirmed(self) -> Array:
+        return self.agrees & (self.error <= THREE_DIGITS * self.size)  # type: ignore[no-any-return]
+
+    def vanishing(self, steepest: float) -> Array:
+        """A slope at or near zero has no digits to confirm, so it is held against the slopes around it.
+
+        Those are the slopes a step away or, for a claim of just zero, the steepest that f showed anywhere.
+        """
+        secants = self.ladder.rise / self.ladder.steps
+        nearby = secants[self.ladder.middle.rung + 1, np.arange(len(self.slope))]
+        yardstick = np.where(abs(self.claimed) <= self.slack, steepest, nearby)
+        return self.agrees & ~self.confirmed & (self.error <= self.problem.eps**0.5 * yardstick)  # type: ignore[no-any-return]
+
+    @property
+    def steepest(self) -> float:
+        ladder = self.ladder
+        return float(
+            np.max(ladder.rise / ladder.steps, where=ladder.rise > 8 * ladder.rounding * ladder.steps, initial=0)
+        )
+
+    def _steps(self) -> Array:
+        """From the last bits of x up to its own size, or to 1 if that is more."""
+        problem, line = self.problem, self.line
+        precision = np.finfo(problem.dtype)
+        if not line.is_entry:
+            widest = max(1, 1 / np.max(abs(line.weights)))
+            return steps_for(1, 4 * float(precision.eps), widest, problem.dtype)
+        size = abs(problem.x[line.start])
+        if size > precision.tiny / precision.eps:
+            return steps_for(size, 4 * float(precision.eps) * size, max(size, 1), problem.dtype)
+        scale = usual_size(problem.x[problem.inputs.part_at(line.start).span])  # zero has no size of its own
+        return steps_for(0, 1e-24 * np.clip(scale, 1e-12, 1), max(scale, 1), problem.dtype)
+
+    def _claim_is_finer_than_f_shows(self) -> bool:
+        """The gap may be a term of f that is quick and smaller than f's rounding, as sin x is beside x² at 1e9.
+
+        Then the claim itself wavers by as much as the gap, within the narrowest step at which the gap shows.
+        """
+        column = np.argmax(np.where(self.wrong, self.gap / self.allowed, 0))
+        steps = SAFETY * self.ladder.noise[column] / self.gap[column] * RATIO ** np.arange(-1.0, 5)
+        if not steps[0] > self.ladder.steps[0, 0]:
+            return False
+        claims = [[self._claimed_at(side * h)[column] for h in steps] for side in (1, -1)]
+        trend = extrapolated(np.mean(claims, axis=0), steps, 2, depth=3)[3, :3]
+        return bool(np.any(abs(trend - self.claimed[column]) > self.gap[column] / 3))
+
+    def _claimed_at(self, t: float) -> Array:
+        return self.line.slope_of(self.problem.claim_at(self.line.moved(self.problem.x, t)))
+
+
+def usual_size(x: Array) -> float:
+    return float(_typical(abs(x)[None])[0]) or 1.0
+
+
+def _typical(sizes: Array) -> Array:
+    """The median of each row, zeros aside."""
+    return np.array([np.median(row[row > 0]) if np.any(row > 0) else 0.0 for row in sizes])

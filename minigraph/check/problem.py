@@ -1,0 +1,181 @@
+"""A user's function and claimed gradient, recast as a map between flat vectors and its Jacobian matrix."""
+
+import inspect
+from collections.abc import Callable
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from ..core import arrays, tree
+from ..core.node import Node, as_node, constant
+from ..core.transforms import jacobian
+from ..core.values import FLOAT32, FLOAT64, numeric
+from ..layout import Array, Layout, Part, joined, plain, starting_point
+
+Function = Callable[..., Any]
+MAX_OUTPUTS, MAX_ENTRIES = 1000, 2**20  # past these, the outputs are checked as one random mixture
+
+
+class Problem:
+    """f at the point x, with the claim. Without `grad`, the claim is backprop's."""
+
+    def __init__(self, f: Function, x: Any, grad: Any = None, name: str = "f") -> None:
+        if not callable(f):
+            raise TypeError(f"gradcheck takes a function and then a point, but the function is {f!r:.60}.")
+        self.f, self.grad = f, grad
+        self.names = _argument_names(f, x)
+        self.inputs = starting_point(x, "x", self.names)
+        self.x = self.inputs.vector
+        self.misshapen: dict[Part, Any] = {}  # what the claim holds, where that is not of the right shape
+        single = any(part.dtype == FLOAT32 for part in self.inputs.parts)
+        self.dtype = FLOAT32 if single and not self._works_in_float64() else FLOAT64
+        self.widened = single and self.dtype == FLOAT64
+        self.outputs = Layout(self._result(self.x), name)
+        if not self.outputs.size:
+            raise ValueError("The function returned no numbers.")
+        self.mixture = None
+        if self.outputs.size > max(1, min(MAX_OUTPUTS, MAX_ENTRIES // self.x.size)):
+            self.mixture = random_weights(self.outputs.size, seed=0)
+        self.value = self._mixed(self.outputs.vector)
+        given = self._given(self.x)
+        self.claim = self._matrix(given, self.misshapen)
+        self.eps = _precision([self.dtype, *(part.dtype for part in self.outputs.parts)])
+        self.claim_eps = _precision([self.dtype, *(getattr(leaf, "dtype", FLOAT64) for leaf in tree.leaves(given))])
+
+    def at(self, x: Array) -> Array:
+        """f at another point. Whatever it does outside its domain, such as raising, counts as NaN."""
+        try:
+            return self._mixed(joined(self._result(x)).reshape(self.outputs.size))
+        except Exception:
+            return np.full_like(self.value, np.nan)
+
+    def claim_at(self, x: Array) -> Array:
+        try:
+            return self._matrix(self._given(x), {})
+        except Exception:
+            return np.full_like(self.claim, np.nan)
+
+    @cached_property
+    def claim_rounding(self) -> Array:
+        """How far each claimed entry moves when x changes only in its last bits."""
+        spread = np.zeros_like(self.claim)
+        for seed in range(6):
+            nudged = self.x * (1 + 2 * (seed + 1) * self.claim_eps * random_weights(self.x.size, seed))
+            spread = np.fmax(spread, abs(self.claim_at(nudged) - self.claim))
+        return spread
+
+    def call(self, function: Function, arguments: Any) -> Any:
+        if not self.names:
+            return function(arguments)
+        return function(**arguments) if isinstance(arguments, dict) else function(*arguments)
+
+    def on_nodes(self, arguments: Any) -> Node:
+        """The outputs as one node."""
+        parts = [as_node(leaf).ravel() for leaf in tree.leaves(self.call(self.f, arguments))]
+        return self._mixed(parts[0] if len(parts) == 1 else arrays.concatenate(parts))  # type: ignore[no-any-return]
+
+    def arguments(self, x: Array) -> Any:
+        """A fresh copy, which the function may overwrite."""
+        return self.inputs.nested(x.astype(self.dtype))
+
+    def _result(self, x: Array) -> Any:
+        # Backprop differentiates the function as it runs on nodes, stable forms included.
+        result = self.call(self.f, tree.mapped(constant, self.arguments(x)) if self.grad is None else self.arguments(x))
+        return plain(_returned(result, "function"))
+
+    def _given(self, x: Array) -> Any:
+        if self.grad is None:
+            return jacobian(self.on_nodes)(self.arguments(x))
+        given = self.call(self.grad, self.arguments(x)) if callable(self.grad) else self.grad
+        return tree.mapped(lambda leaf: leaf.value if isinstance(leaf, Node) else leaf, _returned(given, "gradient"))
+
+    def _works_in_float64(self) -> bool:
+        """If the code takes float64 and answers in it, the formula can be judged apart from float32's rounding."""
+        self.dtype = FLOAT64
+        try:
+            answers = self._result(self.x), () if self.grad is None else plain(self._given(self.x))
+        except Exception:
+            return False
+        return all(leaf.dtype != FLOAT32 for leaf in tree.leaves(answers))
+
+    def _matrix(self, given: Any, misshapen: dict[Part, Any]) -> Array:
+        """The claim with a row for each output and a column for each entry of x."""
+        if self.grad is None:
+            return np.hstack([np.reshape(leaf, (len(self.value), -1)) for leaf in tree.leaves(given)]).astype(float)
+        rows = [
+            np.hstack([self._block(given, out, part, misshapen) for part in self.inputs.parts])
+            for out in self.outputs.parts
+        ]
+        return np.vstack(rows) if self.mixture is None else np.sum(rows, axis=0)
+
+    def _block(self, given: Any, out: Part, part: Part, misshapen: dict[Part, Any]) -> Array:
+        block = _branch(given, out.keys + part.keys)
+        weights = None if self.mixture is None else self.mixture[None, out.span]
+        full = out.shape + part.shape
+        if block is not None and (block.shape == full or (out.size == 1 and _fits(block, part))):
+            block = block.reshape(out.size, part.size).astype(float)
+            return block if weights is None else weights @ block
+        if block is not None and block.shape == out.shape == part.shape:  # an elementwise function's diagonal
+            return np.diag(block.ravel().astype(float)) if weights is None else weights * block.ravel()
+        misshapen[part] = block, full if out.size > 1 else part.shape
+        return np.full((out.size if weights is None else 1, part.size), np.nan)
+
+    def _mixed(self, outputs: Any) -> Any:
+        return outputs if self.mixture is None else self.mixture[None] @ outputs
+
+
+def random_weights(size: int, seed: int) -> Array:
+    """Of either sign and never small, so that every entry counts."""
+    uniform = np.random.default_rng(seed).uniform(-0.5, 0.5, size)
+    return uniform + np.copysign(0.5, uniform)
+
+
+def _argument_names(f: Function, x: Any) -> dict[Any, str] | None:
+    """The name of each branch of x, if f takes them as several arguments."""
+    if not isinstance(x, tuple | list | dict):
+        return None
+    try:
+        signature = inspect.signature(f)
+    except ValueError:  # some functions written in C have none
+        signature = inspect.signature(lambda *x: None)
+    if type(x) is not tuple and _binds(signature, x):
+        return None
+    if isinstance(x, dict):
+        return {key: key for key in x} if _binds(signature, **x) else None
+    if not _binds(signature, *x):
+        return None
+    known = [name for name, p in signature.parameters.items() if p.kind <= p.POSITIONAL_OR_KEYWORD]
+    return {k: known[k] if k < len(known) else f"x[{k}]" for k in range(len(x))}
+
+
+def _binds(signature: inspect.Signature, /, *args: Any, **options: Any) -> bool:
+    try:
+        signature.bind(*args, **options)
+    except TypeError:
+        return False
+    return True
+
+
+def _branch(nesting: Any, keys: tuple[Any, ...]) -> Array | None:
+    """The array that the keys lead to, if there is one."""
+    try:
+        for key in keys:
+            nesting = np.asarray(nesting)[key] if np.isscalar(nesting) else nesting[key]
+        return None if nesting is None or isinstance(nesting, dict) else np.asarray(numeric(nesting))
+    except (LookupError, ValueError):  # a missing key, or a ragged list
+        return None
+
+
+def _fits(block: Array, part: Part) -> bool:
+    return block.shape == part.shape or block.size == part.size == 1
+
+
+def _returned(result: Any, what: str) -> Any:
+    if result is None:
+        raise TypeError(f"The {what} returned None. Is a `return` missing?")
+    return result
+
+
+def _precision(dtypes: list[Any]) -> float:
+    return float(np.finfo(FLOAT32 if FLOAT32 in dtypes else FLOAT64).eps)

@@ -1,0 +1,151 @@
+"""The verdict on a set of probes, in words."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Literal
+
+import numpy as np
+
+from ..layout import Array
+from . import blame, diagnosis
+from .probe import Probe
+from .problem import Problem
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
+
+MAX_SHOWN = 5
+Spot = tuple[Probe, int]  # a probe and one of f's outputs
+
+
+class Report:
+    """What `gradcheck` found. It is true only on a pass, and prints as its diagnosis.
+
+    verdict: "pass", "fail" or "inconclusive".
+    digits:  on a pass, the significant digits confirmed in every slope that is not zero. Otherwise 0.
+    """
+
+    verdict: Literal["pass", "fail", "inconclusive"]
+
+    def __init__(self, problem: Problem, probes: Sequence[Probe]) -> None:
+        self._problem, self._probes = problem, probes
+        steepest = max(probe.steepest for probe in probes) or 1.0
+        vanishing = [probe.vanishing(steepest) for probe in probes]
+        wrong = self._spots([probe.wrong for probe in probes])
+        unseen = self._spots([~(probe.confirmed | zero) for probe, zero in zip(probes, vanishing, strict=True)])
+        self.digits = 0
+        if wrong or problem.misshapen:
+            self.verdict, lines = "fail", self._failure(wrong)
+        elif unseen:
+            self.verdict, lines = "inconclusive", self._doubts(unseen)
+        else:
+            self.verdict, lines = "pass", self._success(self._spots(vanishing))
+        self._text = f"{self.verdict}: " + "\n".join(lines)
+        self._focus = (wrong or unseen or self._spots([probe.confirmed for probe in probes]) or [(probes[0], 0)])[0]
+
+    def __bool__(self) -> bool:
+        return self.verdict == "pass"
+
+    def __repr__(self) -> str:
+        return self._text
+
+    def plot(self, ax: "Axes | None" = None) -> "Figure":
+        """Draw the error of each kind of difference against the step, for the entry that came out worst."""
+        from .plot import error_against_step
+
+        return error_against_step(*self._focus, self._label(*self._focus), ax)
+
+    def _spots(self, masks: Sequence[Array]) -> list[Spot]:
+        """The marked comparisons: single entries first, and of those the furthest off."""
+        spots = [(probe, int(k)) for probe, mask in zip(self._probes, masks, strict=True) for k in np.flatnonzero(mask)]
+        return sorted(spots, key=lambda spot: (not spot[0].line.is_entry, -_badness(*spot)))
+
+    def _label(self, probe: Probe, column: int) -> str:
+        inputs, outputs, line = self._problem.inputs, self._problem.outputs, probe.line
+        output = outputs.label(column) if self._problem.mixture is None else "(a random mix of the outputs)"
+        if line.is_entry:
+            return f"∂{output}/∂{inputs.label(line.start)}"
+        part = inputs.part_at(line.start)
+        return f"{output} along a random direction{f' in {part.name}' if part.span == line.span else ''}"
+
+    def _success(self, zeros: Sequence[Spot]) -> list[str]:
+        problem, lines = self._problem, []
+        errors = np.concatenate([(probe.error / probe.size)[probe.confirmed] for probe in self._probes])
+        if errors.size:
+            self.digits = int(min(-np.log10(errors.max()), 7 if problem.widened else 15))
+            lines.append(f"{self._subject} agrees with the measured slopes to {self.digits} digits.")
+        if zeros:
+            bound = max(probe.error[column] for probe, column in zeros)
+            start = "Where the slope is near zero it agrees" if lines else f"{self._subject} agrees with a zero slope"
+            lines.append(f"{start} to within {bound:.0e}.")
+        if not all(probe.line.is_entry for probe in self._probes):
+            lines.append(f"The {problem.x.size:,} entries were checked along random directions, against a typical one.")
+        if problem.widened:
+            lines.append("The float32 input was widened to float64, to judge the formula apart from its rounding.")
+        return lines
+
+    def _failure(self, wrong: list[Spot]) -> list[str]:
+        problem = self._problem
+        wrong = [spot for spot in wrong if problem.inputs.part_at(spot[0].line.start) not in problem.misshapen]
+        entries = [spot for spot in wrong if spot[0].line.is_entry]
+        if not wrong:
+            extent = f"does not have the form of {'a Jacobian' if problem.outputs.size > 1 else 'x'}"
+        elif not all(probe.line.is_entry for probe in self._probes):
+            extent = f"is wrong along a random direction through {problem.x.size:,} entries"
+        else:
+            extent = "is wrong" + f" in {len(wrong)} of {problem.claim.size} entries" * (problem.claim.size > 1)
+        cause = blame.culprit(problem) if problem.grad is None else diagnosis.patterns(problem, self._probes)
+        rows = [
+            f"claimed {probe.claimed[k]:.{_digits(probe, k)}g}, measured {_measured(probe, k)}"
+            for probe, k in (entries or wrong)[:MAX_SHOWN]
+        ]
+        return [f"{self._subject} {extent}.", *cause, *self._table(entries or wrong, rows)]
+
+    def _doubts(self, unseen: list[Spot]) -> list[str]:
+        problem = self._problem
+        if not np.isfinite(problem.value).all():
+            value = problem.value[~np.isfinite(problem.value)][0]
+            return [f"The function is {value} at this point, which is outside its domain or on the edge."]
+        if not np.array_equal(problem.at(problem.x), problem.value):
+            return ["The function gives two values at one point, and that noise hides the slope. Fix its random seed."]
+        rows = [_doubt(*spot) for spot in unseen[:MAX_SHOWN]]
+        return ["No error was found, but not every slope could be seen.", *self._table(unseen, rows)]
+
+    def _table(self, spots: Sequence[Spot], rows: Sequence[str]) -> list[str]:
+        labels = [self._label(*spot) for spot in spots[: len(rows)]]
+        lines = [f"  {label:{max(map(len, labels))}}  {row}" for label, row in zip(labels, rows, strict=True)]
+        return lines + [f"  and {len(spots) - len(rows):,} more"] * (len(spots) > len(rows))
+
+    @property
+    def _subject(self) -> str:
+        return "Backprop" if self._problem.grad is None else "The claim"
+
+
+def _badness(probe: Probe, k: int) -> float:
+    """Wrong entries rank by their gap, and the others by the share of the slope that is in doubt."""
+    return float(np.nan_to_num(probe.gap[k] if probe.wrong[k] else probe.error[k] / probe.size[k], nan=np.inf))
+
+
+def _digits(probe: Probe, k: int) -> int:
+    """Enough to show where the claim and the measurement part."""
+    return int(np.clip(np.nan_to_num(3 + np.log10(abs(probe.slope[k]) / probe.gap[k])), 6, 16))
+
+
+def _measured(probe: Probe, k: int) -> str:
+    slope = 0 if abs(probe.slope[k]) <= probe.bar[k] else probe.slope[k]
+    return f"{slope:.{_digits(probe, k)}g} ± {probe.bar[k]:.0e}"
+
+
+def _doubt(probe: Probe, k: int) -> str:
+    ladder = probe.ladder
+    if probe.edge[k]:
+        return "is at the edge of the domain: the function is not finite just beside this point. Move inside."
+    if ladder.unbounded[k]:
+        return "has no finite value: the function jumps here, or has a vertical kink. Try another point."
+    if probe.kink[k]:
+        left, right = (side.slope[k] * (abs(side.slope[k]) > side.bar[k]) + 0.0 for side in (ladder.left, ladder.right))
+        return f"is on a kink: the slope is {left:.6g} on the left and {right:.6g} on the right. Try another point."
+    return (
+        f"is hidden by rounding in the function, of about {ladder.noise[k]:.0e}: "
+        f"claimed {probe.claimed[k]:.6g}, measured {_measured(probe, k)}"
+    )

@@ -1,0 +1,83 @@
+"""Which lines to probe: every entry of a small x, and random directions through a large one."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from .ladder import extrapolated
+from .probe import Line, Probe, usual_size
+from .problem import Problem, random_weights
+
+MAX_ENTRIES = 64  # checked one by one
+MAX_PARTS = 8  # arrays that get directions of their own
+MAX_FOUND = 3  # entries that a failing direction is narrowed down to
+
+
+def probes(problem: Problem) -> list[Probe]:
+    if problem.x.size <= MAX_ENTRIES:
+        return [_entry(problem, position) for position in range(problem.x.size)]
+    spans = [part.span for part in problem.inputs.parts if part.size]
+    return [
+        probe for span in (spans if len(spans) <= MAX_PARTS else [slice(0, None)]) for probe in _span(problem, span)
+    ]
+
+
+def _entry(problem: Problem, position: int) -> Probe:
+    return Probe(problem, Line(position, np.ones(1)))
+
+
+def _span(problem: Problem, span: slice) -> Iterator[Probe]:
+    x = problem.x[span]
+    if x.size <= 2:
+        yield from (_entry(problem, span.start + k) for k in range(x.size))
+        return
+    # Moving each entry in proportion to itself stays inside most domains. Moving all alike gives small ones a say.
+    usual = usual_size(x)
+    proportional = Probe(problem, Line(span.start, np.where(x, abs(x), usual) * random_weights(x.size, seed=1)))
+    if proportional.agrees.all():
+        even = Probe(problem, Line(span.start, np.maximum(abs(x), usual) * random_weights(x.size, seed=2)))
+        if even.wrong.any():
+            yield from _with_culprits(even)
+        else:
+            yield min(proportional, even, key=lambda probe: np.sum(~probe.confirmed))
+    else:
+        yield from _with_culprits(proportional)
+
+
+def _with_culprits(probe: Probe) -> Iterator[Probe]:
+    """The direction, then the entries that spoil it. Each is taken out in turn, to see whether others remain."""
+    yield probe
+    for remaining in reversed(range(MAX_FOUND)):
+        line, position = probe.line, _narrowed(probe)
+        yield (culprit := _entry(probe.problem, position))
+        if not remaining or culprit.agrees.all():
+            return
+        weights = np.where(np.arange(len(line.weights)) == position - line.start, 0, line.weights)
+        yield (probe := Probe(probe.problem, Line(line.start, weights)))
+        if probe.agrees.all():
+            return
+
+
+def _narrowed(probe: Probe) -> int:
+    """Halve the direction until one entry is left, always keeping the half that holds more of the trouble."""
+    problem, ladder, line = probe.problem, probe.ladder, probe.line
+    column = np.argmax(probe.wrong if probe.wrong.any() else ~probe.agrees)
+    rung = 12 if probe.edge[column] else min(ladder.middle.rung[column], ladder.left.rung[column])
+    steps = ladder.steps[rung : rung + 3, 0]
+
+    def trouble(part: Line) -> float:
+        ahead, behind = (
+            np.array([problem.at(part.moved(problem.x, side * h))[column] for h in steps]) - problem.value[column]
+            for side in (1, -1)
+        )
+        if probe.rough[column]:
+            return float(extrapolated((ahead + behind) / steps, steps, 1, depth=2)[2, 0])
+        slope = extrapolated((ahead - behind) / (2 * steps), steps, 2, depth=2)[2, 0]
+        return float(slope - part.slope_of(problem.claim)[column])
+
+    total = trouble(line)
+    while not line.is_entry:
+        first, second = line.halves()
+        share = trouble(first)
+        line, total = (first, share) if np.isnan(share) or abs(share) >= abs(total - share) else (second, total - share)
+    return line.start
