@@ -1,0 +1,48 @@
+"""`minigraph explain`: the derivation and the picture of a typed formula."""
+
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+import minigraph as mg
+
+from ..show.picture import SUFFIXES
+from .formula import read_program
+
+
+class Detail(StrEnum):
+    named = "named"
+    ops = "ops"
+
+
+def explain(
+    formula: Annotated[str, typer.Argument(help='Steps such as "z = w*x + b; a = sigmoid(z)", or a file of them.')],
+    values: Annotated[list[str] | None, typer.Argument(help="A value for each input: w=0.5 x=[1,2].")] = None,
+    wrt: Annotated[
+        list[str] | None, typer.Option(help="The inputs to differentiate by, as in w,b. The others are data.")
+    ] = None,
+    latex: Annotated[bool, typer.Option("--latex", help="Print LaTeX in place of text.")] = False,
+    output: Annotated[
+        list[Path] | None,
+        typer.Option("--output", "-o", help=f"Save the picture ({' '.join(SUFFIXES)}) or the derivation (.tex)."),
+    ] = None,
+    detail: Annotated[Detail, typer.Option(help="Give a box to each named step, or to every op.")] = Detail.named,
+) -> None:
+    """Derive the gradient of a formula step by step, and draw its graph."""
+    for path in output or []:
+        if path.suffix.lower() not in (*SUFFIXES, ".tex"):
+            raise ValueError(f"Cannot tell the format of {str(path)!r}. End it in one of {', '.join(SUFFIXES)}, .tex.")
+    program = read_program(formula, values or [])
+    variables = [name for names in wrt for name in names.replace(",", " ").split()] if wrt else None
+    result = program.build(wrt=variables)[program.result]
+    if result.size != 1:
+        raise ValueError(f"{program.result} has shape {result.shape}. End with one number: use sum(...) or mean(...).")
+    derivation = mg.explain(result)
+    for path in output or []:
+        if path.suffix.lower() == ".tex":
+            path.write_text(derivation.latex(document=True), "utf-8")
+        else:
+            mg.draw(result, detail.value).save(path)
+    print(derivation.latex() if latex else derivation)

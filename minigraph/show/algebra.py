@@ -1,0 +1,123 @@
+"""Sums and products in a tidy form: numbers multiplied out, like terms collected, and the writer's order kept."""
+
+import math
+from collections.abc import Iterable
+from fractions import Fraction
+from functools import reduce
+
+import numpy as np
+
+from ..core import elementwise as ew
+from ..core.values import Shape
+from .formula import NAMED_NUMBERS, ONE, ZERO, Call, Formula, Number, Ones, call, is_call, number
+
+MAX_EXPONENT = 16
+Scale = Fraction | float
+Powers = dict[Formula, int]
+
+
+def factors(formula: Formula) -> tuple[Scale, Powers]:
+    """The formula as a number times whole powers of other formulas. Its shape is for the caller to keep."""
+    match formula:
+        case Ones():
+            return Fraction(1), {}
+        case Number(value) if math.isfinite(value) and value not in NAMED_NUMBERS:
+            return (Fraction(value) if abs(value) == 0.5 else value), {}
+        case Call(ew.neg, (x,)):
+            scale, powers = factors(x)
+            return -scale, powers
+        case Call(ew.mul, (a, b)):
+            return _multiplied([(a, 1), (b, 1)])
+        case Call(ew.div, (a, b)):
+            return _multiplied([(a, 1), (b, -1)])
+        case Call(ew.power, (x, Number(Fraction(denominator=1) as n))) if abs(n) <= MAX_EXPONENT:
+            return _multiplied([(x, int(n))])
+    return Fraction(1), {formula: 1}
+
+
+def _multiplied(parts: Iterable[tuple[Formula, int]]) -> tuple[Scale, Powers]:
+    scale: Scale = Fraction(1)
+    powers: Powers = {}
+    for part, n in parts:
+        own_scale, own_powers = factors(part)
+        if not own_scale and n < 0:
+            own_scale, own_powers = Fraction(1), {ZERO: 1}
+        scale = number(scale * own_scale**n).value
+        for base, k in own_powers.items():
+            powers[base] = powers.get(base, 0) + k * n
+    return scale, {base: n for base, n in powers.items() if n}
+
+
+def spelled(scale: Scale, powers: Powers) -> Formula:
+    """The inverse of `factors`: one sign, and one fraction bar."""
+    if not scale:
+        return ZERO
+    top, bottom = (abs(scale.numerator), scale.denominator) if isinstance(scale, Fraction) else (abs(scale), 1)
+    above, below = (
+        [number(k)] * (k != 1) + [_raised(base, n * sign) for base, n in powers.items() if n * sign > 0]
+        for k, sign in ((top, 1), (bottom, -1))
+    )
+    result = _chained(above)
+    if below:
+        result = call(ew.div, result, _chained(below))
+    return call(ew.neg, result) if scale < 0 else result
+
+
+def _raised(base: Formula, n: int) -> Formula:
+    return base if n == 1 else call(ew.power, base, number(n))
+
+
+def _chained(parts: list[Formula]) -> Formula:
+    return reduce(lambda a, b: call(ew.mul, a, b), parts) if parts else ONE
+
+
+def product(*parts: Formula) -> Formula:
+    shape = np.broadcast_shapes(*(part.shape for part in parts))
+    scale, powers = _multiplied((part, 1) for part in parts)
+    if scale == -1 and list(powers.values()) == [1] and is_call(next(iter(powers)), ew.sub):
+        return fitted(total(spelled(scale, powers)), shape)  # −(y − a) is a − y
+    return fitted(spelled(scale, powers), shape)
+
+
+def terms(formula: Formula) -> list[tuple[Scale, Powers]]:
+    scale, powers = factors(formula)
+    match list(powers.items()):
+        case [(Call(ew.add | ew.sub as op, (a, b)), 1)] if abs(scale) == 1:
+            signs = ((a, scale), (b, -scale if op is ew.sub else scale))
+            return [(sign * k, inner) for x, sign in signs for k, inner in terms(x)]
+    return [(scale, powers)]
+
+
+def total(*parts: Formula) -> Formula:
+    like: dict[frozenset[tuple[Formula, int]], tuple[Scale, Powers]] = {}
+    for scale, powers in (term for part in parts for term in terms(part)):
+        so_far, powers = like.get(key := frozenset(powers.items()), (0, powers))
+        like[key] = number(so_far + scale).value, powers
+    found = [term for term in like.values() if term[0]]
+    if len(found) == 2 and found[0][0] < 0 < found[1][0]:
+        found.reverse()
+    result = spelled(*found[0]) if found else ZERO
+    for scale, powers in found[1:]:
+        result = call(ew.sub if scale < 0 else ew.add, result, spelled(abs(scale), powers))
+    return fitted(result, np.broadcast_shapes(*(part.shape for part in parts)))
+
+
+def fitted(formula: Formula, shape: Shape) -> Formula:
+    """The formula, broadcast to `shape`."""
+    if formula.shape == shape:
+        return formula
+    scale, powers = factors(formula)
+    return spelled(scale, {**powers, Ones(shape): 1}) if scale else call(ew.mul, ZERO, Ones(shape))
+
+
+def bare(formula: Formula) -> Formula:
+    """The formula without its broadcasting."""
+    return spelled(*factors(formula))
+
+
+def split(formula: Formula) -> tuple[Formula, Formula]:
+    """The factors that are single numbers, and those that are arrays."""
+    scale, powers = factors(formula)
+    arrays = {base: n for base, n in powers.items() if base.shape}
+    numbers = {base: n for base, n in powers.items() if not base.shape}
+    return spelled(scale, numbers), fitted(spelled(Fraction(1), arrays), formula.shape)

@@ -1,0 +1,186 @@
+"""The chain rule between boxes, as formulas. Each comes from running an op's own rule on stand-ins for its inputs."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+
+from ..core import arrays, composites, masks
+from ..core import elementwise as ew
+from ..core.kinds import Composite, Elementwise, count
+from ..core.node import ACTIVE, Node, as_node, constant, placeholder
+from ..core.values import FLOAT64
+from .algebra import bare, factors, fitted, product, spelled, total
+from .cancel import cancelled, length
+from .formula import (
+    ONE,
+    ZERO,
+    Call,
+    Formula,
+    Slope,
+    Symbol,
+    TooLong,
+    Value,
+    call,
+    evaluated,
+    is_arithmetic,
+    is_call,
+    written,
+)
+from .outline import Box, Outline
+from .tidy import is_softmax, tidied
+
+MAX_CARRIED = 14  # a gradient with more names and numbers than this goes on as ∂L/∂z
+# An op of the user's may have a rule that only runs on numbers, and a typed number may be too large to work with.
+NO_FORMULA = (TooLong, TypeError, OverflowError)
+
+
+@dataclass(eq=False)
+class Link:
+    """An edge that carries a gradient back from `user` to `source`. A formula is None where it cannot be given."""
+
+    source: Box
+    user: Box
+    step: Formula | None = None  # what arrives at the source, in terms of the user's gradient
+    local: Formula | None = None  # ∂user/∂source, where the step is a plain product with it
+    paths: list[Formula] = field(default_factory=list)  # the terms of `local`, one for each use of the source
+    share: Formula | None = None  # the step with the user's gradient written out
+
+
+class Chain:
+    def __init__(self, outline: Outline) -> None:
+        self.outline = outline
+        self.links: dict[Box, list[Link]] = {box: [] for box in outline.boxes}  # by source
+        self.gradients: dict[Box, Formula] = {}
+        self.counts: dict[int, Symbol] = {}  # the m of each mean
+        self.unit_sums: dict[Box, list[Formula]] = {}  # the sums that a gradient's formula takes to be 1
+        self.names: dict[Formula, Formula] = {
+            box.formula: box.symbol
+            for box in outline.boxes
+            if isinstance(box.formula, Call) and isinstance(box.formula.op, Elementwise | Composite)
+            if not is_arithmetic(box.formula.op) and box.formula.op not in (ew.identity, ew.detach)
+        }
+        for box in reversed(outline.boxes):
+            self._add_up(box)
+            if box.is_active:
+                self._link(box)
+
+    def slope(self, box: Box) -> Slope:
+        return Slope(self.outline.root.symbol, box.symbol)
+
+    def _add_up(self, box: Box) -> None:
+        """Where paths meet, their slopes add up."""
+        shares = [link.share for link in self.links[box] if link.share]
+        if box is self.outline.root:
+            self.gradients[box] = fitted(ONE, box.node.shape)
+        elif shares and len(shares) == len(self.links[box]) and box.gradient is not None:
+            try:
+                formula = total(*shares)
+                ones = self._unit_sums(box, formula)
+                self.gradients[box] = cancelled(tidied(formula, {x: fitted(ONE, x.shape) for x in ones}))
+                self.unit_sums[box] = ones
+            except NO_FORMULA:
+                return
+
+    def _unit_sums(self, box: Box, formula: Formula) -> list[Formula]:
+        """The cross-entropy of a softmax has the gradient p − y only because the labels y add up to 1."""
+        if not any(map(is_softmax, formula.parts())):
+            return []
+        sums = [x for x in dict.fromkeys(formula.parts()) if is_call(x, arrays.sum) and _is_labels(x.args[0], box)]
+        return [x for x in sums if np.allclose(evaluated(x).value, 1, rtol=0, atol=1e-12)]
+
+    def _link(self, user: Box) -> None:
+        links = [Link(source, user) for source in user.inputs if source.is_active]
+        try:
+            if user.formula is not None:
+                links = self._worked_out(user, links)
+        except NO_FORMULA:
+            links = [Link(link.source, user) for link in links]
+        for link in links:
+            self.links[link.source].insert(0, link)
+
+    def _worked_out(self, user: Box, links: list[Link]) -> list[Link]:
+        slope = self.slope(user)
+        meaning = written(user.node, self.outline.symbols, self._textbook)
+        steps: dict[Formula, list[Formula]] = {}
+        for source, path in self._paths(meaning, slope, user.symbol):
+            steps.setdefault(source, []).append(path)
+        known = self.gradients.get(user)
+        carried = known if known and length(known) <= MAX_CARRIED else slope
+        links = [link for link in links if link.source.symbol in steps]
+        for link in links:
+            paths = steps[link.source.symbol]
+            link.step = total(*paths)
+            slopes = [local for path in paths if (local := _without(slope, path))]
+            if len(slopes) == len(paths):
+                link.local, link.paths = cancelled(total(*slopes)), [x for x in slopes if bare(x) != ZERO]
+                link.share = product(carried, link.local)
+            else:
+                link.share = tidied(link.step, {slope: carried})
+        return links
+
+    def _textbook(self, node: Node) -> Node:
+        """A sigmoid or a softmax that was typed out is differentiated as one, unless a part of it has a box."""
+        twin = node.twin
+        if twin is None or node.op not in (ew.div, ew.power) or twin.op not in (ew.sigmoid, composites.softmax_op):
+            return node
+        return node if any(part in self.outline.symbols for part in node.skipped) else twin
+
+    def _paths(self, f: Formula, slope: Formula, name: Symbol | None = None) -> Iterator[tuple[Formula, Formula]]:
+        """For each place where `f` mentions a box, the slope that arrives there."""
+        if not isinstance(f, Call):
+            yield f, slope
+        elif isinstance(f.op, Composite) and not f.op.shown:
+            yield from self._paths(self._expanded(f), slope)
+        else:
+            out = name if name and not is_arithmetic(f.op) else f
+            for i, arg in enumerate(f.args):
+                if f.op.has_slope_in(i) and _is_active(arg):
+                    step = _traced(_rule(f, i), [slope, out, *f.args])
+                    yield from self._paths(arg, tidied(step, self.names))
+
+    def _expanded(self, f: Call) -> Formula:
+        if f.op is not composites.mean_op:
+            return _traced(lambda *args: f.op.forward(*args, **f.params), f.args)
+        n = count(f.args[0], f.params["axis"])
+        if n not in self.counts:
+            self.counts[n] = Symbol(self.outline.names.invented("m", *"mnk"), constant(n))
+        return call(ew.div, replace(f, op=arrays.sum), self.counts[n])
+
+
+def _rule(f: Call, i: int) -> Callable[..., Any]:
+    """`rule(slope, out, *args)`, in the textbook's spelling where the op declares one."""
+    op: Any = f.op
+    if isinstance(op, Composite):
+        return lambda *operands: op.shown(*operands, **f.params)  # type: ignore[misc]
+    if isinstance(op, Elementwise):
+        partial: Any = op.shown[i]
+        return lambda slope, out, *args: masks.sum_to(ew.times(slope, partial(out, *args)), (), args[i].shape)
+    return lambda slope, out, *args: op.pullback(i, slope, None, out, args, **f.params)[0]
+
+
+def _traced(function: Callable[..., Any], args: Sequence[Formula]) -> Formula:
+    stand_ins = {placeholder(arg.shape, FLOAT64): arg for arg in args}
+    return written(as_node(function(*stand_ins)), stand_ins)
+
+
+def _without(slope: Slope, path: Formula) -> Formula | None:
+    """The other factor, if the path is the slope times something."""
+    scale, powers = factors(path)
+    if scale and (powers.pop(slope, 0) != 1 or any(slope in base.parts() for base in powers)):
+        return None
+    return fitted(spelled(scale, powers), path.shape)
+
+
+def _is_active(formula: Formula) -> bool:
+    if isinstance(formula, Call):
+        return formula.op.differentiable and any(map(_is_active, formula.args))
+    return isinstance(formula, Symbol) and bool(formula.node.traits & ACTIVE)
+
+
+def _is_labels(formula: Formula, box: Box) -> bool:
+    if is_call(formula, arrays.scatter_op):
+        return bare(formula.args[0]) == ONE
+    is_input = isinstance(formula, Value) or (isinstance(formula, Symbol) and formula.node.op is None)
+    return is_input and formula is not box.symbol

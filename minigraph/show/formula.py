@@ -1,0 +1,150 @@
+"""Formulas: small trees of ops over names and numbers, which compare by structure and know their shape."""
+
+import math
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field
+from fractions import Fraction
+from typing import Any
+
+import numpy as np
+
+from ..core import elementwise as ew
+from ..core.node import Node, constant
+from ..core.op import Op
+from ..core.values import Shape
+
+MAX_SIZE = 600  # every formula is bounded by construction, so any walk over one is quick
+MAX_WHOLE = 10**9
+NAMED_NUMBERS = {math.e: "e", math.pi: "π"}
+
+
+class TooLong(Exception):
+    """A formula has outgrown what anyone would read."""
+
+
+class Formula:
+    shape: Shape = ()
+    args: tuple["Formula", ...] = ()
+    size = 1
+
+    def parts(self) -> Iterator["Formula"]:
+        yield self
+        for arg in self.args:
+            yield from arg.parts()
+
+
+@dataclass(frozen=True)
+class Number(Formula):
+    """Whole numbers and their ratios are exact. All others are floats, and print as decimals."""
+
+    value: Fraction | float
+
+
+@dataclass(frozen=True)
+class Ones(Formula):
+    """An array of ones, which stands in for broadcasting where nothing else gives a formula its shape."""
+
+    shape: Shape
+
+
+@dataclass(frozen=True, eq=False)
+class Value(Formula):
+    """Numbers that were computed, or a short list that was typed."""
+
+    data: Any
+    shape: Shape = field(init=False)
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "shape", np.shape(self.data))
+
+
+@dataclass(frozen=True, eq=False)
+class Symbol(Formula):
+    name: str
+    node: Node
+    shape: Shape = field(init=False)
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "shape", self.node.shape)
+
+
+@dataclass(frozen=True)
+class Slope(Formula):
+    """∂of/∂by."""
+
+    of: Symbol
+    by: Symbol
+    shape: Shape = field(init=False)
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "shape", self.by.shape)
+
+
+@dataclass(frozen=True)
+class Call(Formula):
+    op: Op
+    args: tuple[Formula, ...]
+    shape: Shape
+    params: dict[str, Any] = field(default_factory=dict, hash=False)
+    size: int = field(init=False)
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "size", 1 + sum(arg.size for arg in self.args))
+        if self.size > MAX_SIZE:
+            raise TooLong
+
+
+ZERO, ONE = Number(Fraction(0)), Number(Fraction(1))
+
+
+def call(op: Op, *args: Formula, **params: Any) -> Call:
+    return Call(op, args, op.shape([arg.shape for arg in args], **params), params)
+
+
+def number(value: Fraction | float) -> Number:
+    if isinstance(value, Fraction):
+        if max(abs(value.numerator), value.denominator) <= MAX_WHOLE:
+            return Number(value)
+        if abs(value) > 1e308:
+            raise TooLong
+    value = float(value)
+    return Number(Fraction(value) if value.is_integer() and abs(value) <= MAX_WHOLE else value)
+
+
+def written(root: Node, names: Mapping[Node, Formula], swap: Callable[[Node], Node] = lambda node: node) -> Formula:
+    """The formula of `root`, down to the nodes that have `names`. `swap` may put an equal node in another's place."""
+
+    def of(node: Node, depth: int) -> Formula:
+        if depth and node in names:
+            return names[node]
+        if depth > MAX_SIZE // 8:
+            raise TooLong
+        node = swap(node)
+        if node.op is None:
+            return names.get(node) or (Value(node.value) if node.shape else number(float(node.value)))
+        return Call(node.op, tuple(of(x, depth + 1) for x in node.inputs), node.shape, node.params)
+
+    return of(root, 0)
+
+
+def evaluated(formula: Formula) -> Node:
+    """The formula on the graph's own nodes, so that the stable forms keep its digits too."""
+    match formula:
+        case Symbol(_, node):
+            return node
+        case Call(op, args, _, params):
+            return op.build(tuple(map(evaluated, args)), params)
+        case Number(value):
+            return constant(float(value))
+        case Value(data):
+            return constant(data)
+    assert isinstance(formula, Ones)
+    return constant(np.ones(formula.shape))
+
+
+def is_call(formula: Formula, *ops: Op) -> bool:
+    return isinstance(formula, Call) and formula.op in ops
+
+
+def is_arithmetic(op: Op | None) -> bool:
+    return op in (ew.add, ew.sub, ew.neg, ew.mul, ew.times, ew.div, ew.power, ew.square)

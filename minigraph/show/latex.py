@@ -1,0 +1,103 @@
+"""Formulas in LaTeX that needs only amsmath, and that MathJax and KaTeX read too."""
+
+import re
+import unicodedata
+
+from .formula import Formula
+from .names import INDEXED, printable
+from .notation import Binding, Notation, Piece
+
+GREEK_NAMES = """alpha beta gamma delta epsilon zeta eta theta iota kappa lambda mu nu xi pi rho sigma tau upsilon phi chi
+psi omega Gamma Delta Theta Lambda Xi Pi Sigma Phi Psi Omega"""
+GREEK = dict(zip("αβγδεζηθικλμνξπρστυφχψωΓΔΘΛΞΠΣΦΨΩ", GREEK_NAMES.split(), strict=True))
+ACCENTS = {"\u0300": "grave", "\u0301": "acute", "\u0302": "hat", "\u0303": "tilde", "\u0304": "bar"}
+ACCENTS |= {"\u0306": "breve", "\u0307": "dot", "\u0308": "ddot", "\u030c": "check"}
+CHARACTERS = {
+    **{c: f"\\{name} " for c, name in GREEK.items()},
+    **{c: f"\\{c}" for c in "#$%&_{} "},
+    **{"\\": r"\backslash ", "^": r"\hat{\ }", "~": r"{\sim}", "'": "{'}", '"': "{''}", "`": r"\grave{\ }"},
+    **{"−": "-", "·": r"\cdot ", "×": r"\times ", "⊙": r"\odot ", "…": r"\dots ", "∞": r"\infty ", "′": "{'}"},
+    **{"≤": r"\le ", "≥": r"\ge ", "≠": r"\ne ", "∧": r"\land ", "∨": r"\lor ", "¬": r"\lnot ", "‖": r"\|"},
+    "∂": r"\partial ",
+}
+FOREIGN = re.compile(r"\\text\{U\+([0-9A-F]+)\}")  # how a character that pdflatex lacks is written
+
+
+def escaped(text: str) -> str:
+    """Any text, for math mode."""
+    found: list[str] = []
+    for c in text:
+        base, *marks = unicodedata.normalize("NFD", c)
+        if c in ACCENTS and found:
+            found[-1] = f"\\{ACCENTS[c]}{{{found[-1]}}}"
+        elif c in CHARACTERS or c.isascii():
+            found.append(CHARACTERS.get(c, c))
+        elif base.isascii() and len(marks) == 1 and marks[0] in ACCENTS:
+            found.append(f"\\{ACCENTS[marks[0]]}{{{base}}}")
+        else:
+            found.append(rf"\text{{{c}}}" if c in "ßæøœåçÆØŒÅÇłŁ" else rf"\text{{U+{ord(c):04X}}}")
+    return "".join(found)
+
+
+class Latex(Notation):
+    quotient = Binding.POWER  # a stacked fraction needs brackets only under an exponent
+
+    def name(self, name: str) -> str:
+        plain = re.sub("[₀-₉]", lambda digit: str(unicodedata.digit(digit[0])), printable(name))
+        stem, index = match.groups() if (match := INDEXED.fullmatch(plain)) else (plain, "")
+        if stem in GREEK.values():
+            written = f"\\{stem} "
+        else:
+            written = f"{{{escaped(stem)}}}" if len(stem) == 1 else rf"\mathit{{{escaped(stem)}}}"
+        return (stem if len(stem) == 1 and stem.isascii() and stem.isalpha() else written) + f"_{{{index}}}" * bool(
+            index
+        )
+
+    def word(self, word: str) -> str:
+        if word in ("σ", "Σ"):
+            return {"σ": r"\sigma", "Σ": r"\sum"}[word]
+        return (
+            f"\\{word}" if word in ("log", "exp", "sin", "cos", "tanh") else rf"\mathrm{{{escaped(printable(word))}}}"
+        )
+
+    def prose(self, text: str) -> str:
+        runs = re.findall(r"([A-Za-z0-9 .,:;'()/\[\]=-]+)|(.)", text)
+        return "".join(rf"\text{{{words}}}" if words else f"{{{escaped(other)}}}" for words, other in runs)
+
+    def digits(self, text: str) -> str:
+        mantissa, _, exponent = text.partition("e")
+        if text == "NaN":
+            return r"\mathrm{NaN}"
+        return escaped(mantissa) + (rf"\times 10^{{{escaped(exponent)}}}" if exponent else "")
+
+    def sign(self, sign: str) -> str:
+        return {" ": r"\,", ", ": r",\ "}.get(sign) or f" {escaped(sign.strip()).strip()} ".replace("  ", " ")
+
+    def group(self, inner: str, brackets: str = "()") -> str:
+        left, right = map(escaped, brackets)
+        is_tall = any(command in inner for command in (r"\frac", r"\sum", r"\begin", r"\left"))
+        return rf"\left{left}{inner}\right{right}" if is_tall or left == right else left + inner + right
+
+    def fraction(self, top: Formula, bottom: Formula) -> str:
+        return rf"\frac{{{self(top)}}}{{{self(bottom)}}}"
+
+    def raised(self, base: str, exponent: Formula) -> str:
+        return f"{base}^{{{self(exponent)}}}"
+
+    def transposed(self, base: str) -> str:
+        return rf"{base}^{{\top}}"
+
+    def root(self, inner: Formula) -> Piece:
+        return rf"\sqrt{{{self(inner)}}}", Binding.POWER
+
+    def slope(self, of: str, by: str) -> str:
+        return rf"\frac{{\partial {of}}}{{\partial {by}}}"
+
+    def table(self, rows: list[list[str]], is_vector: bool) -> str:
+        if is_vector:
+            return self.group(self.sign(", ").join(map(self.digits, rows[0])), "[]")
+        lines = (r"\vdots" if row == ["…"] else " & ".join(map(self.digits, row)) for row in rows)
+        return r"\begin{bmatrix}" + r" \\ ".join(lines) + r"\end{bmatrix}"
+
+
+latex = Latex()

@@ -1,0 +1,188 @@
+"""The derivation as steps, each a few equations and remarks, before any notation is chosen."""
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import reduce
+from typing import Any, Literal
+
+import numpy as np
+
+from ..core import arrays
+from ..core import elementwise as ew
+from . import trouble
+from .chain import NO_FORMULA, Chain, Link
+from .formula import ONE, Call, Formula, Slope, Value, call, evaluated, is_call, number, written
+from .notation import is_onehot, text
+from .outline import Box
+from .tidy import tidied
+from .values import counted, dimensions, is_finite
+
+Phase = Literal["Inputs", "Forward pass", "Backward pass"]
+MAX_TERMS = 8  # in a sum over paths that is written out
+MAX_STABLE_FORM = 8
+
+
+@dataclass(frozen=True)
+class Equation:
+    sides: list[Formula]
+    aside: str = ""
+
+
+Remark = tuple[str | Formula, ...]
+Line = Equation | Remark
+
+
+@dataclass(frozen=True)
+class Step:
+    phase: Phase
+    box: Box
+    neighbours: list[Box]  # where the value or the gradient comes from
+    lines: list[Line]
+
+
+def left_out(box: Box) -> tuple[str, str]:
+    """How much a summary stands for, and what that consists of."""
+    ops = Counter(node.op.name for node in box.folded if node.op)
+    inputs = sum(node.op is None and (node.is_variable or bool(node.name)) for node in box.folded)
+    kinds = [f"{n:,} {name[:12]}" for name, n in ops.most_common(3)] + ["…"] * (len(ops) > 3)
+    return counted(ops.total(), "op") + f" and {counted(inputs, 'input')}" * bool(inputs), ", ".join(kinds)
+
+
+class Lesson:
+    def __init__(self, chain: Chain) -> None:
+        self.chain, self.outline = chain, chain.outline
+        self.origins = trouble.origins(self.outline)
+        self.is_sound = is_finite(self.outline.root.node.value) and not trouble.spoiled_variable(self.outline)
+        self.defined: set[str] = set()
+        boxes = self.outline.boxes
+        self.steps = [Step("Inputs", box, [], list(self._forward(box))) for box in boxes if box.kind != "result"]
+        self.steps += [Step("Forward pass", b, b.inputs, list(self._forward(b))) for b in boxes if b.kind == "result"]
+        # Results from last to first, and then the variables as they were given.
+        for box in [b for b in reversed(boxes) if b.kind == "result"] + [b for b in boxes if b.kind == "variable"]:
+            if box.gradient is not None:
+                users = [link.user for link in chain.links[box]]
+                self.steps.append(Step("Backward pass", box, users, list(self._backward(box))))
+
+    def _forward(self, box: Box) -> Iterator[Line]:
+        asides = [box.kind] * (box.kind != "result") + [dimensions(box.node.shape)] * bool(box.node.shape)
+        yield _equation([box.symbol, box.formula, Value(box.node.value)], ", ".join(asides))
+        if box.is_summary:
+            yield ("This step stands for {} that are left out: {}.".format(*left_out(box)),)
+        elif rescue := trouble.rescued(box):
+            yield from self._stable_form(*rescue)
+        if box in self.origins:
+            yield (f"{self.origins[box]}.",)
+
+    def _stable_form(self, node: Any, plain: Any) -> Iterator[Line]:
+        typed = written(node, self.outline.symbols)
+        wrong = ("lose digits",) if node.shape else ("give ", Value(plain))
+        yield "In plain floating point, ", typed, " would ", *wrong, "."
+        try:
+            form = tidied(written(node.twin, self.outline.symbols, lambda x: x.twin if x.op is ew.log else x))
+        except NO_FORMULA:
+            form = typed
+        is_short = form.size <= MAX_STABLE_FORM and form != typed
+        yield ("The stable form ", form, " was used.") if is_short else ("A stable form was used.",)
+
+    def _backward(self, box: Box) -> Iterator[Line]:
+        links, slope, formula = self.chain.links[box], self.chain.slope(box), self.chain.gradients.get(box)
+        if box is self.outline.root:
+            yield Equation([slope, ONE])
+            return
+        if len(links) > 1:
+            yield box.symbol, f" is used in {len(links)} steps, so the slopes that come back from them add up."
+        for link in links[:MAX_TERMS]:
+            yield from self._local(link)
+        numbers, is_exact = self._multiplied_out(box)
+        overflows = self.is_sound and not is_finite(box.gradient)
+        sides = [slope, self._rule(links), formula, numbers, None if overflows else Value(box.gradient)]
+        yield _equation(sides, "beyond floating point here" if overflows else "")
+        if not is_exact:
+            yield ("The factors overflow or lose digits here, so a stable form gave this number directly.",)
+        for one in self.chain.unit_sums.get(box, []):
+            yield "This uses ", call(ew.equal, one, ONE), "."
+        if formula is None and links:
+            yield ("This number is backprop's: the formula is too long, or an op gives none.",)
+        yield from self._definitions([x for link in links for x in (link.step, formula) if x])
+
+    def _local(self, link: Link) -> Iterator[Line]:
+        source, user = link.source.symbol, link.user.symbol
+        if link.local is None:
+            return
+        if 1 < len(link.paths) <= MAX_TERMS and text(paths := _added(link.paths)) != text(link.local):
+            yield f"{len(link.paths)} paths lead from ", source, " to ", user, ", and their slopes add up: ", paths
+        if link.user is not self.outline.root:
+            value = _local_value(link)
+            sides = [Slope(user, source), link.local, None if value is None else Value(value)]
+            yield _equation(sides, "entry by entry" if user.shape else "")
+
+    def _rule(self, links: list[Link]) -> Formula | None:
+        """The chain rule in names. What comes straight from the root is written out, as it has no other name."""
+        if not 0 < len(links) <= MAX_TERMS or (len(links) == 1 and links[0].user is self.outline.root):
+            return None
+        return _added([self._term(link) for link in links])
+
+    def _term(self, link: Link) -> Formula:
+        if link.user is self.outline.root and link.share:
+            return link.local or link.share
+        if link.step and not link.local:
+            return link.step
+        local = Slope(link.user.symbol, link.source.symbol)
+        return Call(ew.mul, (self.chain.slope(link.user), local), local.shape)
+
+    def _multiplied_out(self, box: Box) -> tuple[Formula | None, bool]:
+        """The chain rule in numbers if they give backprop's answer, and whether no stable form stood in for them."""
+        links = self.chain.links[box]
+        pairs = [(link.user.gradient, _local_value(link)) for link in links[:MAX_TERMS]]
+        if not self._rule(links) or not self.is_sound or any(local is None for _, local in pairs):
+            return None, not self.is_sound or all(is_finite(link.user.gradient) for link in links)
+        with np.errstate(all="ignore"):
+            shares = [slope * local for slope, local in pairs]
+            error = abs(sum(shares) - box.gradient)
+        if not error <= 1e-5 * sum(map(abs, shares)) < np.inf:
+            return None, not is_finite(box.gradient)
+        terms: list[Formula] = []
+        for link, (slope, local) in zip(links, pairs, strict=True):
+            first, *rest = [local] if link.user is self.outline.root else [slope, local]
+            size = Value(abs(first) if terms else first)
+            term = call(ew.mul, size, *map(Value, rest)) if rest else size
+            terms.append(call(ew.neg, term) if terms and first < 0 else term)
+        return _added(terms), True
+
+    def _definitions(self, formulas: list[Formula]) -> Iterator[Line]:
+        """What the user did not write is defined where it first appears."""
+        for part in (part for formula in formulas for part in formula.parts()):
+            remark = self._definition(part)
+            if remark and (key := "".join(x if isinstance(x, str) else text(x) for x in remark)) not in self.defined:
+                self.defined.add(key)
+                yield remark
+
+    def _definition(self, part: Formula) -> Remark | None:
+        if part in self.chain.counts.values():
+            return call(ew.equal, part, number(evaluated(part).item())), " is the number of entries in the mean."
+        if is_onehot(part):
+            return ("onehot(i) is 1 at the index i, and 0 elsewhere.",)
+        if is_call(part, arrays.scatter_op):
+            return ("scatter(g, [i]) puts g at the index i, and 0 elsewhere.",)
+        if is_call(part, ew.step):
+            return ("step(t) is 1 for t > 0, 0 for t < 0, and 1/2 for t = 0.",)
+        return None
+
+
+def _local_value(link: Link) -> Any:
+    """∂user/∂source, if it is one finite number."""
+    if link.local is None or link.local.shape or link.user.node.shape or not is_finite(link.user.node.value):
+        return None
+    value = evaluated(link.local).value
+    return value * 1.0 if is_finite(value) else None
+
+
+def _added(terms: list[Formula]) -> Formula:
+    """The sum as it stands, with nothing collected."""
+    return reduce(lambda a, b: call(ew.sub, a, b.args[0]) if is_call(b, ew.neg) else call(ew.add, a, b), terms)
+
+
+def _equation(sides: list[Formula | None], aside: str = "") -> Equation:
+    """Sides that read the same are said once."""
+    return Equation(list({text(side): side for side in sides if side}.values()), aside)

@@ -1,0 +1,276 @@
+"""Writing a formula down. `Notation` places the brackets and spells Unicode text; subclasses respell the pieces."""
+
+import re
+from collections.abc import Sequence
+from enum import IntEnum, auto
+from fractions import Fraction
+from typing import Any
+
+from ..core import arrays, composites
+from ..core import elementwise as ew
+from .formula import NAMED_NUMBERS, ONE, ZERO, Call, Formula, Number, Ones, Slope, Symbol, Value, call, is_call, number
+from .names import printable, with_subscript
+from .values import GAP, decimal, preview
+
+TYPED_DIGITS = 8
+MAX_ARGUMENTS = 6
+RAISED = str.maketrans("0123456789−", "⁰¹²³⁴⁵⁶⁷⁸⁹⁻")
+LETTER = re.compile(r"[^\W\d_][0-9₀-₉]*")
+RELATIONS = (
+    *(ew.less, ew.less_equal, ew.greater, ew.greater_equal, ew.equal, ew.not_equal),
+    *(ew.logical_and, ew.logical_or),
+)
+
+
+class Binding(IntEnum):
+    """How tightly a piece of text holds together."""
+
+    RELATION = auto()
+    SUM = auto()
+    NEGATIVE = auto()
+    QUOTIENT = auto()
+    ENTRYWISE = auto()
+    PRODUCT = auto()
+    POWER = auto()
+    ATOM = auto()
+
+
+Piece = tuple[str, Binding]
+
+
+class Notation:
+    quotient = Binding.QUOTIENT
+
+    def __call__(self, formula: Formula) -> str:
+        return self._piece(formula)[0]
+
+    # The spelling.
+
+    def name(self, name: str) -> str:
+        return with_subscript(printable(name))
+
+    def word(self, word: str) -> str:
+        """A function's name, or other upright text within a formula."""
+        return printable(word)
+
+    def prose(self, text: str) -> str:
+        return text
+
+    def digits(self, text: str) -> str:
+        return text
+
+    def sign(self, sign: str) -> str:
+        """An operator, with the spaces that it has in text."""
+        return sign
+
+    def group(self, inner: str, brackets: str = "()") -> str:
+        return brackets[0] + inner + brackets[1]
+
+    def fraction(self, top: Formula, bottom: Formula) -> str:
+        return f"{self._first(top, Binding.ENTRYWISE)}/{self._within(bottom, Binding.POWER)}"
+
+    def raised(self, base: str, exponent: Formula) -> str:
+        text = self._within(exponent, Binding.ATOM)
+        whole = re.fullmatch(r"\(?(−?[0-9]+)\)?", text)
+        return base + whole[1].translate(RAISED) if whole else f"{base}^{text}"
+
+    def transposed(self, base: str) -> str:
+        return base + "ᵀ"
+
+    def root(self, inner: Formula) -> Piece:
+        return "√" + (self.group(self(inner)) if inner.args else self._within(inner, Binding.ATOM)), Binding.PRODUCT
+
+    def slope(self, of: str, by: str) -> str:
+        return f"∂{of}/∂{by}"
+
+    def table(self, rows: list[list[str]], is_vector: bool) -> str:
+        lines = [row[0] if row == [GAP] else self.group(", ".join(row), "[]") for row in rows]
+        return lines[0] if is_vector else self.group(", ".join(lines), "[]")
+
+    # The structure.
+
+    def _piece(self, f: Formula) -> Piece:
+        match f:
+            case Symbol(name):
+                return self.name(name), Binding.SUM if re.search(r"[-+*/−]", name) else Binding.ATOM
+            case Number(value) if value in NAMED_NUMBERS:
+                return self.name(NAMED_NUMBERS[float(value)]), Binding.ATOM
+            case Number(Fraction() as value) if value.denominator != 1:
+                return self._piece(call(ew.div, number(value.numerator), number(value.denominator)))
+            case Number(value):
+                return self._number(decimal(float(value), TYPED_DIGITS))
+            case Value(data) if f.shape:
+                return self.table(preview(data), len(f.shape) == 1), Binding.ATOM
+            case Value(data):
+                return self._number(decimal(float(data)))
+            case Ones(shape):
+                return self._applied("ones", [self.digits(str(n)) for n in shape])
+            case Slope(of, by):
+                return self.slope(self._within(of, Binding.ATOM), self._within(by, Binding.ATOM)), self.quotient
+        assert isinstance(f, Call)
+        return self._arithmetic(f) or self._matrix(f) or self._function(f)
+
+    def _number(self, text: str) -> Piece:
+        return self.digits(text), Binding.NEGATIVE if text[0] == "−" else Binding.POWER if "e" in text else Binding.ATOM
+
+    def _within(self, f: Formula, binding: Binding) -> str:
+        """The text of `f`, bracketed unless it holds at least this tightly. A condition in brackets is 0 or 1."""
+        text, own = self._piece(f)
+        return text if own >= binding else self.group(text, "[]" if own == Binding.RELATION else "()")
+
+    def _first(self, f: Formula, binding: Binding) -> str:
+        """Likewise, at the start of a product, where a minus sign needs no brackets."""
+        if is_call(f, ew.neg):
+            return self.sign("−") + self._within(f.args[0], binding)
+        return self(f) if self._piece(f)[1] == Binding.NEGATIVE else self._within(f, binding)
+
+    def _arithmetic(self, f: Call) -> Piece | None:
+        match f.op, *f.args:
+            case ew.identity | ew.alias | ew.keep, x, *_:
+                return self._piece(x)
+            case ew.add | ew.sub, a, b:
+                sign = self.sign(f" {f.op.symbol} ")
+                return self._within(a, Binding.SUM) + sign + self._within(b, Binding.QUOTIENT), Binding.SUM
+            case ew.neg, x:
+                return self.sign("−") + self._within(x, Binding.QUOTIENT), Binding.NEGATIVE
+            case ew.mul | ew.times, a, b:
+                return self._product(a, b)
+            case ew.div, a, b:
+                return self.fraction(a, b), Binding.NEGATIVE if _is_negative(a) else self.quotient
+            case ew.power, a, b:
+                return self.raised(self._within(a, Binding.ATOM), b), Binding.POWER
+            case ew.square, x:
+                return self._piece(call(ew.power, x, number(2)))
+            case ew.sqrt, x:
+                return self.root(x)
+            case ew.logical_not, x:
+                return self.sign("¬") + self._within(x, Binding.ATOM), Binding.PRODUCT
+            case op, a, b if op in RELATIONS:
+                sign = self.sign(f" {op.symbol} ")
+                return self._within(a, Binding.SUM) + sign + self._within(b, Binding.SUM), Binding.RELATION
+        return None
+
+    def _product(self, a: Formula, b: Formula) -> Piece:
+        binding = Binding.ENTRYWISE if a.shape and b.shape else Binding.PRODUCT
+        if a.shape and b.shape:  # a matrix product beside ⊙ could be read in two ways
+            left, right = (self.group(self(x)) if is_call(x, arrays.matmul) else None for x in (a, b))
+            left = left or (self(a) if is_call(a, ew.mul) else self._factor(a, first=True))
+            text = left + self.sign(" ⊙ ") + (right or self._factor(b))
+        else:
+            text = self._factor(a, first=True) + self.sign(self._times(a, b)) + self._factor(b)
+        return text, Binding.NEGATIVE if _is_negative(a) else binding
+
+    def _factor(self, f: Formula, first: bool = False) -> str:
+        if isinstance(f, Slope):
+            return self(f)
+        return self._first(f, Binding.PRODUCT) if first else self._within(f, Binding.PRODUCT)
+
+    def _times(self, a: Formula, b: Formula) -> str:
+        """A dot, except where textbooks leave it out: 2x, and a(1 − a)."""
+        last = a.args[-1] if is_call(a, ew.mul, ew.times, ew.neg) else a
+        first = b.args[0] if is_call(b, ew.power, ew.square) else b
+        if isinstance(last, Slope) or isinstance(b, Slope):
+            return " · "
+        if isinstance(a, Value) and isinstance(b, Value):
+            return " × "
+        is_bracket = is_call(first, ew.add, ew.sub)
+        if isinstance(last, Number) and "e" not in self(last):
+            return (
+                "" if is_bracket or is_call(b, ew.sqrt) or (_is_letter(first) and self(first)[0] not in "eE") else "·"
+            )
+        return "" if is_bracket and (_is_letter(last) or is_call(last, ew.add, ew.sub)) else "·"
+
+    def _matrix(self, f: Call) -> Piece | None:
+        match f.op, *f.args:
+            case arrays.transpose_op, x if f.params["axes"] == (1, 0):
+                return self._transpose(x), Binding.POWER
+            case arrays.matmul, a, b:
+                is_row = len(a.shape) == 1  # a vector is a column, until it is transposed
+                left = self._transpose(a) if is_row else self._first(a, Binding.PRODUCT)
+                text = left + self.sign(_between(a, b)) + self._operand(b)
+                return text, Binding.NEGATIVE if _is_negative(a) and not is_row else Binding.PRODUCT
+            case composites.outer, a, b if len(a.shape) == len(b.shape) == 1:
+                return self._operand(a) + self.sign(_between(a, b)) + self._transpose(b), Binding.PRODUCT
+            case arrays.index_op, x, *indices:
+                return self._within(x, Binding.ATOM) + self.group(self._key(f, indices), "[]"), Binding.ATOM
+            case arrays.scatter_op, x, *indices if is_onehot(f):
+                return self._applied("onehot", [self._key(f, indices)])
+            case arrays.scatter_op, x, *indices:
+                return self._applied("scatter", [self(x), self.group(self._key(f, indices), "[]")])
+            case composites.stack_op, *parts if not f.params["axis"]:
+                return self.group(self._listed(list(map(self, parts))), "[]"), Binding.ATOM
+        return None
+
+    def _operand(self, f: Formula) -> str:
+        return self._within(f, Binding.POWER)
+
+    def _transpose(self, f: Formula) -> str:
+        return self.transposed(self._within(f, Binding.ATOM))
+
+    def _key(self, f: Call, indices: Sequence[Formula]) -> str:
+        rest = iter(indices)
+        return self._listed([self(next(rest)) if x == arrays.ARRAY else self.word(_index(x)) for x in f.params["key"]])
+
+    def _function(self, f: Call) -> Piece:
+        options = [self.word(f"{key}={value}".replace("-", "−")) for key, value in _options(f).items()]
+        match f.op, *f.args:
+            case ew.abs, x:
+                return self.group(self(x), "||"), Binding.ATOM
+            case arrays.euclidean, x if not options:
+                return self.group(self(x), "‖‖"), Binding.ATOM
+            case arrays.sum, x if not options:
+                return self._applied("Σ", [self(x)])
+            case ew.step, a, b:
+                return self._applied("step", [self(a if b == ZERO else call(ew.sub, a, b))])
+        return self._applied(f.op.symbol, list(map(self, f.args)), options)
+
+    def _applied(self, function: str, args: list[str], options: Sequence[str] = ()) -> Piece:
+        inner = self.sign(", ").join([self._listed(args), *options])
+        return self.word(function) + self.group(inner), Binding.ATOM
+
+    def _listed(self, items: list[str]) -> str:
+        shown = items if len(items) <= MAX_ARGUMENTS else [*items[:3], self.sign(GAP), items[-1]]
+        return self.sign(", ").join(shown)
+
+
+def is_onehot(f: Formula) -> bool:
+    return is_call(f, arrays.scatter_op) and (f.args[0] == ONE or isinstance(f.args[0], Ones))
+
+
+def _is_letter(f: Formula) -> bool:
+    return isinstance(f, Symbol) and bool(LETTER.fullmatch(f.name))
+
+
+def _is_negative(f: Formula) -> bool:
+    if is_call(f, ew.mul, ew.times, ew.div):
+        return _is_negative(f.args[0])
+    return is_call(f, ew.neg) or (isinstance(f, Number) and f.value < 0)
+
+
+def _between(a: Formula, b: Formula) -> str:
+    """Matrices stand side by side, unless their names would run together."""
+    names = [x.args[0] if is_call(x, arrays.transpose_op) else x for x in (a, b)]
+    return " " if any(isinstance(x, Symbol) and not _is_letter(x) for x in names) else ""
+
+
+def _index(part: Any) -> str:
+    if isinstance(part, slice):
+        ends = [part.start, part.stop] + [part.step] * (part.step is not None)
+        return ":".join("" if end is None else str(end) for end in ends).replace("-", "−")
+    return str(part).replace("-", "−")
+
+
+def _options(f: Call) -> dict[str, Any]:
+    """The op's options, less those that go without saying."""
+    options = {key: value for key, value in f.params.items() if value or key == "axis"}
+    axis, ndim = options.get("axis"), len(f.args[0].shape)
+    if isinstance(axis, tuple):
+        options["axis"] = axis[0] if len(axis) == 1 else axis
+        if axis == tuple(range(len(axis))):  # the result broadcasts alike with or without these axes
+            options.pop("keepdims", None)
+    if axis == (ndim - 1,) if f.op is composites.softmax_op else axis == tuple(range(ndim)) or ndim == 1 > (axis or 0):
+        options.pop("axis", None)
+    return options
+
+
+text = Notation()

@@ -1,0 +1,53 @@
+"""`draw`: a picture of a graph."""
+
+import os
+from pathlib import Path
+
+from ..core.node import Node
+from . import render
+from .chain import Chain
+from .diagram import diagram
+from .outline import MAX_BOXES, Detail, Outline
+from .page import page
+
+SUFFIXES = (".svg", ".png", ".pdf", ".dot", ".html")
+
+
+def draw(node: Node, detail: Detail = "named", max_boxes: int = MAX_BOXES) -> "Picture":
+    """Draw how `node` was computed, with the gradients if it is a single number.
+
+    Unnamed steps fold into the formula of the node that uses them, unless `detail` is "ops". A graph with more than
+    `max_boxes` boxes is summarised.
+    """
+    return Picture(Chain(Outline(node, detail, max_boxes)))
+
+
+class Picture:
+    """It shows inline in notebooks. `graph` is a `graphviz.Digraph`, and changes to it reach every format."""
+
+    def __init__(self, chain: Chain) -> None:
+        self._chain = chain
+        self.graph = diagram(chain)
+
+    def svg(self) -> str:
+        """The text of one `svg` element, ready for a file or a web page."""
+        return render.svg(self.graph.source)
+
+    def html(self) -> str:
+        """A self-contained page that steps through the forward pass and the backward pass."""
+        return page(self._chain, self.svg())
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the picture in the format that the suffix names."""
+        suffix = Path(path).suffix.lower()
+        if suffix not in SUFFIXES:
+            raise ValueError(f"Cannot tell the format of {os.fspath(path)!r}. End it in one of {', '.join(SUFFIXES)}.")
+        as_text = {".svg": self.svg, ".html": self.html, ".dot": lambda: self.graph.source}.get(suffix)
+        Path(path).write_bytes(as_text().encode() if as_text else render.rendered(self.graph.source, suffix[1:]))
+
+    def _repr_svg_(self) -> str:
+        return self.svg()
+
+    def __repr__(self) -> str:
+        outline = self._chain.outline
+        return f"<picture of {outline.root.symbol.name!r} in {len(outline.boxes)} boxes: use .save('graph.svg')>"

@@ -1,0 +1,80 @@
+"""Formulas as SymPy expressions."""
+
+import math
+from collections.abc import Callable, Mapping
+from fractions import Fraction
+from typing import Any
+
+import numpy as np
+import sympy
+from sympy.utilities.lambdify import implemented_function
+
+from ..core import elementwise as ew
+from .formula import NAMED_NUMBERS, Call, Formula, Number, Symbol, Value, evaluated
+from .tidy import COMPARISONS
+
+
+def _indicator(relation: Callable[..., Any]) -> Callable[..., Any]:
+    return lambda *args: sympy.Piecewise((1, relation(*args)), (0, True))
+
+
+# The ops that NumPy's operators do not already carry over to SymPy.
+ON_NUMBERS: dict[Any, Callable[..., Any]] = {
+    **{op: op.on_floats for op in (ew.neg, ew.add, ew.sub, ew.mul, ew.div) if op.on_floats},
+    **{op: getattr(sympy, op.name) for op in (ew.sqrt, ew.exp, ew.log, ew.sin, ew.cos, ew.tanh, ew.sign)},
+    ew.power: sympy.Pow,
+    ew.expm1: lambda x: sympy.exp(x) - 1,
+    ew.log1p: lambda x: sympy.log(1 + x),
+    ew.sigmoid: lambda x: 1 / (1 + sympy.exp(-x)),
+    ew.softplus: lambda x: sympy.log(1 + sympy.exp(x)),
+    ew.logaddexp: lambda a, b: sympy.log(sympy.exp(a) + sympy.exp(b)),
+    ew.abs: sympy.Abs,
+    ew.relu: lambda x: sympy.Max(x, 0),
+    ew.maximum: sympy.Max,
+    ew.minimum: sympy.Min,
+    ew.step: lambda a, b: sympy.Heaviside(a - b),
+    ew.where: lambda c, a, b: sympy.Piecewise((a, sympy.Ne(c, 0)), (b, True)),
+    ew.logical_not: _indicator(lambda x: sympy.Eq(x, 0)),
+    **dict(zip(COMPARISONS, map(_indicator, map(sympy.__dict__.get, "Lt Le Gt Ge Eq Ne".split())), strict=True)),
+}
+ON_ARRAYS = (ew.neg, ew.add, ew.sub, ew.mul, ew.div, ew.power, ew.sqrt, ew.exp, ew.log, ew.sin, ew.cos, ew.tanh)
+
+
+class Symbolic:
+    """Writes formulas in the user's names alone: those that have a definition are replaced by it."""
+
+    def __init__(self, definitions: Mapping[Formula, Formula]) -> None:
+        self.definitions = definitions
+        self.done: dict[Formula, Any] = {}
+        self.functions: dict[str, Any] = {}
+
+    def __call__(self, formula: Formula) -> Any:
+        if formula not in self.done:
+            definition = self.definitions.get(formula)
+            self.done[formula] = self(definition) if definition else self._converted(formula)
+        return self.done[formula]
+
+    def _converted(self, f: Formula) -> Any:
+        match f:
+            case Symbol(name):
+                return sympy.Symbol(name)
+            case Number(Fraction() as value):
+                return sympy.Rational(value.numerator, value.denominator)
+            case Number(value):
+                return (sympy.E if value == math.e else sympy.pi) if value in NAMED_NUMBERS else sympy.Float(value)
+            case Call(op, args) if op in (ON_ARRAYS if f.shape else ON_NUMBERS):
+                return ON_NUMBERS[op](*map(self, args))
+            case Call(op, args, _, params):
+                function = self._function(
+                    op.name, repr((id(op), params)), lambda *values: op.compute(list(values), params)
+                )
+                return function(*map(self, args))
+        data = np.asarray(evaluated(f).value)
+        return self._function("array" if isinstance(f, Value) else "ones", repr(f), lambda: data)()
+
+    def _function(self, name: str, key: str, implementation: Callable[..., Any]) -> Any:
+        """SymPy has no broadcasting, so an op on arrays is a function of its own, which `lambdify` can run."""
+        if key not in self.functions:
+            namesakes = sum(f.__name__.rstrip("0123456789_") == name for f in self.functions.values())
+            self.functions[key] = implemented_function(f"{name}_{namesakes + 1}" if namesakes else name, implementation)
+        return self.functions[key]

@@ -1,0 +1,146 @@
+"""From what the ops' rules build to what a textbook prints: no bookkeeping, and matrices in their usual order."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import replace
+from fractions import Fraction
+
+from ..core import arrays, composites
+from ..core import elementwise as ew
+from ..core.kinds import Elementwise, Linear
+from .algebra import factors, fitted, product, spelled, split, total
+from .formula import ONE, ZERO, Call, Formula, Number, Ones, Symbol, call, is_call, number
+
+UNSEEN = (ew.identity, ew.alias, ew.keep, ew.detach, *ew.CASTS.values())
+COMPARISONS = (ew.less, ew.less_equal, ew.greater, ew.greater_equal, ew.equal, ew.not_equal)
+COLUMN = (slice(None), None)
+
+
+def tidied(formula: Formula, known: Mapping[Formula, Formula] | None = None) -> Formula:
+    """An equal formula of the same shape, with what is `known` put in."""
+    if isinstance(formula, Call):
+        formula = replace(formula, args=tuple(tidied(arg, known) for arg in formula.args))
+        rule = _entry_by_entry if isinstance(formula.op, Elementwise) else _on_arrays
+        formula = fitted(rule(formula), formula.shape)
+    return known.get(formula, formula) if known else formula
+
+
+def _entry_by_entry(f: Call) -> Formula:
+    match f.op, *f.args:
+        case op, x, *_ if op in UNSEEN:
+            return x
+        case (ew.kinked, *_) | (ew.log, Number(math.e)) | (ew.step, Number(math.inf), _):
+            return ONE
+        case ew.step, _, Number(bound) if bound == -math.inf:  # a clip with one side left open
+            return ONE
+        case ew.add, x, Call(ew.equal, (same, zero)) if (same, zero) == (x, ZERO):  # a guard against 0/0
+            return x
+        case ew.add, a, b:
+            return total(a, b)
+        case ew.sub, a, b:
+            return total(a, call(ew.neg, b))
+        case ew.mul | ew.times, a, b:
+            return _as_outer(product(a, b))
+        case ew.square, x:
+            return product(x, x)
+        case ew.neg | ew.div | ew.power, *_:
+            return product(f)
+        case ew.not_equal, Call(op) as condition, Number(0) if op in COMPARISONS:
+            return condition
+        case ew.equal, Call(op) as condition, Number(0) if op in COMPARISONS:
+            return call(ew.logical_not, condition)
+    return f
+
+
+def _as_outer(f: Formula) -> Formula:
+    """A column times a row is an outer product."""
+    numbers, rest = split(f)
+    powers = factors(rest)[1]
+    columns = [base for base in powers if isinstance(base, Call) and base.params.get("key") == COLUMN]
+    if len(columns) != 1 or powers.pop(columns[0]) != 1 or len(columns[0].shape) != 2:
+        return f
+    row = spelled(Fraction(1), powers)
+    if len(row.shape) != 1:
+        return f
+    return product(numbers, Call(composites.outer, (columns[0].args[0], row), (columns[0].shape[0], *row.shape)))
+
+
+def _on_arrays(f: Call) -> Formula:
+    """Numbers move out in front of a linear op."""
+    if f.op is arrays.matmul:
+        (j, a), (k, b) = map(split, f.args)
+        if (len(a.shape), len(b.shape)) == (1, 2):  # vectors are columns
+            a, b = _moved(call(arrays.transpose_op, b, axes=(1, 0))), a
+        return product(j, k, replace(f, args=(a, b)))
+    if f.op is arrays.scatter_op and (moved := _past_softmax(f)):
+        return moved
+    if f.op is arrays.sum or (isinstance(f.op, Linear) and f.op is not arrays.concatenate_op):
+        numbers, rest = split(f.args[0])
+        f = replace(f, args=(rest, *f.args[1:]))
+        return product(numbers, _summed(f) if f.op is arrays.sum else _moved(f))
+    return f
+
+
+def _summed(f: Call) -> Formula:
+    x, axis = f.args[0], f.params["axis"]
+    if not x.shape:
+        return x
+    if isinstance(x, Ones):
+        return number(math.prod(x.shape[k] for k in axis))
+    if is_call(x, ew.sub) and any(_is_mean(mean, data, axis) for mean, data in (x.args, x.args[::-1])):
+        return ZERO  # the deviations from a mean
+    return f
+
+
+def _is_mean(f: Formula, data: Formula, axis: tuple[int, ...]) -> bool:
+    is_mean = isinstance(f, Call) and f.op is composites.mean_op and f.args == (data,) and f.params["axis"] == axis
+    return is_mean and len(f.shape) in (0, len(data.shape))
+
+
+def _past_softmax(f: Call) -> Formula | None:
+    """Dividing by p[i] and placing the result at i is dividing by p, which then cancels against a softmax's slope."""
+    x, *indices = f.args
+    scale, powers = factors(x)
+    for base, n in powers.items():
+        if isinstance(base, Call) and n < 0 and _picks(base, f) and is_softmax(base.args[0]):
+            rest = fitted(spelled(scale, {other: k for other, k in powers.items() if other != base}), x.shape)
+            return product(_on_arrays(replace(f, args=(rest, *indices))), spelled(Fraction(1), {base.args[0]: n}))
+    return None
+
+
+def is_softmax(f: Formula) -> bool:
+    if isinstance(f, Symbol):
+        return any(node is not None and node.op is composites.softmax_op for node in (f.node, f.node.twin))
+    return is_call(f, composites.softmax_op)
+
+
+def _picks(index: Call, scatter: Call) -> bool:
+    same_place = index.params.get("key") == scatter.params["key"] and index.args[1:] == scatter.args[1:]
+    return index.op is arrays.index_op and same_place and index.args[0].shape == scatter.shape
+
+
+def _moved(f: Call) -> Formula:
+    x = f.args[0]
+    if f.op in (arrays.cumsum_op, arrays.scatter_op):
+        return f
+    if x == ONE or isinstance(x, Ones):
+        return ONE
+    if f.op is arrays.broadcast_op:
+        return x
+    if f.op is arrays.transpose_op and (len(x.shape) < 2 or (len(x.shape) == 2 and f.params["axes"] == (0, 1))):
+        return x
+    if f.op is arrays.transpose_op and len(x.shape) == 2 and is_call(x, arrays.transpose_op):
+        return x.args[0]
+    return _reshaped(f) if f.op is arrays.reshape_op else f
+
+
+def _reshaped(f: Call) -> Formula:
+    x = f.args[0]
+    if f.shape == (1,) * (len(f.shape) - len(x.shape)) + x.shape:
+        return x
+    match x:
+        case Call(arrays.reshape_op, (inner,)):
+            return _reshaped(replace(f, args=(inner,)))
+        case Call(arrays.index_op, (whole,), _, {"key": (slice(start=int(i), step=None),)}) if x.shape == (1, *f.shape):
+            return call(arrays.index_op, whole, key=(i,))
+    return call(arrays.index_op, x, key=COLUMN) if len(x.shape) == 1 and f.shape == (*x.shape, 1) else f

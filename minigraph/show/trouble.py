@@ -1,0 +1,58 @@
+"""Where a NaN or an infinity began, and where a stable form kept one away."""
+
+import numpy as np
+
+from ..core import elementwise as ew
+from ..core import faults
+from ..core.backprop import Slopes
+from ..core.kinds import Composite
+from ..core.node import Node, as_computed, raw, walk
+from .outline import Box, Outline
+from .values import is_finite
+
+
+def origins(outline: Outline) -> dict[Box, str]:
+    """A few words for each box in which a value or a gradient stopped being finite."""
+    owners = {node: box for box in outline.boxes for node in box.folded}
+    root, found = outline.root, {}
+    for box in outline.boxes:
+        if not is_finite(box.node.value) and (box is root or all(is_finite(x.node.value) for x in box.inputs)):
+            origin = faults.value_origin(box.node)
+            owner = owners.get(origin, box)
+            found[owner] = f"{_word(origin.value)} {'in this input' if owner.kind != 'result' else _began(origin)}"
+    if is_finite(root.node.value) and (variable := spoiled_variable(outline)):
+        slopes = Slopes()
+        slopes.add(root.node, np.ones_like(root.node.value)[()], None)
+        slopes.sweep(walk([root.node], as_computed))
+        origin = faults.gradient_origin(variable.node, slopes)
+        found.setdefault(owners.get(origin, root), f"{_word(variable.gradient)} in the gradient {_began(origin)}")
+    return found
+
+
+def spoiled_variable(outline: Outline) -> Box | None:
+    """The first variable whose gradient is not finite."""
+    variables = (box for box in outline.boxes if box.kind == "variable" and box.gradient is not None)
+    return next((box for box in variables if not is_finite(box.gradient)), None)
+
+
+def _word(value: np.ndarray) -> str:
+    return "NaN" if np.isnan(value).any() else "∞"
+
+
+def _began(origin: Node) -> str:
+    return f"began here, at {origin.op.name}" if origin.op else "began here"
+
+
+def rescued(box: Box) -> tuple[Node, np.ndarray] | None:
+    """The last step of the box where plain arithmetic would have gone wrong, and what it would have given."""
+    for node in reversed(box.folded):
+        if node.op and node.twin is not None and node.op is not ew.mul and not isinstance(node.op, Composite):
+            plain = node.op.compute([raw(x) for x in node.inputs], node.params)
+            if is_finite(node.value) and not agree(plain, node.value):
+                return node, plain
+    return None
+
+
+def agree(a: np.ndarray, b: np.ndarray) -> bool:
+    """Whether a reader would see the same digits."""
+    return bool(np.allclose(a, b, rtol=1e-5, atol=0))
