@@ -1,0 +1,166 @@
+"""What the two estimators share."""
+
+import functools
+import math
+import warnings
+from collections.abc import Callable
+from numbers import Integral, Real
+from typing import TYPE_CHECKING, Any, ClassVar, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+import minigraph as mg
+
+from . import inputs, partitions, plots, saving, survey
+from .costs import Data, Loss, one_hot, ridge, total
+from .descent import Progress
+from .fit import Fit
+from .partitions import Array
+from .summary import Summary, summarised
+from .terms import Design, Terms, design_for
+from .training import Problem
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+SAMPLE_ROWS, PLOTTED_ROWS = 200, 5_000
+
+
+class Model(BaseEstimator):  # type: ignore[misc]
+    SOLVERS: ClassVar[tuple[str, ...]]  # first the one that uses the Hessian, then the one for larger designs
+    _fit: Fit
+
+    def __init__(
+        self,
+        degree: int = 1,
+        l2: float = 0.0,
+        fit_intercept: bool = True,
+        solver: str = "auto",
+        interaction_only: bool = False,
+        max_iter: int = 5000,
+    ) -> None:
+        self.degree, self.l2, self.fit_intercept = degree, l2, fit_intercept
+        self.solver, self.interaction_only, self.max_iter = solver, interaction_only, max_iter
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, progress: Progress | None = None) -> Self:
+        """Fit to arrays or DataFrames. A weight counts the repeats of its row. `progress(step, cost)` follows along."""
+        self._check_options()
+        X, y, weights = inputs.checked(inputs.matrix(X), y, sample_weight)
+        columns = inputs.columns_of(X)
+        terms = Terms(columns.counts, int(self.degree), bool(self.interaction_only), bool(self.fit_intercept))
+        classes = self._classes_in(y)
+        data = inputs.coded(columns, classes, X, y, weights)
+        rows, sample = survey.total_weight(data), survey.sample(data, SAMPLE_ROWS)
+        options = float(self.l2), self.SOLVERS, self.solver, int(self.max_iter), progress
+        fit, cautions = self._train(
+            Problem(columns, classes, design_for(terms, sample.X), data, rows, sample, *options)
+        )
+        self._adopt(fit, inputs.header(X))
+        for caution in cautions:
+            warnings.warn(caution, stacklevel=2)
+        return self
+
+    def _check_options(self) -> None:
+        for name in ("degree", "max_iter"):
+            if not isinstance(value := getattr(self, name), Integral) or int(value) < 1:
+                raise ValueError(f"{name} must be a whole number from 1 up, not {value!r}.")
+        for name in ("fit_intercept", "interaction_only"):
+            if not isinstance(value := getattr(self, name), bool | np.bool_):
+                raise ValueError(f"{name} must be True or False, not {value!r}.")
+        if not isinstance(self.l2, Real) or not 0 <= float(self.l2) < math.inf:
+            raise ValueError(f"l2 must be a finite number from 0 up, not {self.l2!r}.")
+        if self.solver not in ("auto", *self.SOLVERS):
+            raise ValueError(f"solver must be one of {', '.join(('auto', *self.SOLVERS))}, not {self.solver!r}.")
+
+    def _classes_in(self, y: Any) -> Array | None:
+        return None
+
+    def _train(self, problem: Problem) -> tuple[Fit, list[Warning]]:
+        raise NotImplementedError
+
+    def _loss(self) -> Loss:
+        raise NotImplementedError
+
+    def _adopt(self, fit: Fit, header: Any) -> None:
+        validate_data(self, header, skip_check_array=True)
+        self._fit, first = fit, int(fit.design.terms.intercept)
+        self.terms_ = fit.names[first:]
+        self.levels_ = {name: own for name, own in zip(fit.columns.names, fit.columns.levels, strict=True) if own}
+        self.solver_, self.converged_ = fit.solver, fit.converged
+        self.costs_, self.n_iter_ = fit.costs, len(fit.costs) - 1
+        self.coef_ = fit.coefficients[first:].T.copy()
+        self.intercept_ = fit.coefficients[0].copy() if first else np.zeros_like(fit.coefficients[0])[()]
+
+    def _read(self, X: Any) -> Any:
+        check_is_fitted(self)
+        X = inputs.matrix(X, has_text=bool(self.levels_))
+        validate_data(self, inputs.header(X), reset=False, skip_check_array=True)
+        return X
+
+    def _for_each_row(self, X: Any, formula: Callable[..., Any], width: tuple[int, ...], *args: Any) -> Any:
+        """`formula(Z, theta, *args)` on the design Z of these rows. For Dask it is lazy."""
+        work = functools.partial(_evaluated, self._fit.columns, self._fit.design, formula, (self._fit.theta, *args))
+        return partitions.lazily(work, X, float, width)
+
+    def _sample(self, X: Any, y: Any, weights: Any = None, size: int | None = PLOTTED_ROWS) -> Data:
+        data = inputs.coded(self._fit.columns, self._fit.classes, *inputs.checked(self._read(X), y, weights))
+        return survey.sample(data, size or partitions.row_count(data.X))
+
+    def summary(self, level: float = 0.95) -> Summary:
+        """The estimates with their standard errors, tests and intervals, and the statistics of the fit."""
+        check_is_fitted(self)
+        return summarised(self._fit, level)
+
+    def cost_graph(self, X: Any, y: Any, sample_weight: Any = None) -> mg.Node:
+        """The cost J of these rows at the fitted coefficients, as a graph for `draw` and `explain`."""
+        if partitions.on_dask(X):
+            raise TypeError("cost_graph holds its rows in memory, so it cannot take Dask data. Pass a few rows of it.")
+        check_is_fitted(self)
+        data, terms = self._sample(X, y, sample_weight, size=None), self._fit.design.terms
+        raw = terms(terms.read(data.X))[:, int(terms.intercept) :]
+        coefficients = self.coef_.ravel() if self._fit.theta.ndim == 1 else self.coef_.T
+        w = mg.Node(coefficients, name="w" if coefficients.ndim == 1 else "W")
+        z = mg.constant(raw, name="X") @ w
+        z = (z + mg.Node(np.squeeze(self.intercept_), name="b") if terms.intercept else z).named("z")
+        target = mg.constant(data.y if z.ndim == 1 else one_hot(data.y, z.shape[1]) * 1.0, name="y")
+        weights = None if data.weights is None else mg.constant(data.weights, name="weight")
+        cost: mg.Node = total(self._loss()(z, target).named("L"), weights)
+        return (cost + ridge(w, mg.constant(l2, name="λ")) if (l2 := self._fit.l2) else cost).named("J")
+
+    def plot_fit(self, X: Any, y: Any, column: Any = None, level: float = 0.95, ax: "Axes | None" = None) -> "Axes":
+        """The data and the fitted curve with its confidence band, along one column. The others are held fixed."""
+        check_is_fitted(self)
+        return plots.curve(self._fit, self._sample(X, y), column, level, plots.name_of(y), ax)
+
+    def plot_residuals(self, X: Any, y: Any, ax: "Axes | None" = None) -> "Axes":
+        """Residuals against fitted values. For classes they are averaged in bins, as single ones show nothing."""
+        check_is_fitted(self)
+        return plots.residuals(self._fit, self._sample(X, y), ax)
+
+    def plot_cost(self, ax: "Axes | None" = None) -> "Axes":
+        """The cost by iteration."""
+        check_is_fitted(self)
+        return plots.costs(self._fit, ax)
+
+    def to_dict(self) -> dict[str, Any]:
+        """The fitted model as plain data for strict JSON. `from_dict` brings it back."""
+        check_is_fitted(self)
+        return saving.to_dict(self.get_params(), hasattr(self, "feature_names_in_"), self._fit)
+
+
+@mg.compile
+def _formula_on_rows(formula: Callable[..., Any], design: Design, X: Any, args: Any) -> Any:
+    return formula(design.matrix(X), *args), mg.max(abs(design.terms.read(X)), axis=0)
+
+
+def _evaluated(columns: inputs.Columns, design: Design, formula: Callable[..., Any], args: Any, X: Any) -> Any:
+    coded = columns.coded(X)
+    if not len(X):
+        return formula(np.empty((0, len(design.terms))), *args)
+    result, largest = _formula_on_rows(formula, design, coded, args)
+    for variable in np.flatnonzero(~np.isfinite(largest))[:1]:
+        name = columns.names[design.terms.variables[variable][0]]
+        raise ValueError(f"Column {name!r} has missing (NaN) or infinite values. Drop or fill those rows.")
+    return result

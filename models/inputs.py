@@ -1,0 +1,182 @@
+"""From what users pass to numbers: tables, labels and weights. Nothing that is already numbers is copied."""
+
+import functools
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from pandas.api import types
+from sklearn.utils import check_array, column_or_1d
+
+from .costs import Data
+from .partitions import Array, aligned, each, is_table, lazily, on_dask, on_gpu, together
+from .terms import MAX_TERMS
+
+READ_IN_PLACE = [np.float64, np.float32, np.bool_, *(np.dtype(code).type for code in np.typecodes["AllInteger"])]
+NUMBERS = {"integer", "floating", "mixed-integer-float", "decimal"}
+TIMES = {"datetime64", "datetime", "date", "time", "timedelta64", "timedelta", "period"}
+
+
+@dataclass(frozen=True)
+class Columns:
+    names: list[str]
+    levels: list[list[Any] | None]  # None for a numeric column
+
+    @property
+    def counts(self) -> tuple[int, ...]:
+        return tuple(len(levels or ()) for levels in self.levels)
+
+    def coded(self, X: Any) -> Any:
+        """`X` with each category as its level's number. A DataFrame becomes a tuple of its columns."""
+        if on_dask(X):
+            return lazily(self.stacked, X, float, (len(self.names),)) if is_table(X) else X
+        if not is_table(X) and not any(self.counts):
+            return X
+        columns = (column for _, column in pd.DataFrame(X).items())
+        return tuple(
+            _numbers(column, f"Column {name!r}") if levels is None else _codes(column, levels, f"Column {name!r}")
+            for column, name, levels in zip(columns, self.names, self.levels, strict=True)
+        )
+
+    def stacked(self, X: Any) -> Array:
+        coded = self.coded(X)
+        return np.asarray(np.column_stack(coded) if isinstance(coded, tuple) else coded, float)
+
+
+def matrix(X: Any, has_text: bool = False) -> Any:
+    """`X` as a table or a two-dimensional array."""
+    if np.ma.isMaskedArray(X):
+        X = X.astype(float).filled(np.nan)
+    if not (is_table(X) or on_dask(X) or on_gpu(X)):
+        return check_array(X, dtype=None if has_text else READ_IN_PLACE, ensure_all_finite=False, input_name="X")
+    if X.ndim != 2:
+        raise ValueError(
+            "X needs a row for each sample and a column for each feature. For one column, pass df[[name]]."
+        )
+    if not header(X).shape[1]:
+        raise ValueError("X has no columns.")
+    if not is_table(X) and X.dtype.type not in READ_IN_PLACE:
+        raise ValueError(f"An array X must hold real numbers, not {X.dtype}. For text, pass a DataFrame.")
+    return X
+
+
+def header(X: Any) -> Any:
+    """The columns of `X` with no rows, for scikit-learn to record or compare."""
+    return pd.DataFrame(columns=X.columns) if is_table(X) else np.empty((0, X.shape[1]))
+
+
+def columns_of(X: Any) -> Columns:
+    names = list(map(str, X.columns)) if is_table(X) else [f"x{k}" for k in range(X.shape[1])]
+    if not is_table(X) or all(dtype.kind in "iuf" for dtype in X.dtypes):
+        return Columns(names, [None] * len(names))
+    found = zip(*each(_categories, X), strict=True)
+    return Columns(names, [_column_levels(parts, name) for parts, name in zip(found, names, strict=True)])
+
+
+def _categories(table: pd.DataFrame) -> list[Any]:
+    return [None if types.infer_dtype(column) in NUMBERS else _distinct(column) for _, column in table.items()]
+
+
+def _column_levels(parts: tuple[Any, ...], name: str) -> list[Any] | None:
+    if not (filled := [part for part in parts if part is not None and len(part)]):
+        return None
+    levels, kind = _levels(filled, f"Column {name!r}"), types.infer_dtype(filled[0])
+    if kind in TIMES:
+        raise ValueError(f"Column {name!r} holds dates or times. Turn it into a number, such as days since a start.")
+    if kind == "complex" or kind.startswith("mixed"):
+        word = next((level for level in levels if not isinstance(level, int | float)), levels.iloc[0])
+        raise ValueError(f"Column {name!r} must hold only real numbers or only text, but it has {word!r} among others.")
+    return list(levels)
+
+
+def _distinct(values: Any) -> Any:
+    return pd.Series(pd.Series(values, copy=False).unique()[: MAX_TERMS + 1])
+
+
+def _levels(parts: list[Any], what: str) -> Any:
+    """The distinct values of all the partitions, sorted, or in the order of their categories."""
+    levels = pd.concat([part for part in parts if len(part)] or parts).drop_duplicates()
+    if levels.isna().any():
+        raise ValueError(f"{what} has missing values (NaN). Drop or fill those rows.")
+    if len(levels) > MAX_TERMS:
+        raise ValueError(f"{what} has more than {MAX_TERMS:,} different values, which is the limit for categories.")
+    is_mixed = types.infer_dtype(levels) in ("mixed", "mixed-integer")
+    return levels.sort_values(key=(lambda values: values.map(str)) if is_mixed else None)
+
+
+def _codes(values: Any, levels: Any, what: str) -> Array:
+    values = pd.Series(values, copy=False)
+    codes = pd.Index(levels, tupleize_cols=False).get_indexer(values)
+    if len(codes) and codes.min() < 0:
+        if pd.isna(value := values.iloc[[codes.argmin()]].tolist()[0]):
+            raise ValueError(f"{what} has missing values (NaN). Drop or fill those rows.")
+        known = ", ".join(map(repr, list(levels)[:8])) + ", …" * (len(levels) > 8)
+        raise ValueError(f"{what} has the category {value!r}, which the fit never saw. It knows {known}.")
+    return codes.astype(np.min_scalar_type(len(levels)))
+
+
+def _numbers(values: Any, what: str) -> Array:
+    values = pd.Series(values, copy=False)
+    if values.dtype.type in READ_IN_PLACE and isinstance(values.dtype, np.dtype):
+        return np.asarray(values)
+    if values.dtype.kind in "cmM":
+        raise ValueError(f"{what} must hold real numbers, not {values.dtype}. Complex data not supported.")
+    try:
+        return np.asarray(values.to_numpy(float, na_value=np.nan))
+    except (TypeError, ValueError) as error:
+        raise ValueError(f"{what} must hold numbers: {error}.") from None
+
+
+def checked(X: Any, y: Any, weights: Any) -> tuple[Any, ...]:
+    if y is None:
+        raise ValueError("This model requires y to be passed, but the target y is None.")
+    return together(X, _vector(y, "y"), None if weights is None else _vector(weights, "sample_weight"))
+
+
+def coded(columns: Columns, classes: Array | None, X: Any, y: Any, weights: Any) -> Data:
+    """The checked data as numbers."""
+    y = _real(y, "y") if classes is None else _class_numbers(y, classes)
+    weights = None if weights is None else _real(weights, "sample_weight")
+    return Data(*aligned(columns.coded(X), y=y, sample_weight=weights))
+
+
+def _vector(values: Any, name: str) -> Any:
+    """`values` in one dimension. A single column will do."""
+    if np.ma.is_masked(values):
+        raise ValueError(f"{name} has missing (masked) values. Drop or fill those rows.")
+    if not (is_table(values) or on_dask(values) or on_gpu(values)):
+        values = column_or_1d(values, warn=True) if name == "y" else np.asarray(values)
+    if values.ndim == 2 and values.shape[1] == 1:
+        return values[values.columns[0]] if is_table(values) else values[:, 0]
+    if values.ndim != 1:
+        raise ValueError(f"{name} should be a 1d array or a single column.")
+    return values
+
+
+def _real(values: Any, name: str) -> Any:
+    if on_gpu(values) or (on_dask(values) and not is_table(values) and values.dtype.type in READ_IN_PLACE):
+        return values
+    return lazily(functools.partial(_floats if on_dask(values) else _numbers, what=name), values, float)
+
+
+def _floats(values: Any, what: str) -> Array:
+    return np.asarray(_numbers(values, what), float)
+
+
+def classes_of(y: Any) -> Array:
+    parts = [_distinct(np.unique(y).get())] if on_gpu(y) else each(_distinct, y)
+    values = pd.concat(parts).drop_duplicates()
+    if values.dtype.kind == "f" and np.isinf(values).any():
+        raise ValueError("y holds infinity, which is no class.")
+    if values.dtype.kind == "f" and len(values) > 10 and (values.dropna() % 1).any():
+        raise ValueError("Unknown label type: y is continuous. LogisticRegression needs classes; try LinearRegression.")
+    classes = np.asarray(_levels(parts, "y").to_numpy())
+    return classes.astype(y.dtype) if y.dtype.kind in "SU" else classes
+
+
+def _class_numbers(y: Any, classes: Array) -> Any:
+    """Each label's place among the classes."""
+    if on_gpu(y):
+        return np.searchsorted(np.asarray(classes, like=y), y)
+    return lazily(functools.partial(_codes, levels=classes.tolist(), what="y"), y, np.min_scalar_type(len(classes)))

@@ -1,0 +1,172 @@
+"""Logistic regression."""
+
+import functools
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from scipy import special, stats
+from sklearn.base import ClassifierMixin
+from sklearn.utils.validation import check_is_fitted
+
+import minigraph as mg
+
+from . import inputs, plots
+from .base import Model
+from .costs import Loss, cross_entropy, log_loss, probabilities, scores, total
+from .descent import CONVERGED
+from .fit import Fit
+from .partitions import Array, lazily, on_gpu
+from .separation import culprits, limits, separation
+from .training import Problem, Training, listed
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+FLAT = 1e-14  # a gain at which a separated fit is as near its limit as float64 can tell
+SUSPICIOUS = 1e4  # a fall in curvature that calls for the linear program
+
+
+class LogisticRegression(ClassifierMixin, Model):  # type: ignore[misc]
+    """Maximum likelihood for two or more classes on raw columns, with inference and a test for separation.
+
+    degree:           adds all powers and interactions up to this degree.
+    l2:               adds (l2/2)·‖w‖² to the summed log-loss, so it is scikit-learn's 1/C.
+    fit_intercept:    whether there is an intercept. It is never penalised.
+    solver:           "newton", "lbfgs" or "gd". "auto" is Newton up to 2,000 parameters, and then L-BFGS.
+    interaction_only: leaves out the terms in which a column appears twice.
+    max_iter:         the most steps to take before warning.
+    """
+
+    SOLVERS = ("newton", "lbfgs", "gd")
+
+    def predict(self, X: Any) -> Any:
+        z = self.decision_function(X)
+        return lazily(functools.partial(_likeliest, self.classes_), z, self.classes_.dtype)
+
+    def predict_proba(self, X: Any) -> Any:
+        return self._for_each_row(self._read(X), probabilities, self.classes_.shape)
+
+    def predict_log_proba(self, X: Any) -> Any:
+        return self._for_each_row(self._read(X), _log_probabilities, self.classes_.shape)
+
+    def decision_function(self, X: Any) -> Any:
+        """The log-odds of the second class or, with more classes, a score for each. A row's scores sum to zero."""
+        X = self._read(X)
+        return self._for_each_row(X, _centred_scores, self.classes_.shape if len(self.classes_) > 2 else ())
+
+    def plot_boundary(self, X: Any, y: Any, columns: Sequence[Any] | None = None, ax: "Axes | None" = None) -> "Axes":
+        """The data and the decision boundary over two columns. The others are held fixed."""
+        check_is_fitted(self)
+        return plots.boundary(self._fit, self._sample(X, y), columns, plots.name_of(y), ax)
+
+    def _classes_in(self, y: Any) -> Array:
+        return inputs.classes_of(y)
+
+    def _loss(self) -> Loss:
+        return _loss_for(self.classes_)
+
+    def _adopt(self, fit: Fit, header: Any) -> None:
+        super()._adopt(fit, header)
+        assert fit.classes is not None
+        self.classes_ = fit.classes
+        self.coef_, self.intercept_ = np.atleast_2d(self.coef_), np.atleast_1d(self.intercept_)
+        if len(fit.classes) > 2:  # as in scikit-learn: a row for each class, and they sum to zero
+            full = (np.insert(values, 0, 0, axis=0) for values in (self.coef_, self.intercept_))
+            self.coef_, self.intercept_ = (values - values.mean(axis=0) for values in full)
+
+    def _train(self, problem: Problem) -> tuple[Fit, list[Warning]]:
+        problem, counts = _without_empty_classes(problem)
+        intercepts = np.log(counts[1:] / counts[0]) * problem.design.terms.intercept
+        training = Training(problem, _loss_for(counts), intercepts)
+        infinite = _descend(training)
+        (theta, root), objective = training.solution(), training.descent.objective
+        coefficients = (objective.to_raw @ objective.shaped(theta)).ravel()
+        converged = training.descent.gain <= FLAT if infinite.any() else training.descent.error <= CONVERGED
+        fit = training.finished(theta, coefficients, root, _statistics(training, counts), converged)
+        if (infinite := objective.shaped(infinite.ravel())).any():
+            estimates, errors = fit.estimates + infinite, np.where(infinite, np.nan, fit.std_errors)
+            fit = replace(fit, estimates=estimates, std_errors=errors, root=None)
+        return fit, training.warnings
+
+
+def _loss_for(classes: Array) -> Loss:
+    return log_loss if len(classes) == 2 else cross_entropy
+
+
+def _log_probabilities(Z: Any, theta: Any) -> Any:
+    return mg.log(probabilities(Z, theta))
+
+
+def _centred_scores(Z: Any, theta: Any) -> Any:
+    z = scores(Z, theta)
+    return z if z.ndim == 1 else z - mg.mean(z, axis=1, keepdims=True)
+
+
+def _likeliest(classes: Array, z: Any) -> Any:
+    return _looked_up(classes, (z > 0).astype(np.uint8) if z.ndim == 1 else z.argmax(axis=1))
+
+
+def _looked_up(table: Array, places: Any) -> Any:
+    """Text cannot live on a GPU, so such labels come back in NumPy."""
+    if on_gpu(places):
+        return np.asarray(table, like=places)[places] if table.dtype.kind in "biuf" else table[places.get()]
+    return table[places]
+
+
+@mg.compile
+def _class_counts(y: Any, weights: Any, numbers: Any) -> Any:
+    return total((y[:, None] == numbers) * 1.0, weights)
+
+
+def _without_empty_classes(problem: Problem) -> tuple[Problem, Array]:
+    """A class whose rows all have weight zero is not in the data."""
+    assert problem.classes is not None
+    data = problem.data
+    counts = _class_counts(data.y, data.weights, np.arange(len(problem.classes)))
+    classes = problem.classes[counts > 0]
+    if len(classes) < 2:
+        raise ValueError(f"y has only one class, {classes.tolist()[0]!r}. Logistic regression needs two or more.")
+    if not counts.all():
+        renumber = functools.partial(_looked_up, np.maximum(np.cumsum(counts > 0) - 1, 0))
+        data = data._replace(y=lazily(renumber, data.y, np.intp))
+    return problem._replace(classes=classes, data=data), counts[counts > 0]
+
+
+def _descend(training: Training) -> Array:
+    """Run the descent, and return the infinity that each raw coefficient tends to, or 0 where it has a limit."""
+    descent = training.descent
+    if not training.problem.l2 and descent.is_dense:
+        descent.run(least_gain=FLAT)
+        objective, theta = descent.objective, descent.objective.in_design(descent.point.theta)
+        is_suspicious = descent.flattening > SUSPICIOUS or descent.gain > FLAT
+        if is_suspicious and (found := separation(objective, theta, training.kept)):
+            infinite = limits(found, objective, theta)
+            names = [
+                training.problem.columns.names[k] for k in sorted(culprits(found, objective, theta, training.kept))
+            ]
+            terms = [training.names[term] for term in training.kept if infinite[term].any()]
+            extent = "completely" if found.free.shape[1] == len(training.kept) * objective.outputs else "in part"
+            training.warn(
+                f"The classes are separated {extent} by {listed(names)}, so there is no finite estimate for "
+                f"{listed(terms)}. Prediction still works. For finite estimates, set l2 above 0."
+            )
+            return infinite
+    descent.run()
+    return np.zeros(len(training.names) * descent.objective.outputs)
+
+
+def _statistics(training: Training, counts: Array) -> dict[str, float]:
+    rows, intercept, deviance = counts.sum(), training.problem.design.terms.intercept, 2 * training.descent.point.loss
+    null = -2 * special.xlogy(counts, counts / rows).sum() if intercept else 2 * rows * math.log(len(counts))
+    statistics = {"rows": rows, "log-likelihood": -deviance / 2, "deviance": deviance, "null deviance": null}
+    statistics["McFadden's R²"] = 1 - deviance / null
+    if training.problem.l2 or not training.descent.is_dense:
+        return statistics
+    parameters, slopes = ((len(counts) - 1) * (len(training.kept) - fixed) for fixed in (0, intercept))
+    statistics |= {"AIC": deviance + 2 * parameters, "BIC": deviance + math.log(rows) * parameters}
+    if slopes:
+        statistics["p-value against the null"] = stats.chi2.sf(null - deviance, slopes)
+    return statistics
