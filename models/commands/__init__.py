@@ -1,0 +1,5 @@
+"""`minigraph fit` and `minigraph predict`.
+
+A file becomes a grid of text (`files`), the grid a table with a header (`table`), and the table's columns numbers or
+categories (`numbers`, `categories`), among which `sample` chooses. `saved` and `report` write the results.
+"""

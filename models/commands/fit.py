@@ -1,0 +1,98 @@
+"""`minigraph fit`."""
+
+import json
+import math
+import warnings
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+from sklearn.exceptions import ConvergenceWarning
+
+from .. import FitWarning, LinearRegression, LogisticRegression
+from ..summary import printable
+from .files import Format, check_outputs
+from .sample import Choice, Sample, draw_sample
+from .saved import Estimator, Saved, save_model
+from .table import read_table
+from .terminal import Decimal, Delimiter, Encoding, Sheet, progress_bar, tell
+
+
+class Model(StrEnum):
+    linear = "linear"
+    logistic = "logistic"
+
+
+def _columns(help: str) -> Any:
+    return typer.Option(metavar="A,B", help=help)
+
+
+def fit(
+    data: Annotated[Path, typer.Argument(help="A table with a row of column names: CSV, TSV or a workbook.")],
+    target: Annotated[str, typer.Option(metavar="COLUMN", help="The column to explain.")],
+    features: Annotated[list[str] | None, _columns("The columns that explain it. Left out: all usable ones.")] = None,
+    ignore: Annotated[list[str] | None, _columns("Columns not to use.")] = None,
+    categorical: Annotated[list[str] | None, _columns("Columns whose numbers or many words are categories.")] = None,
+    degree: Annotated[int, typer.Option(min=1, metavar="D", help="Add powers and interactions up to this degree.")] = 1,
+    l2: Annotated[float, typer.Option(min=0, metavar="λ", help="Add (λ/2)·‖w‖² to the summed loss.")] = 0.0,
+    model: Annotated[Model | None, typer.Option(help="Left out: logistic for text or two values, else linear.")] = None,
+    as_json: Annotated[bool, typer.Option("--json", help="Print the result as JSON.")] = False,
+    report: Annotated[Path | None, typer.Option(help="Write one HTML page with summary, plots and graph.")] = None,
+    save: Annotated[Path | None, typer.Option(help="Write the model as JSON, for minigraph predict.")] = None,
+    match_case: Annotated[bool, typer.Option("--match-case", help="Keep categories such as AA and Aa apart.")] = False,
+    encoding: Encoding = None,
+    delimiter: Delimiter = None,
+    decimal: Decimal = None,
+    sheet: Sheet = None,
+) -> None:
+    """Fit a linear or logistic regression to a table, and print its summary."""
+    check_outputs([report, save], [data])
+    choice = Choice(target, features or [], categorical or [], ignore or [], model, match_case)
+    with progress_bar() as bar, warnings.catch_warnings():
+        for repeated_in_the_summary in (FitWarning, ConvergenceWarning):
+            warnings.simplefilter("ignore", repeated_in_the_summary)
+        reading = bar.add_task("Reading", total=1)
+        given = Format(encoding, delimiter, decimal, sheet)
+        table = read_table(data, given, choice.names, lambda share: bar.update(reading, completed=share))
+        sample = draw_sample(table, choice)
+        fitting = bar.add_task("Fitting", total=None)
+        fitted = (LogisticRegression if sample.model == "logistic" else LinearRegression)(degree=degree, l2=l2)
+        fitted.fit(
+            sample.X, sample.y, progress=lambda step, _: bar.update(fitting, description=f"Fitting, step {step}")
+        )
+    if save:
+        save_model(Saved(fitted, str(sample.y.name), match_case), save)
+    if report:
+        from .report import write_report  # plots and pictures are slow to load
+
+        write_report(fitted, sample, data.name, report)
+    if as_json:
+        print(json.dumps(_result(fitted, sample), allow_nan=False, indent=2))
+        tell([*sample.notes, *fitted.summary().notes])
+    else:
+        print(*map(printable, sample.notes), "", fitted.summary(), sep="\n")
+    tell(f"Wrote {path}" for path in (save, report) if path)
+
+
+def _result(fitted: Estimator, sample: Sample) -> dict[str, Any]:
+    summary = fitted.summary()
+    rows = summary.table.reset_index().to_dict("records")
+    return {
+        "model": sample.model,
+        "target": sample.y.name,
+        **({"classes": list(fitted.classes_)} if sample.model == "logistic" else {}),
+        "rows_used": len(sample.y),
+        "rows_dropped": sample.rows_dropped,
+        "converged": bool(fitted.converged_),
+        "terms": [
+            _strict(row) | ({"note": why} if why else {}) for row, why in zip(rows, summary.reasons, strict=True)
+        ],
+        "statistics": _strict(summary.statistics),
+        "notes": [*sample.notes, *summary.notes],
+    }
+
+
+def _strict(values: dict[Any, Any]) -> dict[str, Any]:
+    """JSON has no NaN and no infinity."""
+    return {key: None if isinstance(x, float) and not math.isfinite(x) else x for key, x in values.items()}

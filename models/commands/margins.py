@@ -1,0 +1,54 @@
+"""Rows that are not observations: empty ones, and the totals and remarks at the foot of a table."""
+
+import math
+import re
+from dataclasses import replace
+
+import pandas as pd
+
+from .numbers import is_number, is_numeric, plain
+from .table import Table, filled
+from .words import counted, quoted
+
+SUMMARY = re.compile(r"(?i)(grand )?(totals?|totale|totaal|sum|summe|gesamt|mean|average|итого|合计|合計):?")
+MIN_SUMMED_ROWS = 6  # among fewer, a row may be the sum of the others by chance
+MAX_FOOTER_ROWS = 20
+
+
+def without_margins(table: Table) -> Table:
+    table = replace(table, cells=table.cells[filled(table.cells).any(axis=1)])
+    for _ in range(MAX_FOOTER_ROWS):
+        if not (kind := _footer_kind(table)):
+            break
+        table.notes.append(f"Left out row {table.cells.index[-1]}, which is {kind}.")
+        table = replace(table, cells=table.cells.iloc[:-1])
+    if len(short := table.cells.index[table.cells.iloc[:, -1].isna()]):
+        rows = counted(len(short), "short row")
+        table.notes.append(f"The last cells count as empty in {rows}, starting with row {short[0]}.")
+    return table
+
+
+def _footer_kind(table: Table) -> str | None:
+    """What the last row is, unless it is an observation."""
+    row = table.cells.iloc[-1].dropna().str.strip()
+    written = row[row != ""]
+    label, above = written.iloc[0], table.text(written.index[0]).iloc[:-1]
+    if above.empty or len(table.names) == 1:
+        return None
+    numbers = plain(written).loc[is_number].index
+    if SUMMARY.fullmatch(label) and not (above == label).any():
+        return f"a summary ({quoted(label)})"
+    if numbers.empty:
+        is_remark = len(row) == 1 or (len(written) == 1 and is_numeric(above))
+        return f"a remark ({quoted(label)})" if is_remark else None
+    is_total = all(_ends_in_its_sum(table, table.text(k)) for k in numbers)
+    return "the sum of the rows above it" if is_total else None
+
+
+def _ends_in_its_sum(table: Table, cells: pd.Series) -> bool:
+    try:
+        values = table.numbers(cells)
+    except ValueError:  # a column that the fit may never use
+        return False
+    last, rest = values.iloc[-1], values.iloc[:-1]
+    return bool(last and rest.count() >= MIN_SUMMED_ROWS and math.isclose(rest.sum(), last, rel_tol=1e-4))

@@ -1,0 +1,48 @@
+"""Users' words: when two spellings are the same, and how messages show them."""
+
+import difflib
+import re
+import unicodedata
+from collections.abc import Iterable
+
+import pandas as pd
+
+LISTED = 12
+PLAIN_NUMBER = re.compile(r"(?!\d+$|\d{1,3}[.,]\d{3}$)[-+]?\d*[.,]?\d+([eE][-+]?\d+)?", re.ASCII)
+
+
+def tidy(text: str) -> str:
+    """The text without the differences that nobody means: spacing, invisible marks, and 1.0 for 1."""
+    text = " ".join(re.sub("[\0\u200b\ufeff]", "", unicodedata.normalize("NFC", text)).split())
+    return repr(float(text.replace(",", "."))).removesuffix(".0") if PLAIN_NUMBER.fullmatch(text) else text
+
+
+def folded(text: str) -> str:
+    """What Yes, yes and YES. have in common."""
+    return unicodedata.normalize("NFKC", tidy(text)).casefold().removesuffix(".")
+
+
+def suggestion(word: str, known: Iterable[str]) -> str:
+    by_fold = {folded(name): name for name in known}
+    close = difflib.get_close_matches(folded(word), by_fold, n=1)
+    return f" Did you mean {by_fold[close[0]]!r}?" if close else ""
+
+
+def quoted(text: str) -> str:
+    """Quoted, cut short, and with control characters spelled out."""
+    return repr(text if len(text) <= 60 else text[:57] + "...")
+
+
+def listed(words: Iterable[str]) -> str:
+    words = list(words)
+    return ", ".join(map(quoted, words[:LISTED])) + (f" and {len(words) - LISTED:,} more" * (len(words) > LISTED))
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def gaps(columns: pd.DataFrame) -> str:
+    """How many cells are missing in which column, the worst first."""
+    counts = columns.isna().sum().sort_values(ascending=False, kind="stable")
+    return ", ".join(f"{count:,} in {name!r}" for name, count in counts[counts > 0].iloc[:LISTED].items())
