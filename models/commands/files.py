@@ -87,6 +87,8 @@ def check_outputs(outputs: Iterable[Path | None], inputs: Iterable[Path]) -> Non
             raise ValueError(f"Cannot write {str(path)!r}: there is no folder {str(path.parent)!r}.")
         if path.exists() and not path.is_file():
             raise ValueError(f"Cannot write {str(path)!r}: it is not an ordinary file.")
+        if not os.access(path if path.exists() else path.parent, os.W_OK):
+            raise ValueError(f"Cannot write {str(path)!r}: permission denied.")
         if any(_is_same(path, other) for other in taken):
             raise ValueError(f"Writing {str(path)!r} would replace a file that this command uses. Choose another name.")
         taken.append(path)

@@ -22,13 +22,13 @@ from .sample import Sample
 from .saved import Estimator
 
 MAX_CURVES = 6
-GRAPH_ROWS = 200
+MAX_GRAPH_ENTRIES = 1_000_000  # the graph holds the design of its rows
 Plot = Callable[..., Any]
 
 
 def write_report(model: Estimator, sample: Sample, source: str, path: Path) -> None:
     template = jinja2.Template(files(__package__).joinpath("report.html").read_text("utf-8"), autoescape=True)
-    rows = min(GRAPH_ROWS, len(sample.y))
+    rows = min(MAX_GRAPH_ENTRIES // len(model.terms_), len(sample.y))
     page = template.render(
         target=printable(str(sample.y.name)),
         source=printable(source),
@@ -44,7 +44,8 @@ def write_report(model: Estimator, sample: Sample, source: str, path: Path) -> N
 
 def _plots(model: Estimator, sample: Sample) -> Iterator[tuple[str, Plot]]:
     X, y = sample.X, sample.y
-    numeric = [name for name, column in X.select_dtypes("number").items() if column.min() < column.max()]
+    variety = X.select_dtypes("number").iloc[:: 1 + len(X) // 1000].nunique().clip(upper=10)
+    numeric = list(variety[variety > 1].sort_values(ascending=False, kind="stable").index)  # continuous ones first
     for name in numeric[:MAX_CURVES]:
         yield f"The fit along {name}", partial(model.plot_fit, X, y, name)
     if isinstance(model, LogisticRegression) and len(numeric) > 1:
@@ -59,6 +60,7 @@ def _image(plot: Plot) -> str:
     figure, image = Figure(figsize=(5.4, 3.8), layout="constrained"), io.BytesIO()
     with matplotlib.rc_context({"svg.fonttype": "none", "svg.hashsalt": "minigraph"}), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph|Matplotlib currently does not support|constrained_layout")
-        plot(ax=figure.subplots())
-        figure.savefig(image, format="svg", metadata={"Date": None})
+        for points in (ax := plot(ax=figure.subplots())).collections + ax.lines:
+            points.set_rasterized(True)  # thousands of them would take megabytes as shapes
+        figure.savefig(image, format="svg", dpi=180, metadata={"Date": None})
     return b64encode(image.getvalue()).decode()

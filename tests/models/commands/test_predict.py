@@ -1,0 +1,135 @@
+"""Saved models, and what `predict` writes."""
+
+import io
+import json
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose
+from scipy.special import expit
+
+from minigraph.models import LinearRegression, LogisticRegression
+
+VERSION_1 = Path(__file__).with_name("version-1.json")  # never to be written again: users hold files like it
+
+
+@pytest.fixture
+def predict(run, write):
+    def table(content, model="model.json"):
+        done = run("predict", model, write(content, "new.csv"))
+        assert done.status == 0, done.err
+        return pd.read_csv(io.StringIO(done.out), dtype=str, keep_default_na=False, skip_blank_lines=False)
+
+    return table
+
+
+def test_a_version_1_file_still_opens(predict):
+    """It was fitted to three passes in 4 at dose 1 and one in 4 at dose 0, and to odds three times those in the west."""
+    result = predict("site,dose\neast,0\neast,1\nWest,2\n", VERSION_1)
+    assert list(result.prediction) == ["fail", "pass", "pass"]
+    assert_allclose(result.probability_pass.astype(float), expit(np.log([1 / 3, 3, 81])), rtol=1e-9)
+
+
+@pytest.mark.parametrize("target", ["bought", "city"])
+def test_classes_get_the_estimators_probabilities(fit, predict, shop, target):
+    fit(shop, "--save", "model.json", target=target)
+    model = LogisticRegression().fit(X := shop.drop(columns=target), shop[target])
+    result = predict(shop.iloc[:, ::-1].rename(columns=str.upper))
+    assert list(result)[4:] == ["prediction", *(f"probability_{label}" for label in model.classes_)]
+    assert list(result.prediction) == list(model.predict(X))
+    assert_allclose(result.iloc[:, 5:].astype(float), model.predict_proba(X), rtol=1e-12)
+
+
+def test_a_polynomial_far_from_zero_keeps_its_digits(fit, predict, shop):
+    shop["time"] = shop.change + 1e6
+    fit(shop, "--features", "time", "--degree", "4", "--save", "model.json", target="income")
+    expected = LinearRegression(degree=4).fit(shop[["change"]], shop.income).predict(shop[["change"]])
+    assert_allclose(predict(shop).prediction.astype(float), expected, rtol=1e-8)
+
+
+def test_every_row_and_cell_is_kept_as_written(predict):
+    result = predict('id,dose,site,id\n007,1.0,east,NA\n008,,east,"a,\nb"\n,,,\n\n009,0,NA\n010,0, EAST.,\n', VERSION_1)
+    assert result.iloc[:, :5].to_numpy().tolist() == [
+        ["007", "1.0", "east", "NA", "pass"],
+        ["008", "", "east", "a,\nb", ""],
+        ["", "", "", "", ""],
+        ["009", "0", "NA", "", ""],
+        ["010", "0", "EAST.", "", "fail"],
+    ]
+    assert list(result.probability_pass == "") == [False, True, True, True, False]
+
+
+@pytest.mark.parametrize("content", ["x\n1.5\n\n2\n\n", 'x\n1.5\n""\n2\n', "x\n1,5\nNA\n2\n", "New\nx\n1.5\n\n2"])
+def test_a_single_column_keeps_its_gaps(fit, predict, content):
+    fit("x,y\n1,2\n2,4\n4,8\n", "--save", "model.json", target="y")
+    assert_allclose(pd.to_numeric(predict(content).prediction), [3, np.nan, 4])
+
+
+def test_no_complete_row_is_no_error(predict):
+    assert predict("site,dose\neast,\n", VERSION_1).to_numpy().tolist() == [["east", "", "", "", ""]]
+
+
+def test_formulas_are_written_as_text(fit, predict, shop):
+    fit(shop.replace("Yes", "=YES()"), "--save", "model.json")
+    cells = ["=1+1", "+A1", "-2+3", "@SUM(A1)", "-5", "-1.5e-3", "-", "a=b"]
+    result = predict(shop[:8].assign(change=9, **{"=name": cells}))
+    assert list(result["'=name"]) == [*("'" + cell for cell in cells[:4]), *cells[4:]]
+    assert set(result.prediction) == {"'=YES()"}
+
+
+def test_the_output_file_is_what_would_be_printed(run, write, tmp_path):
+    printed = run("predict", VERSION_1, write("site;dose;who\neast;0,5;Zoë\neast;;Al\n"))
+    written = run("predict", VERSION_1, "data.csv", "-o", "out.csv")
+    assert (tmp_path / "out.csv").read_bytes().decode() == printed.out
+    assert "No prediction for 1 of 2 rows, for missing cells: 1 in 'dose'." in written.err
+
+
+@pytest.mark.parametrize(
+    ("content", "output", "cause"),
+    [
+        ("site,dose\neast,1\nwets,1\n", "out.csv", "Row 3, column 'site': the model has never seen 'wets'. Did you"),
+        ("site,dose\neast,one\n", "out.csv", "Row 2, column 'dose': 'one' is not a number"),
+        ("site,doze\neast,1\n", "out.csv", "no column 'dose' in 'data.csv'. Did you mean 'doze'?"),
+        ("site,dose,prediction\neast,1,x\n", "out.csv", "already a column 'prediction'"),
+        ("site,dose\neast,1\n", "data.csv", "would replace"),
+        ("site,dose\neast,1\n", "out.xlsx", "The output is CSV"),
+    ],
+)
+def test_a_refusal_names_its_cause_and_writes_nothing(run, write, tmp_path, content, output, cause):
+    done = run("predict", VERSION_1, write(content), "-o", output)
+    assert done.status == 2
+    assert cause in done.err
+    assert {path.name: path.read_text() for path in tmp_path.iterdir()} == {"data.csv": content}
+
+
+def changed(**fields):
+    return json.dumps(json.loads(VERSION_1.read_text()) | fields)
+
+
+def with_model(**fields):
+    return changed(model=json.loads(VERSION_1.read_text())["model"] | fields)
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        (VERSION_1.read_text()[:300], "not valid JSON"),
+        (b"\x80\x04pickle", "not valid JSON"),
+        ("[" * 100_000, "not valid JSON"),
+        ("[1]", "`format`"),
+        (changed(version=2), "version 2"),
+        (changed(match_case="yes"), "match_case"),
+        (changed(model={}), "missing"),
+        (with_model(theta=[1.0]), "`theta`"),
+        (with_model(scale=[1.0, float("nan")]), "`scale`"),
+        (with_model(named=False), "must have names"),
+    ],
+    ids=range(10),
+)
+def test_a_damaged_model_is_named(run, write, content, cause):
+    done = run("predict", write(content, "broken.json"), write("site,dose\neast,1\n"))
+    assert done.status == 2
+    assert "'broken.json'" in done.err
+    assert cause in done.err
