@@ -35,13 +35,13 @@ from .core.faults import NotFiniteWarning
 from .core.kinds import Composite, Elementwise
 from .core.node import Node, constant
 from .core.transforms import grad, hessian, jacobian, value_and_grad
+from .taylor import taylor
 
 if TYPE_CHECKING:
     from .check import gradcheck
     from .compiler import compile
     from .optimize import maximize, minimize
     from .show import draw, explain
-    from .taylor import taylor
 
 # Python started in a clone finds the clone's package first, and `minigraph.models` only in the installed one.
 __path__ = extend_path(__path__, __name__)
@@ -54,7 +54,6 @@ _LAYERS = {
     "gradcheck": "check",
     "maximize": "optimize",
     "minimize": "optimize",
-    "taylor": "taylor",
 }
 
 

@@ -13,16 +13,19 @@ COMMANDS = {
     "fit": "minigraph.models.commands.fit",
     "predict": "minigraph.models.commands.predict",
 }
+TAKE_FORMULAS = ("explain", "check")
 BAD_INPUT = 2
 
 
 def main() -> None:
+    sys.stdout.reconfigure(encoding="utf-8")  # type: ignore[union-attr]  # ∂ and σ must survive a pipe
     app = typer.Typer(add_completion=False, no_args_is_help=True, rich_markup_mode=None, pretty_exceptions_enable=False)
     app.callback(help="Type a formula as the textbook prints it, and see its gradient. Or fit a model to a table.")(
         lambda: None
     )
     for name in [name for name in COMMANDS if [name] == sys.argv[1:2]] or COMMANDS:
-        app.command(name)(getattr(import_module(COMMANDS[name]), name))
+        settings = {"ignore_unknown_options": name in TAKE_FORMULAS}  # a formula may start with a minus
+        app.command(name, context_settings=settings)(getattr(import_module(COMMANDS[name]), name))
     try:
         app()
     except (ValueError, OSError) as error:

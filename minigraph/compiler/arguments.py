@@ -18,17 +18,14 @@ def is_static(x: Any) -> bool:
     return x is None or isinstance(x, bool | str) or callable(x)
 
 
-def on_dask(x: Any) -> bool:
-    return hasattr(x, "__dask_graph__")
-
-
-def on_gpu(x: Any) -> bool:
-    return hasattr(x, "__cuda_array_interface__")
+def place_of(x: Any) -> str | None:
+    """Where an array lives, unless that is this machine's memory."""
+    return "dask" if hasattr(x, "__dask_graph__") else "cuda" if hasattr(x, "__cuda_array_interface__") else None
 
 
 def signature(branches: Any, data: list[Any]) -> tuple[Hashable, ...]:
     """What a trace holds for: nesting, settings, shapes and dtypes. The arrays themselves are appended to `data`."""
-    key: list[Hashable] = []
+    key: list[Any] = []
     for x in branches:
         if type(x) is np.ndarray and x.dtype in READ_IN_PLACE:
             data.append(x)
@@ -51,9 +48,9 @@ def signature(branches: Any, data: list[Any]) -> tuple[Hashable, ...]:
 def _as_array(x: Any) -> Any:
     if isinstance(x, Node):
         return x
-    if on_dask(x) or on_gpu(x):
+    if place_of(x):
         if not hasattr(x, "__array_function__"):
-            raise TypeError(f"compile takes arrays, not a {type(x).__name__}. From Dask, use .to_dask_array().")
+            raise TypeError(f"compile takes NumPy, Dask or CuPy arrays, not a {type(x).__name__}. Convert it first.")
         if x.dtype not in READ_IN_PLACE:
             raise TypeError(f"compile works on float64, float32, integer and boolean arrays, not on {x.dtype}.")
         return x.compute_chunk_sizes() if np.isnan(x.shape).any() else x

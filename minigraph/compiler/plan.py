@@ -6,7 +6,7 @@ how to run a stage on a block of rows.
 
 import math
 import uuid
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -18,6 +18,10 @@ from ..core.node import Node, walk
 from ..core.op import Op
 from ..core.values import Shape
 from .rows import Split, split
+
+Layout = tuple[int | None, ...]  # the strides that a kernel is built for, and None for those that it looks up
+LARGEST_KNOWN_CONSTANT = 2**16
+FEWEST_ROWS = 16  # with fewer, everything runs whole
 
 
 @dataclass(frozen=True)
@@ -36,6 +40,21 @@ class Value:
         """Entries per row, or in all if it has no rows."""
         return math.prod(self.block_shape(1))
 
+    def by_columns(self, rows: int, empty: Callable[..., Any] = np.empty) -> Any:
+        """Room for a result, laid out so that a kernel stores neighbouring rows in one piece."""
+        shape, axis = self.block_shape(rows), self.axis
+        if axis is None:
+            return empty(shape, self.dtype)
+        return np.moveaxis(empty((*shape[:axis], *shape[axis + 1 :], rows), self.dtype), -1, axis)
+
+    def layout_of(self, array: Any) -> Layout:
+        """In column-major data the distance between columns depends on the number of rows, so it is left open."""
+        is_by_columns = self.axis is not None and array.strides[self.axis] == array.itemsize
+        return tuple(
+            stride if k == self.axis or (n > 1 and not is_by_columns) else None
+            for k, (n, stride) in enumerate(zip(self.shape, array.strides, strict=True))
+        )
+
 
 @dataclass(frozen=True)
 class Step:
@@ -43,22 +62,23 @@ class Step:
     inputs: tuple[int, ...]
     params: dict[str, Any]
     value: Value
-    merge: Reduction | None = None
+    merge: Reduction | None
+    name: str  # of the op that the user wrote
 
     def block_params(self, rows: int) -> dict[str, Any]:
         return {**self.params, "shape": self.value.block_shape(rows)} if "shape" in self.params else self.params
 
 
-@dataclass
+@dataclass(frozen=True)
 class Stage:
     """A straight-line program. Its values are numbered inputs first, then steps."""
 
-    inputs: list[Value]
-    constants: dict[int, Any]  # the small inputs that are known already
-    steps: list[Step]
-    outputs: list[int]
+    inputs: list[Value] = field(compare=False)
+    constants: dict[int, Any] = field(compare=False)  # the small inputs that are known already
+    steps: list[Step] = field(compare=False)
+    outputs: list[int] = field(compare=False)
     over_rows: bool
-    token: str = field(default_factory=lambda: uuid.uuid4().hex)  # identifies the stage in other processes
+    token: uuid.UUID = field(default_factory=uuid.uuid4)  # identifies the stage in other processes
 
     @property
     def values(self) -> list[Value]:
@@ -79,15 +99,13 @@ class Plan:
     outputs: list[int]
 
 
-LARGEST_INLINED_CONSTANT = 2**16
-
-
-def planned(arguments: Sequence[Node], outputs: Sequence[Node], sources: Sequence[Node] = ()) -> Plan:
-    """The plan for `outputs`. The rows are those of `sources`, or else the longest axis of any array."""
+def planned(arguments: Sequence[Node], outputs: Sequence[Node], remote: Mapping[Node, int]) -> Plan:
+    """The plan for `outputs`. The rows are the given axes of the `remote` arrays, or else the longest axis of all."""
     order = walk(outputs)
     leaves = [node for node in order if node.op is None]
-    rows = sources[0].shape[0] if sources else max((n for node in leaves for n in node.shape), default=0)
-    cut = {node: node.shape.index(rows) for node in sources or leaves if rows in node.shape and rows > 1}
+    longest = max((n for node in leaves for n in node.shape if n >= FEWEST_ROWS), default=0)
+    rows = next((node.shape[axis] for node, axis in remote.items()), longest)
+    cut = {node: node.shape.index(rows) for node in leaves if rows in node.shape and rows >= FEWEST_ROWS} | {**remote}
     splits, times = _schedule(order, cut, rows)
 
     kept, stages = set(outputs), []  # the nodes that outlive their stage
@@ -112,7 +130,7 @@ def _schedule(order: list[Node], cut: dict[Node, int], rows: int) -> tuple[dict[
     for node in order:
         candidates = sorted((i for i, x in enumerate(node.inputs) if x in cut), key=lambda i: -node.inputs[i].size)
         found = next(filter(None, (split(node, i, cut[node.inputs[i]]) for i in candidates)), None)
-        if not candidates and node.op is arrays.broadcast_op and rows > 1:
+        if not candidates and node.op is arrays.broadcast_op and rows >= FEWEST_ROWS:
             found = _broadcast_over_rows(node, rows)
         if found:
             splits[node] = found
@@ -159,11 +177,12 @@ def _stage(
         assert node.op is not None
         how = splits.get(node, Split(()))
         inputs = (position[x] if is_local(node, i) else read[id(x), cut_of(node, i)] for i, x in enumerate(node.inputs))
-        steps.append(Step(node.op, tuple(inputs), node.params, Value(node.shape, node.dtype, how.axis), how.merge))
+        value = Value(node.shape, node.dtype, how.axis)
+        steps.append(Step(node.op, tuple(inputs), node.params, value, how.merge, node.name or node.op.name))
     specs = [Value(x.shape, x.dtype, axis) for x, (_, axis) in zip(sources, read, strict=True)]
     constants = {
-        k: x.value
+        k: np.asarray(x.value)
         for k, x in enumerate(sources)
-        if x.is_constant and specs[k].axis is None and x.size <= LARGEST_INLINED_CONSTANT
+        if x.is_constant and specs[k].axis is None and x.size <= LARGEST_KNOWN_CONSTANT
     }
     return Stage(specs, constants, steps, [position[node] for node in results], bool(time % 2)), sources

@@ -11,16 +11,21 @@ import numpy as np
 
 from ..core import arrays
 from ..core import elementwise as ew
-from ..core.kinds import Elementwise
+from ..core.kinds import Composite, Elementwise
 from ..core.node import NO_PARAMS, TRACED, TYPED, Node, as_computed, make, walk
 from ..core.op import Op, samples
 from ..core.values import BOOL, FLOAT64, Unknown, frozen
 from .rewrites import HOPEFUL, SAFE
 
 LOGICAL = (ew.logical_and, ew.logical_or, ew.logical_not, ew.kept)
-ON_BOOLS = {ew.add: ew.logical_or, ew.maximum: ew.logical_or, ew.mul: ew.logical_and, ew.times: ew.logical_and}
+ON_BOOLS: dict[Op, Op] = {
+    ew.add: ew.logical_or,
+    ew.maximum: ew.logical_or,
+    ew.mul: ew.logical_and,
+    ew.times: ew.logical_and,
+}
 # The position of the input that is a condition and not a number.
-CONDITION = {ew.where: 0, ew.keep: 1, ew.kinked: 1}
+CONDITION: dict[Op, int] = {ew.where: 0, ew.keep: 1, ew.kinked: 1}
 
 
 def simplified(outputs: Sequence[Node], hopeful: bool) -> list[Node]:
@@ -33,6 +38,8 @@ def simplified(outputs: Sequence[Node], hopeful: bool) -> list[Node]:
             new[node] = graph.constant(node.value)
         elif node.twin is not None:
             new[node] = graph.cast(new[node.twin], node.dtype)
+            if isinstance(node.op, Composite):
+                _name_steps(node, new)
         elif node.op is None:
             new[node] = node
         elif isinstance(node.op, Elementwise):
@@ -40,6 +47,15 @@ def simplified(outputs: Sequence[Node], hopeful: bool) -> list[Node]:
         else:
             new[node] = graph(node.op, *(new[x] for x in node.inputs), **node.params)
     return [new[node] for node in outputs]
+
+
+def _name_steps(composite: Node, new: dict[Node, Node]) -> None:
+    """An error about a step should name `prod`, say, and not the indexing that it is made of."""
+    assert composite.op is not None
+    start = max(x.serial for x in composite.inputs)
+    for step in walk([composite], lambda node: [x for x in as_computed(node) if x.serial > start]):
+        if step in new and new[step].op in (arrays.index_op, arrays.cumsum_op):
+            new[step].name = composite.op.name
 
 
 def _where_nan_could_hide(order: list[Node], outputs: Sequence[Node]) -> set[Node]:

@@ -9,7 +9,7 @@ import numpy as np
 
 from ..core import faults, tree
 from ..core.node import ACTIVE, Node, as_computed, as_node, walk
-from .arguments import is_static, on_dask, on_gpu, stand_in
+from .arguments import is_static, place_of, stand_in
 from .executors import Choice, Runner, runner_for
 from .simplify import simplified
 
@@ -17,9 +17,7 @@ MOST_ENTRIES_TO_DIAGNOSE = 50_000_000
 
 
 class Trace:
-    def __init__(
-        self, f: Callable[..., Any], args: Any, options: dict[str, Any], data: list[Any], wanted: str
-    ) -> None:
+    def __init__(self, f: Callable[..., Any], args: Any, options: dict[str, Any], data: list[Any], wanted: str) -> None:
         self.f, self.placeholders = f, list[Node]()
 
         def traced(given: Any) -> Any:
@@ -37,7 +35,7 @@ class Trace:
         self.has_gradients = any(node.traits & ACTIVE for node in graph)
         first = min((node.serial for node in self.placeholders), default=np.inf)
         is_closed = all(node.is_constant or (node.serial >= first and not node.is_variable) for node in graph)
-        self.new_runner = functools.partial(runner_for(data), self.placeholders, wanted=wanted)
+        self.new_runner = functools.partial(runner_for, self.placeholders, list(map(place_of, data)), wanted)
         self.runner: Runner | None = self.hopeful if is_closed else None
         if self.runner and self.runner.is_lazy:  # a NaN could not be seen in time
             self.runner = self.careful
@@ -69,7 +67,7 @@ class Trace:
 
     def _warn(self, args: Any, options: dict[str, Any], data: list[Any]) -> None:
         """The eager run still has the graph as written, so it can name the op where the fault began."""
-        if not any(on_dask(x) or on_gpu(x) for x in data) and sum(x.size for x in data) <= MOST_ENTRIES_TO_DIAGNOSE:
+        if not any(map(place_of, data)) and sum(x.size for x in data) <= MOST_ENTRIES_TO_DIAGNOSE:
             args, options = tree.mapped(lambda x: x if is_static(x) else as_node(x), (args, options))
             results = tree.leaves(self.f(*args, **options))
             if not all(np.isfinite(as_node(x).value).all() for x in results if not is_static(x)):

@@ -45,11 +45,11 @@ def _direction(out: Any, x: Any, axis: tuple[int, ...]) -> Any:
     return ew.times(x / (out + (out == 0)), ew.kinked(out, out == 0))
 
 
-sum = Reduction("sum", np.sum, None)
-max = Reduction("max", np.max, _share_of_extreme, selects=True)
-min = Reduction("min", np.min, _share_of_extreme, selects=True)
+sum: Reduction = Reduction("sum", np.sum, None)
+max: Reduction = Reduction("max", np.max, _share_of_extreme, selects=True)
+min: Reduction = Reduction("min", np.min, _share_of_extreme, selects=True)
 euclidean = Reduction("norm", _norm, _direction)
-matmul = Matmul("matmul", np.matmul, symbol="@")
+matmul: Matmul = Matmul("matmul", np.matmul, symbol="@")
 
 
 def _shifted(axes: Sequence[int], batch: Shape) -> tuple[int, ...]:
@@ -70,17 +70,17 @@ def _uncumsum(i: int, slope: Any, batch: Shape, args: Sequence[Any], axis: int) 
     return index(cumsum(index(slope, backwards), axis + len(batch)), backwards)
 
 
-reshape_op = Linear(
+reshape_op: Linear = Linear(
     "reshape",
     lambda x, shape: np.reshape(x, shape),
     lambda i, slope, batch, args, shape: reshape(slope, batch + shape_of(args[0])),
 )
-transpose_op = Linear(
+transpose_op: Linear = Linear(
     "transpose",
     np.transpose,
     lambda i, slope, batch, args, axes: transpose(slope, _shifted(np.argsort(axes).tolist(), batch)),
 )
-broadcast_op = Linear(
+broadcast_op: Linear = Linear(
     "broadcast_to",
     np.broadcast_to,
     lambda i, slope, batch, args, shape: masks.sum_to(slope, batch, shape_of(args[0])),
@@ -149,7 +149,7 @@ def _as_shape(shape: Any) -> Shape:
 ARRAY = "array"
 
 
-def _filled(key: tuple[Any, ...], arrays: Sequence[Any]) -> tuple[Any, ...]:
+def filled(key: tuple[Any, ...], arrays: Sequence[Any]) -> tuple[Any, ...]:
     def positions(array: Any) -> Any:
         whole = np.asarray(array).astype(np.intp)
         if (whole != array).any():
@@ -163,7 +163,7 @@ def _filled(key: tuple[Any, ...], arrays: Sequence[Any]) -> tuple[Any, ...]:
 def _scatter(x: Any, *arrays: Any, key: tuple[Any, ...], shape: Shape) -> Any:
     out = np.zeros(shape, np.result_type(x))
     if arrays:
-        np.add.at(out, _filled(key, arrays), x)  # an entry that was picked twice gets both slopes
+        np.add.at(out, filled(key, arrays), x)  # an entry that was picked twice gets both slopes
     else:
         out[key] = x
     return out
@@ -177,12 +177,12 @@ def _batch_last(op: Linear, slope: Any, batch: Shape, args: Sequence[Any], **par
 
 def _indexed_shape(shapes: Sequence[Shape], key: tuple[Any, ...]) -> Shape:
     arrays = (np.broadcast_to(np.intp(0), shape) for shape in shapes[1:])
-    return np.shape(np.empty(shapes[0], NOTHING)[tuple(next(arrays) if part == ARRAY else part for part in key)])
+    return shape_of(np.empty(shapes[0], NOTHING)[tuple(next(arrays) if part == ARRAY else part for part in key)])
 
 
 index_op: Linear = Linear(
     "index",
-    lambda x, *arrays, key: np.asarray(x)[_filled(key, arrays)],
+    lambda x, *arrays, key: np.asarray(x)[filled(key, arrays)],
     lambda i, slope, batch, args, key: _batch_last(
         scatter_op, slope, batch, args, key=key, shape=shape_of(args[0]) + batch
     ),

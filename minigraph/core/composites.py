@@ -84,7 +84,7 @@ softmax_op = Composite(
     "softmax", _softmax, lambda slope, out, x, axis: out * (slope - arrays.sum(slope * out, axis, keepdims=True))
 )
 clip_op = Composite("clip", lambda x, low, high: ew.minimum(ew.maximum(x, low), high))
-outer = Composite("outer", lambda a, b: arrays.reshape(a, (-1, 1)) * arrays.reshape(b, -1))
+outer: Composite = Composite("outer", lambda a, b: arrays.reshape(a, (-1, 1)) * arrays.reshape(b, -1))
 stack_op = Composite(
     "stack", lambda *parts, axis: arrays.concatenate([arrays.expand_dims(p, axis) for p in parts], axis)
 )

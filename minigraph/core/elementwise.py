@@ -44,7 +44,7 @@ mul = Elementwise("mul", np.multiply, lambda out, a, b: b, lambda out, a, b: a, 
 div = Elementwise(
     "div", np.divide, lambda out, a, b: 1 / b, lambda out, a, b: -out / b, symbol="/", on_floats=operator.truediv
 )
-power = Elementwise(
+power: Elementwise = Elementwise(
     "power",
     np.power,
     lambda out, a, b: keep(times(b, a ** (b - 1)), (a != 0) | (b != 0)),  # a⁰ is 1 even at a = 0
@@ -57,23 +57,23 @@ square = Elementwise("square", np.square, lambda out, x: 2 * x)
 sqrt = Elementwise("sqrt", np.sqrt, lambda out, x: 0.5 / out, symbol="√", domain=POSITIVE, on_floats=math.sqrt)
 exp = Elementwise("exp", np.exp, lambda out, x: out)
 expm1 = Elementwise("expm1", np.expm1, lambda out, x: exp(x))
-log = Elementwise("log", np.log, lambda out, x: 1 / x, domain=POSITIVE)
+log: Elementwise = Elementwise("log", np.log, lambda out, x: 1 / x, domain=POSITIVE)
 log1p = Elementwise("log1p", np.log1p, lambda out, x: 1 / (1 + x), domain=(-1.0, math.inf))
 sin = Elementwise("sin", np.sin, lambda out, x: cos(x), on_floats=math.sin)
-cos = Elementwise("cos", np.cos, lambda out, x: -sin(x), on_floats=math.cos)
+cos: Elementwise = Elementwise("cos", np.cos, lambda out, x: -sin(x), on_floats=math.cos)
 
 # 1 − out would round to zero in the tails, so these slopes are spelled without a subtraction.
-sigmoid = Elementwise(
+sigmoid: Elementwise = Elementwise(
     "sigmoid", _sigmoid, lambda out, x: out * sigmoid(-x), shown=[lambda out, x: out * (1 - out)], symbol="σ"
 )
 tanh = Elementwise(
     "tanh", np.tanh, lambda out, x: 4 * sigmoid(2 * x) * sigmoid(-2 * x), shown=[lambda out, x: 1 - out**2]
 )
-softplus = Elementwise("softplus", _softplus, lambda out, x: sigmoid(x))
+softplus: Elementwise = Elementwise("softplus", _softplus, lambda out, x: sigmoid(x))
 logaddexp = Elementwise("logaddexp", np.logaddexp, lambda out, a, b: sigmoid(a - b), lambda out, a, b: sigmoid(b - a))
 
 # On a kink the slope is the mean of the two sides, and the second derivative is NaN.
-abs = Elementwise("abs", np.absolute, lambda out, x: sign(x), kink=lambda x: x)
+abs: Elementwise = Elementwise("abs", np.absolute, lambda out, x: sign(x), kink=lambda x: x)
 relu = Elementwise(
     "relu",
     lambda x: np.maximum(x, 0.0),
@@ -88,8 +88,8 @@ maximum = Elementwise(
 minimum = Elementwise(
     "minimum", np.minimum, lambda out, a, b: step(b, a), lambda out, a, b: step(a, b), kink=operator.sub, selects=True
 )
-sign = Elementwise("sign", np.sign, lambda out, x: _nan_at(x == 0, out), kink=lambda x: x, selects=True)
-step = Elementwise(  # 1 where a > b, 0 where a < b, and ½ at a tie
+sign: Elementwise = Elementwise("sign", np.sign, lambda out, x: _nan_at(x == 0, out), kink=lambda x: x, selects=True)
+step: Elementwise = Elementwise(  # 1 where a > b, 0 where a < b, and ½ at a tie
     "step",
     _step,
     lambda out, a, b: _nan_at(a == b, out),
@@ -98,7 +98,9 @@ step = Elementwise(  # 1 where a > b, 0 where a < b, and ½ at a tie
     selects=True,
     on_floats=lambda a, b: 1.0 if a > b else 0.0 if a < b else 0.5 if a == b else math.nan,
 )
-where = Elementwise("where", np.where, None, lambda out, c, a, b: c != 0, lambda out, c, a, b: c == 0, selects=True)
+where: Elementwise = Elementwise(
+    "where", np.where, None, lambda out, c, a, b: c != 0, lambda out, c, a, b: c == 0, selects=True
+)
 
 # These have no slope.
 less = Elementwise("less", np.less, None, None, symbol="<")
@@ -107,17 +109,23 @@ greater = Elementwise("greater", np.greater, None, None, symbol=">")
 greater_equal = Elementwise("greater_equal", np.greater_equal, None, None, symbol="≥")
 equal = Elementwise("equal", np.equal, None, None, symbol="=")
 not_equal = Elementwise("not_equal", np.not_equal, None, None, symbol="≠")
-logical_and = Elementwise("logical_and", np.logical_and, None, None, symbol="∧")
-logical_or = Elementwise("logical_or", np.logical_or, None, None, symbol="∨")
-logical_not = Elementwise("logical_not", np.logical_not, None, symbol="¬")
+logical_and: Elementwise = Elementwise("logical_and", np.logical_and, None, None, symbol="∧")
+logical_or: Elementwise = Elementwise("logical_or", np.logical_or, None, None, symbol="∨")
+logical_not: Elementwise = Elementwise("logical_not", np.logical_not, None, symbol="¬")
 isfinite = Elementwise("isfinite", np.isfinite, None)
 isnan = Elementwise("isnan", np.isnan, None)
 detach = Elementwise("detach", lambda x: x, None)
 
 # The engine's own ops.
-times = Elementwise("times", operator.mul, *mul.partials, symbol="·")  # mul as the chain rule needs it: 0 · ∞ is NaN
-keep = Elementwise("keep", _keep, lambda out, x, live: kept(live), None, selects=True)  # see `masks.cleaned`
-kept = Elementwise("kept", lambda live: live, None)  # marks a mask that matters only where something is not finite
+times: Elementwise = Elementwise(
+    "times", operator.mul, *mul.partials, symbol="·"
+)  # mul as the chain rule needs it: 0 · ∞ is NaN
+keep: Elementwise = Elementwise(
+    "keep", _keep, lambda out, x, live: kept(live), None, selects=True
+)  # see `masks.cleaned`
+kept: Elementwise = Elementwise(
+    "kept", lambda live: live, None
+)  # marks a mask that matters only where something is not finite
 alias = Elementwise("alias", lambda x: x, lambda out, x: 1)  # the same value with a gradient of its own
 one_minus_exp = Elementwise("one_minus_exp", lambda x: 0.0 - np.expm1(x), lambda out, x: -exp(x))
 kinked = Elementwise(  # 1, but with no slope in x where `at` holds

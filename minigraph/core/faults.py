@@ -24,7 +24,7 @@ def warn_unless_finite(root: Node, variables: Iterable[Node], slopes: Slopes) ->
     """Warn once if the value of `root` or a variable's slope is not finite, and say whether it did."""
     if _faulty(root.data):
         origin = value_origin(root, slopes)
-        warn(f"The value is {_word(root.data)}. That began at {_described(origin)}, which is {_word(origin.data)}.")
+        warn(f"The value is {_word(root.data)}. That began at {described(origin)}, which is {_word(origin.data)}.")
         return True
     for variable in variables:
         if _faulty(slope := slopes.at.get(variable, 0.0)):
@@ -32,7 +32,7 @@ def warn_unless_finite(root: Node, variables: Iterable[Node], slopes: Slopes) ->
             cause = "is on a kink there" if getattr(origin.op, "selects", False) else "has no finite slope there"
             warn(
                 f"The gradient{f' of {variable.name}' if variable.name else ''} is {_word(slope)}. "
-                f"That began at {_described(origin)}, which {cause}."
+                f"That began at {described(origin)}, which {cause}."
             )
             return True
     return False
@@ -86,7 +86,7 @@ def _word(value: Any) -> str:
     return "NaN" if np.isnan(value).any() else "infinite"
 
 
-def _described(node: Node) -> str:
+def described(node: Node) -> str:
     if node.op is None or node.op.name == "alias":
         return f"the input {_shown(node)}"
     call = f"{node.op.name}({', '.join(map(_shown, node.inputs[:4]))})"

@@ -202,7 +202,7 @@ class Composite(Op):
         super().__init__(name, expand)
         self.shown = shown
 
-    def stable_form(self, *inputs: Node, **params: Any) -> tuple[Node]:  # type: ignore[override]
+    def stable_form(self, *inputs: Node, **params: Any) -> tuple[Node]:
         return (self.forward(*inputs, **params),)
 
 

@@ -277,7 +277,7 @@ def holds_node(x: Any) -> bool:
 def as_node(x: Any) -> Node:
     if isinstance(x, Node):
         return x
-    return composites.stack(x) if holds_node(x) else constant(x)  # type: ignore[no-any-return]
+    return composites.stack(x) if holds_node(x) else constant(x)
 
 
 def as_operand(x: Any) -> Any:

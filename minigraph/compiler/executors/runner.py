@@ -1,43 +1,70 @@
-"""Run the stages of a plan in turn."""
+"""Run the stages of a plan in turn, on this machine's processor."""
 
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
-from ...core.node import Node
-from ..plan import planned
+from ..arguments import place_of
+from ..plan import Plan, Stage
+from .choice import Choice, Chooser
+from .scalars import Row
 from .tiles import Tiles
 
-Executor = Callable[[Sequence[Any], int], list[Any]]  # from a stage's inputs and their rows, its results
+Executor = Callable[..., list[Any]]  # from a stage's inputs and their number of rows, its results
 
 
-class Choice(NamedTuple):
-    name: str
-    reason: str
+def local_executor(stage: Stage, row: Row | None) -> Executor:
+    if row is None:
+        return Tiles(stage)
+    from .native import Native  # LLVM is optional, and slow to load
 
-    def __str__(self) -> str:
-        return f"{self.name}: {self.reason}"
+    return Native(stage, row)
 
 
 class Runner:
     is_lazy = False
 
-    def __init__(self, arguments: Sequence[Node], outputs: Sequence[Node], wanted: str) -> None:
-        self.plan = planned(arguments, outputs)
-        self.executors: list[Executor] = [Tiles(stage) for stage, _, _ in self.plan.stages]
-        self.choice = Choice("numpy", "it was asked for")
+    def __init__(self, plan: Plan, wanted: str) -> None:
+        self.plan, self.chooser = plan, Chooser(plan, wanted)
+        self.executors = [self.executor(stage, None) for stage, _, _ in plan.stages]
+        self.fused: Callable[[list[Any]], list[Any] | None] | None = None
+
+    @property
+    def choice(self) -> Choice:
+        return self.chooser.choice
+
+    def executor(self, stage: Stage, row: Row | None) -> Executor:
+        return local_executor(stage, row)
 
     def __call__(self, data: list[Any]) -> tuple[list[Any], bool]:
         """The outputs, and whether they are all finite."""
-        plan = self.plan
+        if self.fused and (values := self.fused(data)) is not None:
+            return values, True
+        rows = None if self.chooser.is_settled else self.chooser.count_call()
+        if rows:
+            self.executors = list(map(self.executor, self.chooser.stages, rows))
+        plan, executors = self.plan, self.executors
         slots = data + plan.slots
-        for execute, (_, reads, writes) in zip(self.executors, plan.stages, strict=True):
+        for execute, (_, reads, writes) in zip(executors, plan.stages, strict=True):
             for k, value in zip(writes, execute([slots[k] for k in reads], plan.rows), strict=True):
                 slots[k] = value
-        values: list[Any] = []
+        if rows and all(rows):
+            from .native import fused
+
+            self.fused = fused(plan, executors)
+        values = []
         for k in plan.outputs:
-            x = np.asarray(slots[k])
-            is_shared = not x.flags.writeable or any(np.may_share_memory(x, other) for other in (*data, *values))
-            values.append(x.copy() if x.ndim and is_shared else x if x.ndim else x[()])
-        return values, all(np.isfinite(x).all() for x in values)
+            values.append(_for_the_user(slots[k], [*data, *values]))
+        return values, all(np.isfinite(x).all() for x in values if place_of(x) != "dask")
+
+
+def _for_the_user(x: Any, others: Sequence[Any]) -> Any:
+    """A NumPy number, or an array that is the user's to change."""
+    if place_of(x):
+        return x.copy() if any(x is other for other in others) else x
+    x = np.asarray(x)
+    if not x.ndim:
+        return x[()]
+    is_shared = any(np.may_share_memory(x, other) for other in others if type(other) is np.ndarray)
+    return x.copy() if is_shared or not x.flags.writeable else x

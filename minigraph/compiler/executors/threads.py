@@ -1,58 +1,56 @@
-"""Spread blocks of rows over threads, within the limits that the user has set."""
+"""Spread work over threads, within the limits that the user has set."""
 
 import contextlib
 import functools
 import os
 import threading
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any, TypeVar
+from typing import Any
 
 from threadpoolctl import ThreadpoolController
 
-T = TypeVar("T")
-
 
 class _Blas:
-    """BLAS has one thread count for the whole process, so callers share one hold on it."""
+    """BLAS may have one thread count for the whole process. So one caller at a time lowers it, and puts it back."""
 
     def __init__(self) -> None:
-        self.lock, self.holders = threading.Lock(), 0
-        self.counts: list[int] = []
+        self.lock = threading.Lock()
+        self.hold: tuple[int, Any] | None = None  # the thread that lowered it, and threadpoolctl's limiter
 
     @functools.cached_property
-    def libraries(self) -> list[Any]:
-        return list(ThreadpoolController().select(user_api="blas").lib_controllers)
+    def libraries(self) -> Any:
+        return ThreadpoolController().select(user_api="blas")
 
     def users_limits(self) -> list[int]:
-        with self.lock:
-            return self.counts if self.holders else [library.num_threads for library in self.libraries]
+        if hold := self.hold:
+            return [count for count in hold[1].get_original_num_threads().values() if count]
+        return [library.num_threads for library in self.libraries.lib_controllers]
 
     @contextlib.contextmanager
     def on_one_thread(self) -> Iterator[None]:
         """Our threads already fill the cores, and a threaded BLAS would add up in another order."""
-        with self.lock:
-            if not self.holders:
-                self.counts = [library.num_threads for library in self.libraries]
-                self._set([1] * len(self.counts))
-            self.holders += 1
-        try:
+        if not self.lock.acquire(blocking=False):
             yield
+            return
+        try:
+            with self.libraries.limit(limits=1, user_api="blas") as limiter:
+                self.hold = threading.get_ident(), limiter
+                yield
         finally:
-            with self.lock:
-                self.holders -= 1
-                if not self.holders:
-                    self._set(self.counts)
+            self.hold = None
+            self.lock.release()
 
-    def _set(self, counts: list[int]) -> None:
-        for library, count in zip(self.libraries, counts, strict=True):
-            library.set_num_threads(count)
+    def extend_hold(self, caller: int) -> None:
+        """Some libraries keep a count for each thread."""
+        if (hold := self.hold) and hold[0] == caller:
+            self.libraries.limit(limits=1)
 
     def after_fork(self) -> None:
-        """The threads that held BLAS do not exist in the child."""
-        if self.holders:
-            self._set(self.counts)
-        self.lock, self.holders = threading.Lock(), 0
+        """The thread that held BLAS does not exist in the child."""
+        if self.hold:
+            self.hold[1].restore_original_limits()
+        self.lock, self.hold = threading.Lock(), None
 
 
 blas = _Blas()
@@ -67,31 +65,32 @@ def allowed_threads() -> int:
     return max(1, min(cores, *blas.users_limits(), int(requested) if requested.isdigit() else cores))
 
 
-def spans(rows: int, unit: int, most: int) -> list[tuple[int, int]]:
-    """At most `most` ranges of rows, in multiples of `unit`. They depend on no thread count, so neither do sums."""
-    size = unit * max(1, -(-rows // (unit * most)))
-    return [(start, min(start + size, rows)) for start in range(0, max(rows, 1), size)]
+def in_parallel(work: Callable[[int, threading.Event], Any], count: int, threads: int | None) -> list[Any]:
+    """`work(k, stopped)` for each k below `count`. Threads live only for the call, so a fork has none to lose.
 
-
-def in_parallel(work: Callable[[int], T], count: int, threads: int | None) -> Sequence[T]:
-    """`work(0)` to `work(count - 1)`. Threads live only for the call, so there are none to lose in a fork."""
-    helpers = 0 if count == 1 else min(threads or allowed_threads(), count) - 1
-    if not helpers:
-        return [work(k) for k in range(count)]
+    After an error or Ctrl-C `stopped` is set, and the work should return soon.
+    """
     results: list[Any] = [None] * count
-    remaining = iter(range(count))
+    remaining, stopped = iter(range(count)), threading.Event()
+
+    def or_stop(action: Callable[[], None]) -> None:
+        try:
+            action()
+        except BaseException:
+            stopped.set()
+            raise
 
     def take_turns() -> None:
-        try:
-            for k in remaining:
-                results[k] = work(k)
-        finally:
-            for _ in remaining:  # after an error or Ctrl-C, leave the others nothing to start
-                pass
+        while not stopped.is_set() and (k := next(remaining, None)) is not None:
+            results[k] = work(k, stopped)
 
-    with ThreadPoolExecutor(helpers) as pool:
-        futures = [pool.submit(take_turns) for _ in range(helpers)]
+    def lead() -> None:
+        futures = [pool.submit(or_stop, take_turns) for _ in range(helpers)]
         take_turns()
         for future in futures:
             future.result()
+
+    helpers = min(threads or allowed_threads(), count) - 1
+    with ThreadPoolExecutor(max(helpers, 1), initializer=blas.extend_hold, initargs=(threading.get_ident(),)) as pool:
+        or_stop(lead)
     return results

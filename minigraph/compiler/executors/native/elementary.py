@@ -1,0 +1,115 @@
+"""exp, log and their kin on vectors of doubles, to within 4 ulp and without a branch.
+
+Each takes out a power of two, and sums a Taylor series on what is left. A NaN passes through every step.
+"""
+
+import math
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from .ir import Vector
+
+# log 2 in two parts. The first has 32 bits, so its product with an exponent is exact.
+LOG2_HIGH = math.ldexp(round(math.ldexp(math.log(2), 32)), -32)
+LOG2_LOW = -4.2009150726810846e-11
+ROUNDER = 1.5 * 2**52  # adding this rounds to a whole number, and leaves that number in the low bits
+FRACTION_BITS, BIAS = 52, 1023
+
+EXPM1_SERIES = [1 / math.factorial(k) for k in range(2, 14)]  # of (eʳ − 1 − r)/r², for |r| ≤ ½ log 2
+ATANH_SERIES = [2 / k for k in range(3, 23, 2)]  # of (2 atanh s − 2s)/s³ in s², for |s| ≤ 0.172
+
+
+def _polynomial(x: Vector, coefficients: Sequence[Vector | float]) -> Vector:
+    """Estrin's scheme: its steps do not wait for one another, as Horner's do."""
+    pairs = [x.fma(b, a) for a, b in zip(coefficients[::2], coefficients[1::2], strict=False)]
+    rest = [*pairs, *coefficients[2 * len(pairs) :]]
+    return _polynomial(x * x, rest) if len(rest) > 1 else pairs[0]
+
+
+def _bits(x: Vector) -> Vector:
+    return x.convert("bitcast", "i64")
+
+
+def _double(bits: Vector) -> Vector:
+    return bits.convert("bitcast", "double")
+
+
+def _two_to(n: Vector) -> Vector:
+    """2ⁿ, from an integer whose low bits hold n."""
+    return _double((n + BIAS).binary("shl", FRACTION_BITS))
+
+
+def _split_exp(x: Vector, lowest: float) -> tuple[Vector, Vector]:
+    """n and e, such that exp(x) = 2ⁿ(1 + e)."""
+    x = x.replaced(x < lowest, lowest)
+    x = x.replaced(x > 710, 710)
+    rounded = x.fma(1 / math.log(2), ROUNDER)
+    n = rounded - ROUNDER
+    r = n.fma(-LOG2_LOW, n.fma(-LOG2_HIGH, x))
+    return _bits(rounded), (r * r).fma(_polynomial(r, EXPM1_SERIES), r)
+
+
+def exp(x: Vector) -> Vector:
+    n, e = _split_exp(x, -746)
+    half = n.binary("lshr", 1)  # 2ⁿ itself may be subnormal or too large
+    scale = _two_to(half)
+    return e.fma(scale, scale) * _two_to(n - half)
+
+
+def expm1(x: Vector) -> Vector:
+    n, e = _split_exp(x, -40)
+    half = _two_to(n - 1)
+    return (e.fma(half, half - 0.5) * 2).replaced(abs(x) < 2**-54, x)
+
+
+def tanh(x: Vector) -> Vector:
+    size = abs(x)
+    grown = expm1(size.replaced(size > 20, 20) * 2)
+    return (grown / (grown + 2)).call("copysign", x)
+
+
+def _split_log(x: Vector) -> tuple[Vector, Vector]:
+    """The k that brings x/2ᵏ between √½ and √2: as the low bits of an integer, and as a double."""
+    one, root_half, rounder = np.array([1, math.sqrt(0.5), ROUNDER]).view(np.int64).tolist()
+    k = (_bits(x) + (one - root_half)).binary("lshr", FRACTION_BITS) + (rounder - BIAS)
+    return k, _double(k) - ROUNDER
+
+
+def _log_of_parts(x: Vector, k: Vector, f: Vector) -> Vector:
+    """log x for x = 2ᵏ(1 + f). With s = f/(2 + f), log(1 + f) is 2 atanh s, and 2s is f − sf."""
+    s = f / (f + 2)
+    squared = s * s
+    log = k.fma(LOG2_HIGH, f + s.fma(squared.fma(_polynomial(squared, ATANH_SERIES), -f), k * LOG2_LOW))
+    return (
+        log.replaced(x.compare("ueq", math.inf), x).replaced(x < 0, math.nan).replaced(x.compare("oeq", 0), -math.inf)
+    )
+
+
+def log(x: Vector) -> Vector:
+    is_subnormal = x < 2.0**-1022
+    normal = x.replaced(is_subnormal, x * 2.0**54)
+    bits, k = _split_log(normal)
+    mantissa = _double(_bits(normal) - bits.binary("shl", FRACTION_BITS))
+    return _log_of_parts(x, k.replaced(is_subnormal, k - 54), mantissa - 1)
+
+
+def log1p(x: Vector) -> Vector:
+    """f = x/2ᵏ + (1/2ᵏ − 1) keeps the digits of x that 1 + x rounds away."""
+    total = x + 1
+    bits, k = _split_log(total)
+    fourfold = _two_to(bits.like(2) - bits)  # 1/2ᵏ itself may be subnormal
+    return _log_of_parts(total, k, (x * fourfold).fma(0.25, fourfold.fma(0.25, -1)))
+
+
+FUNCTIONS: dict[str, Callable[..., Vector]] = {
+    "exp": exp,
+    "expm1": expm1,
+    "tanh": tanh,
+    "log": log,
+    "log1p": log1p,
+    # These go to the C library, one lane at a time.
+    "sin": lambda x: x.call("sin"),
+    "cos": lambda x: x.call("cos"),
+    "power": lambda x, y: x.call("pow", y),
+}

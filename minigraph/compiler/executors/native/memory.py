@@ -1,0 +1,95 @@
+"""Read a kernel's arrays: one vector for each column, with a row in each lane. Only entries in use are read."""
+
+from collections.abc import Iterable
+
+import numpy as np
+
+from ...plan import Layout, Value
+from ..terms import Term
+from .ir import Code, Vector, element_type
+
+WORD = np.dtype(np.intp).itemsize
+# Where CPython keeps a tuple's items, and NumPy an array's data and strides. These are part of their C interfaces.
+ITEMS, DATA, STRIDES = tuple.__basicsize__, object.__basicsize__, object.__basicsize__ + 3 * WORD
+CACHE_LINE, PREFETCH_BYTES = 64, 4096
+
+
+def field(code: Code, position: int, offset: int) -> str:
+    """A pointer inside one of the arrays in the tuple that the kernel is given."""
+    array = code.value(f"load ptr, ptr {code.at('%arrays', ITEMS + WORD * position)}")
+    return code.value(f"load ptr, ptr {code.at(array, offset)}")
+
+
+class Source:
+    """One input of a kernel."""
+
+    def __init__(self, code: Code, position: int, spec: Value, layout: Layout, loads: Iterable[Term]) -> None:
+        self.code, self.spec, self.layout, self.element = code, spec, layout, element_type(spec.dtype)
+        self.data, strides = field(code, position, DATA), field(code, position, STRIDES)
+        self.strides = [code.value(f"load i64, ptr {code.at(strides, WORD * k)}") for k in range(len(layout))]
+        self.row_stride = 0 if spec.axis is None else layout[spec.axis] or 0
+        self.unread = {self._offset(term.detail[1]) for term in loads}
+        self.columns: dict[int, Vector] = {}
+
+    def mismatches(self) -> list[str]:
+        pairs = zip(self.strides, self.layout, strict=True)
+        return [self.code.value(f"icmp ne i64 {given}, {known}") for given, known in pairs if known is not None]
+
+    def _offset(self, index: tuple[int, ...]) -> int:
+        return sum(k * (stride or 0) for k, stride in zip(index, self.layout, strict=True))
+
+    def seek(self, row: str, lanes: int) -> list[str]:
+        """Go to a group of rows. Returns the hints that fetch a later group, which read nothing and cannot fault."""
+        code, size, length = self.code, self.spec.dtype.itemsize, lanes * self.row_stride
+        self.lanes = lanes
+        self.first = code.at(self.data, self.row_stride and code.value(f"mul i64 {row}, {self.row_stride}"))
+        if not size < self.row_stride <= 2 * size * len(self.unread):
+            return []
+        lines = (code.at(self.first, PREFETCH_BYTES + length + k) for k in range(0, length, CACHE_LINE))
+        return [code.intrinsic("prefetch.p0", "void", ("ptr", x), ("i32", 0), ("i32", 3), ("i32", 1)) for x in lines]
+
+    def load(self, index: tuple[int, ...]) -> Vector:
+        code, offset = self.code, self._offset(index)
+        if not self.row_stride:
+            return code.load(code.at(self.first, offset), self.element, 1).shuffled([0] * self.lanes)
+        if self.row_stride == self.spec.dtype.itemsize:
+            column = self.first
+            for k, stride in zip(index, self.strides, strict=True):
+                column = code.at(column, k and code.value(f"mul i64 {k}, {stride}"))
+            return code.load(column, self.element, self.lanes)
+        if offset not in self.columns:
+            self._transpose(self._neighbours(offset))
+        return self.columns[offset]
+
+    def _neighbours(self, offset: int) -> list[int]:
+        """Up to four entries that lie side by side in each row, this one among them."""
+        size = self.spec.dtype.itemsize
+        start = offset
+        while start - size in self.unread:
+            start -= size
+        for count in (4, 2):
+            first = offset - (offset - start) % (count * size)
+            if self.unread.issuperset(run := range(first, first + count * size, size)):
+                return list(run)
+        return [offset]
+
+    def _transpose(self, offsets: list[int]) -> None:
+        """Load those entries of each row, then swap blocks of lanes until each vector holds one column."""
+        code, count, lanes = self.code, len(offsets), self.lanes
+        self.unread.difference_update(offsets)
+        rows = [
+            code.load(code.at(self.first, offsets[0] + k * self.row_stride), self.element, count) for k in range(lanes)
+        ]
+        vectors = [_joined(rows[k::count]) for k in range(count)]
+        for bit in (1, 2)[: count.bit_length() - 1]:
+            for k in (k for k in range(count) if not k & bit):
+                a, b = vectors[k], vectors[k + bit]
+                vectors[k] = a.shuffled([lanes + j - bit if j & bit else j for j in range(lanes)], b)
+                vectors[k + bit] = a.shuffled([lanes + j if j & bit else j + bit for j in range(lanes)], b)
+        self.columns.update(zip(offsets, vectors, strict=True))
+
+
+def _joined(parts: list[Vector]) -> Vector:
+    while len(parts) > 1:
+        parts = [a.shuffled(range(2 * a.lanes), b) for a, b in zip(parts[::2], parts[1::2], strict=True)]
+    return parts[0]
