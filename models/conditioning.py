@@ -5,6 +5,7 @@ one. But it does show what is left of each term after the earlier ones are taken
 remainders afresh. This is QR by repeated Cholesky steps. It needs only sums over rows, and most designs need one pass.
 """
 
+import contextlib
 from dataclasses import replace
 
 import numpy as np
@@ -16,17 +17,20 @@ from .survey import Survey
 from .terms import Design
 
 EPS = float(np.finfo(float).eps)
-WORST_CONDITION = 1e4  # of a Hessian that is used as it is
+MOST_INFLATION = 1e3  # of a variance, in a Hessian that is used as it is
 MOST_PASSES = 8
 
 
 def inverse_root(hessian: Array) -> tuple[Array, float]:
-    """A matrix F with F·Fᵀ = H⁻¹, and the condition number of H once it is scaled to a unit diagonal."""
+    """A matrix F with F·Fᵀ = H⁻¹, and the most that the other terms inflate any term's variance."""
     scale = np.maximum(hessian.diagonal(), 1e-300) ** -0.5
-    values, vectors = np.linalg.eigh(scale[:, None] * hessian * scale)
-    largest = values.max(initial=1)
-    values = np.maximum(values, 4 * EPS * largest)
-    return scale[:, None] * vectors / np.sqrt(values), largest / values.min(initial=largest)
+    correlations = scale[:, None] * hessian * scale
+    with contextlib.suppress(np.linalg.LinAlgError):
+        root = np.linalg.inv(np.linalg.cholesky(correlations, upper=True))
+        if (inflation := np.max(np.sum(root**2, axis=1))) < 1 / EPS:
+            return scale[:, None] * root, inflation
+    values, vectors = np.linalg.eigh(correlations)  # it is singular but for rounding
+    return scale[:, None] * vectors / np.sqrt(np.maximum(values, 4 * EPS * values.max(initial=1))), np.inf
 
 
 def rounding(design: Design, survey: Survey, precisions: Array) -> Array:
@@ -50,7 +54,7 @@ def conditioned(objective: Objective, intercepts: Array, errors: Array) -> tuple
         gram = objective.shared(point.hessian)
         noise = errors * np.sqrt(gram.diagonal()) if noise is None else noise
         is_signal = np.sqrt(gram.diagonal()) > noise @ np.abs(basis)
-        if not remaining or (is_signal.all() and inverse_root(gram)[1] <= WORST_CONDITION):
+        if not remaining or (is_signal.all() and inverse_root(gram)[1] <= MOST_INFLATION):
             break
         change, is_null = _remainders(gram, noise[:, None] * basis)
         nulls[:, kept[is_null]] = basis @ change[:, is_null]

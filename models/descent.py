@@ -8,7 +8,7 @@ import numpy as np
 from scipy import sparse
 from scipy.optimize import LbfgsInvHessProduct
 
-from .conditioning import WORST_CONDITION, inverse_root
+from .conditioning import MOST_INFLATION, inverse_root
 from .costs import Objective, Point, squared_error
 from .partitions import Array
 
@@ -16,6 +16,7 @@ Progress = Callable[[int, float], object]
 
 AIM, CONVERGED = 1e-9, 1e-7  # the relative error of the fitted scores
 ROUND = 100  # first-order steps between two looks at the Hessian
+LEAST_DAMPING = 1e-60
 PATIENCE = 5  # rounds without progress
 
 
@@ -44,37 +45,46 @@ class Descent:
 
     @property
     def error(self) -> float:
-        step, theta = self.step, self.point.theta
-        return float(np.sqrt(max(self.gain, step @ self.metric @ step / max(self.unit, theta @ self.metric @ theta))))
+        return float(np.sqrt(max(self.gain, self._length(self.step) / max(1, self._length(self.point.theta)), 0)))
 
     @property
     def flattening(self) -> float:
         """The most that the curvature has fallen in any direction, as a ratio."""
         return float(np.linalg.eigvalsh(self.root.T @ self.metric @ self.root)[-1])
 
-    def run(self, least_gain: float = 0) -> None:
-        """Descend until the fit has converged, has next to nothing to gain, or is stuck."""
+    def run(self, least_gain: float = 0, damping: float = LEAST_DAMPING) -> None:
+        """Descend until the fit has converged, has next to nothing to gain, or is stuck.
+
+        `damping` is the share of the first Hessian that is added to each, for directions whose curvature underflows.
+        """
         best, idle = np.full(2, np.inf), 0
+        if len(self.costs) > 1:
+            self._look(damping)
         while self.error > AIM and self.gain > least_gain and len(self.costs) <= self.max_iter and idle < PATIENCE:
+            if damping * self._length(self.step) > self.gain / 2:  # the damping is what holds the step back
+                damping = max(damping / 100, LEAST_DAMPING)
             if self.solver in ("gd", "lbfgs"):
                 self._first_order_round()
             else:
                 self._move(self.step, self.is_curved)
             if self.is_curved:
-                self._look()
+                self._look(damping)
             now = np.array([self.point.cost, self.gain])
             best, idle = np.minimum(best, now), 0 if (now < best).any() else idle + 1
 
-    def _look(self) -> None:
-        """Take in the Hessian here. If it is losing digits, change to a basis in which the next one will not."""
+    def _length(self, step: Array) -> float:
+        """The squared change in the scores, relative to the first cost."""
+        return float(step @ self.metric @ step) / self.unit
+
+    def _look(self, damping: float) -> None:
+        """Take in the Hessian here. If it is losing digits, measure it again in a basis where it keeps them."""
         point = self.point if self.point.hessian is not None else self.objective.at(self.point.theta, curvature=True)
-        change, condition = inverse_root(self.objective.shared(point.hessian))
-        if condition > WORST_CONDITION:
+        change, inflation = inverse_root(self.objective.shared(point.hessian + damping * self.metric))
+        if inflation > MOST_INFLATION:
             self.objective, full = self.objective.rebased(change), self.objective.for_each_output(change)
             self.metric = full.T @ self.metric @ full
-            theta, hessian = np.linalg.solve(full, point.theta), full.T @ point.hessian @ full
-            point = point._replace(theta=theta, gradient=full.T @ point.gradient, hessian=hessian)
-        self.point, self.root = point, inverse_root(point.hessian)[0]
+            point = self.objective.at(np.linalg.solve(full, point.theta), curvature=True)
+        self.point, self.root = point, inverse_root(point.hessian + damping * self.metric)[0]
 
     def _first_order_round(self) -> None:
         """The first round scales each term alone. If that is not enough, the Hessian sets the scales."""

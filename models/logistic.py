@@ -19,7 +19,7 @@ from .costs import Loss, cross_entropy, log_loss, probabilities, scores, total
 from .descent import CONVERGED
 from .fit import Fit
 from .partitions import Array, lazily, on_gpu
-from .separation import culprits, limits, separation
+from .separation import Separation, culprits, limits, separation
 from .training import Problem, Training, listed
 
 if TYPE_CHECKING:
@@ -81,14 +81,15 @@ class LogisticRegression(ClassifierMixin, Model):  # type: ignore[misc]
         problem, counts = _without_empty_classes(problem)
         intercepts = np.log(counts[1:] / counts[0]) * problem.design.terms.intercept
         training = Training(problem, _loss_for(counts), intercepts)
-        infinite = _descend(training)
-        (theta, root), objective = training.solution(), training.descent.objective
-        coefficients = (objective.to_raw @ objective.shaped(theta)).ravel()
-        converged = training.descent.gain <= FLAT if infinite.any() else training.descent.error <= CONVERGED
+        found, descent = _descend(training), training.descent
+        infinite = None if found is None else _reported(found, training)
+        theta, root = training.solution()
+        coefficients = (descent.objective.to_raw @ descent.objective.shaped(theta)).ravel()
+        converged = descent.error <= CONVERGED if found is None else descent.gain <= 100 * FLAT
         fit = training.finished(theta, coefficients, root, _statistics(training, counts), converged)
-        if (infinite := objective.shaped(infinite.ravel())).any():
-            estimates, errors = fit.estimates + infinite, np.where(infinite, np.nan, fit.std_errors)
-            fit = replace(fit, estimates=estimates, std_errors=errors, root=None)
+        if infinite is not None:
+            errors = np.where(infinite, np.nan, fit.std_errors)
+            fit = replace(fit, estimates=fit.estimates + infinite, std_errors=errors, root=None)
         return fit, training.warnings
 
 
@@ -135,27 +136,41 @@ def _without_empty_classes(problem: Problem) -> tuple[Problem, Array]:
     return problem._replace(classes=classes, data=data), counts[counts > 0]
 
 
-def _descend(training: Training) -> Array:
-    """Run the descent, and return the infinity that each raw coefficient tends to, or 0 where it has a limit."""
+def _descend(training: Training) -> Separation | None:
+    """Run the descent, pausing to test for separation where the cost has gone flat."""
     descent = training.descent
-    if not training.problem.l2 and descent.is_dense:
-        descent.run(least_gain=FLAT)
-        objective, theta = descent.objective, descent.objective.in_design(descent.point.theta)
-        is_suspicious = descent.flattening > SUSPICIOUS or descent.gain > FLAT
-        if is_suspicious and (found := separation(objective, theta, training.kept)):
-            infinite = limits(found, objective, theta)
-            names = [
-                training.problem.columns.names[k] for k in sorted(culprits(found, objective, theta, training.kept))
-            ]
-            terms = [training.names[term] for term in training.kept if infinite[term].any()]
-            extent = "completely" if found.free.shape[1] == len(training.kept) * objective.outputs else "in part"
-            training.warn(
-                f"The classes are separated {extent} by {listed(names)}, so there is no finite estimate for "
-                f"{listed(terms)}. Prediction still works. For finite estimates, set l2 above 0."
-            )
-            return infinite
-    descent.run()
-    return np.zeros(len(training.names) * descent.objective.outputs)
+    if training.problem.l2 or not descent.is_dense:
+        descent.run()
+        return None
+    descent.run(FLAT, damping=FLAT / 100)
+    if found := _separation_if_suspicious(training):
+        return found
+    steps = len(descent.costs)
+    descent.run()  # a gap between the classes that is too narrow for the linear program shows after many more steps
+    return _separation_if_suspicious(training) if len(descent.costs) > steps + 5 else None
+
+
+def _separation_if_suspicious(training: Training) -> Separation | None:
+    descent = training.descent
+    if descent.gain <= FLAT and descent.flattening < SUSPICIOUS:
+        return None
+    return separation(descent.objective, descent.objective.in_design(descent.point.theta), training.kept)
+
+
+def _reported(found: Separation, training: Training) -> Array:
+    """Warn, and return the infinity that each raw coefficient tends to, or 0 where it has a limit."""
+    objective, kept = training.descent.objective, training.kept
+    theta = objective.in_design(training.descent.point.theta)
+    infinite = limits(found, objective, theta)
+    columns = [training.problem.columns.names[k] for k in sorted(culprits(found, objective, theta, kept))]
+    terms = [training.names[term] for term in kept if infinite[term].any()]
+    extent = "completely" if found.free.shape[1] == len(kept) * objective.outputs else "in part"
+    training.warn(
+        f"The classes are separated {extent} by {listed(columns)}, so there is no finite estimate for "
+        f"{'any term' if infinite[kept].all() else listed(terms)}. Prediction still works. "
+        "For finite estimates, set l2 above 0."
+    )
+    return objective.shaped(infinite.ravel())
 
 
 def _statistics(training: Training, counts: Array) -> dict[str, float]:

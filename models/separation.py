@@ -11,7 +11,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
-from scipy.linalg import null_space
 from scipy.optimize import linprog
 
 import minigraph as mg
@@ -61,8 +60,8 @@ def _widest(rows: Array, free: Array, guess: Array) -> tuple[Array, Array]:
         direction, is_wide = _linear_program(A)
         if is_wide.all():  # the guess settles the directions about which these rows say nothing
             return free @ (direction + projected * min(0.5 / max(against, TIED), np.linalg.norm(direction))), free
-        held = A[~is_wide]
-        free = free @ null_space(held, TIED / np.linalg.norm(held, 2))
+        _, sizes, right = np.linalg.svd(np.linalg.qr(A[~is_wide], mode="r"))
+        free = free @ right[np.sum(sizes > TIED) :].T
 
 
 def _linear_program(A: Array) -> tuple[Array, Array]:

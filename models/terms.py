@@ -126,11 +126,11 @@ class Design(NamedTuple):
             found[term] = product
         return [{position[raw]: factor for raw, factor in found[term].items()} for term in self.terms.factors]
 
-    def to_raw(self) -> Any:
+    def to_raw(self, largest: float) -> Any:
         """The sparse matrix that turns coefficients of these terms into those of the raw terms."""
         entries = [(i, j, factor) for j, term in enumerate(self.expansions()) for i, factor in term.items()]
         rows, columns, factors = zip(*entries, strict=True)
-        if not all(1e-300 < abs(factor) < 1e300 for i, j, factor in entries if i == j or abs(factor) > 1):
+        if not all(1e-300 < abs(factor) < largest for i, j, factor in entries if i == j or abs(factor) > 1):
             raise ValueError("The coefficients would not fit in float64. Use a lower degree, or rescale the columns.")
         return sparse.csr_array((np.array(factors, float), (rows, columns)))
 

@@ -43,14 +43,15 @@ class Training:
         self.problem, self.names = problem, design.terms.names(columns.names, columns.levels)
         self.warnings: list[Warning] = []
         self.survey = surveyed(design, problem.data, columns, problem.rows)
-        objective = Objective(loss, design, design.to_raw(), problem.data, problem.l2, len(intercepts))
+        objective = Objective(loss, design, design.to_raw(largest=1e120 if problem.l2 else 1e300), problem.data, problem.l2, len(intercepts))
         parameters, (direct, iterative) = len(self.names) * objective.outputs, problem.solvers[:2]
         is_small = parameters <= LARGEST_HESSIAN
         solver = (direct if is_small else iterative) if problem.solver == "auto" else problem.solver
         if solver == direct and parameters > MAX_TERMS:
             raise ValueError(f"solver={direct!r} takes at most {MAX_TERMS:,} parameters, not {parameters:,}.")
         if is_small or solver == direct:
-            errors = rounding(objective.design, self.survey, _precision(objective.data.X))
+            # A penalty settles what the rounding in the data leaves open.
+            errors = rounding(design, self.survey, _precision(problem.data.X) * (not problem.l2))
             objective, start, self.kept = conditioned(objective, intercepts, errors)
         else:
             start, self.kept = self._start_without_hessian(objective, intercepts, direct), np.arange(len(self.names))
