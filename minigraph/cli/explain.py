@@ -38,7 +38,10 @@ def explain(
     variables = [name for names in wrt for name in names.replace(",", " ").split()] if wrt else None
     result = program.build(wrt=variables)[program.result]
     if result.size != 1:
-        raise ValueError(f"{program.result} has shape {result.shape}. End with one number: use sum(...) or mean(...).")
+        raise ValueError(
+            f"{program.result} has shape {result.shape}, but the last step must give one number. "
+            "Use sum(...) or mean(...), or write w@x for a dot product."
+        )
     derivation = mg.explain(result)
     for path in output or []:
         if path.suffix.lower() == ".tex":

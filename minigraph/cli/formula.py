@@ -8,6 +8,7 @@ import os
 import re
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import reduce
 from typing import Any
 
 import minigraph as mg
@@ -17,12 +18,19 @@ from .tokens import MAX_CHARACTERS, Parsed, Token, canonical, statements
 
 MAX_ENTRIES = 1_000_000  # in any one array
 
-OP_NAMES = """abs clip concatenate cos cumsum exp expm1 log log1p logaddexp logsumexp matmul max maximum mean min
-minimum norm outer power prod relu reshape sigmoid sin softmax softplus sqrt square stack std sum tanh transpose var
-where"""
+# The first kind takes operands alone. The second takes one operand, and then options such as an axis.
+OPS = """abs clip cos exp expm1 log log1p logaddexp matmul maximum minimum outer power relu sigmoid sin softplus sqrt
+square tanh where"""
+OPS_WITH_OPTIONS = "concatenate cumsum logsumexp max mean min norm prod reshape softmax stack std sum transpose var"
+WITH_OPTIONS: dict[str, Callable[..., Any]] = {name: getattr(mg, name) for name in OPS_WITH_OPTIONS.split()}
+WITH_OPTIONS |= {"Σ": mg.sum, "∑": mg.sum}
 FUNCTIONS: dict[str, Callable[..., Any]] = {
-    **{name: getattr(mg, name) for name in OP_NAMES.split()},
-    **{"ln": mg.log, "σ": mg.sigmoid, "√": mg.sqrt, "Σ": mg.sum, "ReLU": mg.relu, "dot": mg.Node.dot, "pow": mg.power},
+    **{name: getattr(mg, name) for name in OPS.split()},
+    **WITH_OPTIONS,
+    **{"ln": mg.log, "σ": mg.sigmoid, "√": mg.sqrt, "ReLU": mg.relu, "dot": mg.Node.dot, "pow": mg.power},
+    "tan": lambda x: mg.sin(x) / mg.cos(x),
+    "log2": lambda x: mg.log(x) / mg.log(mg.constant(2)),
+    "log10": lambda x: mg.log(x) / mg.log(mg.constant(10)),
 }
 PAIRWISE = {"max": mg.maximum, "min": mg.minimum}  # max(0, z) compares, as in a textbook
 NUMBERS = {"e": math.e, "pi": math.pi, "π": math.pi, "inf": math.inf, "∞": math.inf, "nan": math.nan}
@@ -143,6 +151,9 @@ def _given_values(pairs: Iterable[str]) -> dict[str, Any]:
         if name in values:
             raise ValueError(f"{name} has two values.")
         try:
+            words = (token for tokens in statements(text) for token in tokens if token.kind == "name")
+            if word := next((word for word in words if word.text not in NUMBERS | FUNCTIONS), None):
+                raise word.error("Expected a number, or a list such as [1,2].")
             values[name] = evaluate(text, {}).value
         except ValueError as error:
             raise ValueError(f"In the value of {name}: {error}") from None
@@ -171,7 +182,7 @@ class _Builder:
                 return self._applied(tree, OPERATORS[type(sign)], [self.node(left), self.node(right)])
             case ast.List(items) | ast.Tuple(items):
                 stacked = self._applied(tree, lambda *parts: mg.stack(parts), [self.node(item) for item in items])
-                return stacked.detach() if all(x.op is x.name is None for x in stacked.inputs) else stacked
+                return stacked.detach() if all(x.op is None and not x.name for x in stacked.inputs) else stacked
             case ast.Attribute(value, identifier) if self.parsed.name(identifier).text == "T":
                 return self.node(value).T
             case ast.Subscript(value, key):
@@ -187,23 +198,28 @@ class _Builder:
             return self.nodes[name]
         if name in NUMBERS:
             return mg.constant(NUMBERS[name])
-        hint = _nearest(name, self.nodes)
-        raise token.error(f"{name} has no value.{hint} Define it before it is used, or add {name}=1 to the command.")
+        if name in FUNCTIONS:
+            raise token.error(f"{name} is a function. Write {name}(x), or for a power of it {name}(x)^2.")
+        splits = (f"{a}*{name[len(a) :]}" for a in self.nodes if name.startswith(a) and name[len(a) :] in self.nodes)
+        hint = next((f" Did you mean {product}?" for product in splits), "") or _nearest(name, self.nodes)
+        raise token.error(f"{name:.40} has no value.{hint} Define it before it is used, or add {name:.40}=1.")
 
     def _call(self, tree: ast.expr, token: Token, args: list[ast.expr], keywords: list[ast.keyword]) -> mg.Node:
         name = token.text
         if name not in FUNCTIONS:
-            hint = _nearest(name, FUNCTIONS) or f" For a product, give {name} a value."
-            raise token.error(f"There is no function {name}.{hint}")
+            hint = _nearest(name, FUNCTIONS) or f" For a product, give {name:.40} a value."
+            raise token.error(f"There is no function {name:.40}.{hint}")
         if any(word.arg is None for word in keywords):
             raise self._error(tree, "A formula cannot contain this.")
         options = {self.parsed.name(str(word.arg)).text: self._option(word.value) for word in keywords}
-        function = PAIRWISE[name] if name in PAIRWISE and len(args) == 2 else FUNCTIONS[name]
-        if name == "reshape" and len(args) == 2:
-            args, options = args[:1], {"shape": self._option(args[1])}
-        if name in ("stack", "concatenate") and len(args) == 1 and isinstance(args[0], ast.List | ast.Tuple):
-            return self._applied(tree, lambda *xs: function(xs, **options), [self.node(x) for x in args[0].elts])
-        return self._applied(tree, lambda *xs: function(*xs, **options), [self.node(arg) for arg in args])
+        function = FUNCTIONS[name]
+        if name in PAIRWISE and len(args) > 1 and not options:
+            return self._applied(tree, lambda *xs: reduce(PAIRWISE[name], xs), list(map(self.node, args)))
+        operands = args[:1] if name in WITH_OPTIONS else args
+        rest = [self._option(arg) for arg in args[len(operands) :]]
+        if name in ("stack", "concatenate") and args and isinstance(args[0], ast.List | ast.Tuple):
+            return self._applied(tree, lambda *xs: function(xs, *rest, **options), list(map(self.node, args[0].elts)))
+        return self._applied(tree, lambda *xs: function(*xs, *rest, **options), list(map(self.node, operands)))
 
     def _applied(self, tree: ast.expr, function: Callable[..., Any], args: Sequence[mg.Node]) -> mg.Node:
         try:

@@ -14,9 +14,10 @@ MAX_OPERATORS = 200  # in one assignment
 
 RAISED = "⁰¹²³⁴⁵⁶⁷⁸⁹"
 TOKEN = re.compile(
-    rf"""(?P<space>[^\S\n]+|\#.*)
+    rf"""(?P<space>[^\S\n]+|\#.*|(?:np|numpy|math|mg)\.(?=[a-z]))
     |(?P<number>(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+−]?[0-9]+)?)
-    |(?P<name>[^\W\d{RAISED}ᵀ](?:[^\W{RAISED}ᵀ]|[\u0300-\u036f])*|[√∞])
+    |(?P<fraction>[½⅓⅔¼¾])
+    |(?P<name>[^\W\d{RAISED}ᵀ](?:[^\W{RAISED}ᵀ]|[\u0300-\u036f])*|[√∞∑])
     |(?P<raised>⁻?[{RAISED}]+)
     |(?P<sign>\*\*|[<>=!]=|[-+*/@^()\[\]{{}},:=<>.;\n−–·⋅×∗⊙÷≤≥≠ᵀ])""",
     re.VERBOSE,
@@ -115,6 +116,8 @@ def _scan(source: str) -> Iterator[Token]:
         if token.kind in ("number", "raised"):
             number = float(canonical(token.text).replace("−", "-"))
             yield replace(token, kind="number", text=repr(number).replace("inf", "1e999"))
+        elif token.kind == "fraction":
+            yield replace(token, kind="number", text=repr(unicodedata.numeric(token.text)))
         elif token.text == "ᵀ":
             yield from (token.sign("."), replace(token, kind="name", text="T"))
         elif token.kind == "name":

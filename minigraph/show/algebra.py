@@ -91,7 +91,7 @@ def terms(formula: Formula) -> list[tuple[Scale, Powers]]:
 def total(*parts: Formula) -> Formula:
     like: dict[frozenset[tuple[Formula, int]], tuple[Scale, Powers]] = {}
     for scale, powers in (term for part in parts for term in terms(part)):
-        so_far, powers = like.get(key := frozenset(powers.items()), (0, powers))
+        so_far, powers = like.get(key := frozenset(powers.items()), (Fraction(0), powers))
         like[key] = number(so_far + scale).value, powers
     found = [term for term in like.values() if term[0]]
     if len(found) == 2 and found[0][0] < 0 < found[1][0]:

@@ -5,30 +5,29 @@ from collections.abc import Iterator
 from fractions import Fraction
 from typing import Any
 
-from sympy import QQ
-from sympy.polys.fields import field
+from sympy import ZZ, ring
 
 from ..core import elementwise as ew
 from .algebra import Powers, fitted, product, spelled, terms, total
 from .formula import ZERO, Formula, Number, Ones, call, is_call
 
 MAX_UNKNOWNS = 8
-MAX_TERMS = 120  # once multiplied out
-MAX_DEGREE = 16
+MAX_TERMS = 64  # once multiplied out
+MAX_DEGREE = 12
+RING, *GENERATORS = ring(f"t:{MAX_UNKNOWNS}", ZZ)
 
 
 def cancelled(formula: Formula) -> Formula:
     """The shorter of the formula and its lowest terms."""
-    parts = list(dict.fromkeys(_operands(formula)))
+    parts = dict.fromkeys(_operands(formula))
     sums = [part for part in parts if _is_sum(part)]
     unknowns = [part for part in parts if not _is_sum(part)]
+    if not (sums or len(terms(formula)) > 1) or not 0 < len(unknowns) <= MAX_UNKNOWNS:
+        return formula
     above, below, degree = _expanded_size(formula)
-    if not sums or not 0 < len(unknowns) <= MAX_UNKNOWNS or above + below > MAX_TERMS or degree > MAX_DEGREE:
+    if above + below > MAX_TERMS or degree > MAX_DEGREE:
         return formula
-    try:
-        shortest = fitted(_Fractions(unknowns).lowest_terms(formula, sums), formula.shape)
-    except ZeroDivisionError:
-        return formula
+    shortest = fitted(_Fractions(unknowns).lowest_terms(formula, sums), formula.shape)
     return shortest if length(shortest) < length(formula) else formula
 
 
@@ -70,28 +69,32 @@ class _Fractions:
     """Ratios of polynomials in the unknowns, on SymPy's exact arithmetic."""
 
     def __init__(self, unknowns: list[Formula]) -> None:
-        self.field, *generators = field([f"t{i}" for i in range(len(unknowns))], QQ)
-        self.generators = dict(zip(unknowns, generators, strict=True))
+        self.generators = dict(zip(unknowns, GENERATORS, strict=False))
 
-    def of(self, formula: Formula) -> Any:
-        result = self.field.zero
+    def of(self, formula: Formula) -> tuple[Any, Any]:
+        """A numerator and a denominator, which may have factors in common."""
+        above, below = RING.zero, RING.one
         for scale, powers in terms(formula):
             if isinstance(scale, float):
                 scale, powers = Fraction(1 if scale > 0 else -1), {**powers, Number(abs(scale)): 1}
-            term = self.field(QQ(scale.numerator, scale.denominator))
+            top, bottom = RING(scale.numerator), RING(scale.denominator)
             for base, n in powers.items():
-                term *= (self.of(base) if _is_sum(base) else self.generators[base]) ** n
-            result += term
-        return result
+                up, down = (self.of(base) if _is_sum(base) else (self.generators[base], RING.one))[
+                    :: 1 if n > 0 else -1
+                ]
+                top, bottom = top * up ** abs(n), bottom * down ** abs(n)
+            above, below = above * bottom + top * below, below * bottom
+        return above, below
 
     def lowest_terms(self, formula: Formula, sums: list[Formula]) -> Formula:
         """Factors keep the spelling that they have among `sums`: 1 − a does not turn into a − 1."""
-        ratio = self.of(formula)
-        if not ratio:
-            return ZERO
-        divisors = {part: x.numer for part in sums if (x := self.of(part)).denom == 1 and len(x.numer) > 1}
-        j, above, rest_above = self._factored(ratio.numer, divisors)
-        k, below, rest_below = self._factored(ratio.denom, divisors)
+        numerator, denominator = self.of(formula)
+        if not numerator or not denominator:
+            return ZERO if denominator else formula
+        numerator, denominator = numerator.cancel(denominator)
+        divisors = {part: x[0] for part in sums if (x := self.of(part))[1] == 1 and len(x[0]) > 1}
+        j, above, rest_above = self._factored(numerator, divisors)
+        k, below, rest_below = self._factored(denominator, divisors)
         if all(c < 0 for c in rest_below.coeffs()):
             k, rest_below = -k, -rest_below
         signs = {c > 0 for c in rest_above.coeffs()}
@@ -102,15 +105,15 @@ class _Fractions:
 
     def _factored(self, polynomial: Any, divisors: dict[Formula, Any]) -> tuple[Fraction, Powers, Any]:
         powers: Powers = {}
-        for base, divisor in ({x: g.numer for x, g in self.generators.items()} | divisors).items():
+        for base, divisor in (self.generators | divisors).items():
             while not (division := divmod(polynomial, divisor))[1]:
                 polynomial, powers[base] = division[0], powers.get(base, 0) + 1
         content, polynomial = polynomial.primitive()
-        return Fraction(int(content.numerator), int(content.denominator)), powers, polynomial
+        return Fraction(int(content)), powers, polynomial
 
     def _spelled(self, polynomial: Any) -> Formula:
         monomials = (
-            spelled(Fraction(int(c.numerator)), {x: n for x, n in zip(self.generators, exponents, strict=True) if n})
+            spelled(Fraction(int(c)), {x: n for x, n in zip(self.generators, exponents, strict=False) if n})
             for exponents, c in sorted(polynomial.terms(), key=lambda term: term[1] < 0)
         )
         return total(*monomials)

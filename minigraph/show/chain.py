@@ -26,12 +26,15 @@ from .formula import (
     evaluated,
     is_arithmetic,
     is_call,
+    is_function,
     written,
 )
 from .outline import Box, Outline
 from .tidy import is_softmax, tidied
 
 MAX_CARRIED = 14  # a gradient with more names and numbers than this goes on as ∂L/∂z
+MAX_PRINTED = 40
+MAX_SPELLED_OUT = 5
 # An op of the user's may have a rule that only runs on numbers, and a typed number may be too large to work with.
 NO_FORMULA = (TooLong, TypeError, OverflowError)
 
@@ -55,11 +58,10 @@ class Chain:
         self.gradients: dict[Box, Formula] = {}
         self.counts: dict[int, Symbol] = {}  # the m of each mean
         self.unit_sums: dict[Box, list[Formula]] = {}  # the sums that a gradient's formula takes to be 1
-        self.names: dict[Formula, Formula] = {
-            box.formula: box.symbol
-            for box in outline.boxes
-            if isinstance(box.formula, Call) and isinstance(box.formula.op, Elementwise | Composite)
-            if not is_arithmetic(box.formula.op) and box.formula.op not in (ew.identity, ew.detach)
+        results = [(box.symbol, box.formula) for box in outline.boxes if isinstance(box.formula, Call)]
+        self.known: dict[Formula, Formula] = {f: name for name, f in results if is_function(f.op)}
+        self.meanings: dict[Formula, Formula] = {
+            name: f for name, f in results if is_arithmetic(f.op) and f.size <= MAX_SPELLED_OUT
         }
         for box in reversed(outline.boxes):
             self._add_up(box)
@@ -78,10 +80,18 @@ class Chain:
             try:
                 formula = total(*shares)
                 ones = self._unit_sums(box, formula)
-                self.gradients[box] = cancelled(tidied(formula, {x: fitted(ONE, x.shape) for x in ones}))
+                formula = tidied(formula, {x: fitted(ONE, x.shape) for x in ones}) if ones else formula
+                self.gradients[box] = self._shortest(formula)
                 self.unit_sums[box] = ones
             except NO_FORMULA:
                 return
+
+    def _shortest(self, formula: Formula) -> Formula:
+        """A name may hide a factor that would cancel, as q does for 1 − a."""
+        if length(formula) > MAX_PRINTED:
+            return formula
+        spellings = dict.fromkeys([formula, tidied(tidied(formula, dict(self.meanings)))])
+        return min(map(cancelled, spellings), key=length)
 
     def _unit_sums(self, box: Box, formula: Formula) -> list[Formula]:
         """The cross-entropy of a softmax has the gradient p − y only because the labels y add up to 1."""
@@ -138,7 +148,7 @@ class Chain:
             for i, arg in enumerate(f.args):
                 if f.op.has_slope_in(i) and _is_active(arg):
                     step = _traced(_rule(f, i), [slope, out, *f.args])
-                    yield from self._paths(arg, tidied(step, self.names))
+                    yield from self._paths(arg, tidied(step, self.known))
 
     def _expanded(self, f: Call) -> Formula:
         if f.op is not composites.mean_op:

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from ..core import elementwise as ew
+from ..core.kinds import Composite, Elementwise
 from ..core.node import Node, constant
 from ..core.op import Op
 from ..core.values import Shape
@@ -85,13 +86,18 @@ class Call(Formula):
     op: Op
     args: tuple[Formula, ...]
     shape: Shape
-    params: dict[str, Any] = field(default_factory=dict, hash=False)
+    params: dict[str, Any] = field(default_factory=dict)
     size: int = field(init=False)
+    digest: int = field(init=False, repr=False)
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "size", 1 + sum(arg.size for arg in self.args))
         if self.size > MAX_SIZE:
             raise TooLong
+        object.__setattr__(self, "digest", hash((self.op, self.args)))
+
+    def __hash__(self) -> int:
+        return self.digest
 
 
 ZERO, ONE = Number(Fraction(0)), Number(Fraction(1))
@@ -144,6 +150,17 @@ def evaluated(formula: Formula) -> Node:
 
 def is_call(formula: Formula, *ops: Op) -> bool:
     return isinstance(formula, Call) and formula.op in ops
+
+
+def is_closed(formula: Formula) -> bool:
+    """Whether it stands by itself, with no other derivative in it."""
+    return not any(isinstance(part, Slope) for part in formula.parts())
+
+
+def is_function(op: Op | None) -> bool:
+    """Whether the op is written by name, as σ and softmax are."""
+    is_silent = op in (ew.identity, ew.alias, ew.detach)
+    return isinstance(op, Elementwise | Composite) and not is_arithmetic(op) and not is_silent
 
 
 def is_arithmetic(op: Op | None) -> bool:

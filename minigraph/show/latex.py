@@ -7,8 +7,8 @@ from .formula import Formula
 from .names import INDEXED, printable
 from .notation import Binding, Notation, Piece
 
-GREEK_NAMES = """alpha beta gamma delta epsilon zeta eta theta iota kappa lambda mu nu xi pi rho sigma tau upsilon phi chi
-psi omega Gamma Delta Theta Lambda Xi Pi Sigma Phi Psi Omega"""
+GREEK_NAMES = """alpha beta gamma delta epsilon zeta eta theta iota kappa lambda mu nu xi pi rho sigma tau upsilon phi
+chi psi omega Gamma Delta Theta Lambda Xi Pi Sigma Phi Psi Omega"""
 GREEK = dict(zip("αβγδεζηθικλμνξπρστυφχψωΓΔΘΛΞΠΣΦΨΩ", GREEK_NAMES.split(), strict=True))
 ACCENTS = {"\u0300": "grave", "\u0301": "acute", "\u0302": "hat", "\u0303": "tilde", "\u0304": "bar"}
 ACCENTS |= {"\u0306": "breve", "\u0307": "dot", "\u0308": "ddot", "\u030c": "check"}
@@ -18,7 +18,7 @@ CHARACTERS = {
     **{"\\": r"\backslash ", "^": r"\hat{\ }", "~": r"{\sim}", "'": "{'}", '"': "{''}", "`": r"\grave{\ }"},
     **{"−": "-", "·": r"\cdot ", "×": r"\times ", "⊙": r"\odot ", "…": r"\dots ", "∞": r"\infty ", "′": "{'}"},
     **{"≤": r"\le ", "≥": r"\ge ", "≠": r"\ne ", "∧": r"\land ", "∨": r"\lor ", "¬": r"\lnot ", "‖": r"\|"},
-    "∂": r"\partial ",
+    **{"∂": r"\partial ", "⋮": r"\vdots "},
 }
 FOREIGN = re.compile(r"\\text\{U\+([0-9A-F]+)\}")  # how a character that pdflatex lacks is written
 
@@ -27,7 +27,7 @@ def escaped(text: str) -> str:
     """Any text, for math mode."""
     found: list[str] = []
     for c in text:
-        base, *marks = unicodedata.normalize("NFD", c)
+        base, *marks = list(unicodedata.normalize("NFD", c))
         if c in ACCENTS and found:
             found[-1] = f"\\{ACCENTS[c]}{{{found[-1]}}}"
         elif c in CHARACTERS or c.isascii():
@@ -96,7 +96,7 @@ class Latex(Notation):
     def table(self, rows: list[list[str]], is_vector: bool) -> str:
         if is_vector:
             return self.group(self.sign(", ").join(map(self.digits, rows[0])), "[]")
-        lines = (r"\vdots" if row == ["…"] else " & ".join(map(self.digits, row)) for row in rows)
+        lines = (" & ".join(map(self.digits, row)) for row in rows)
         return r"\begin{bmatrix}" + r" \\ ".join(lines) + r"\end{bmatrix}"
 
 

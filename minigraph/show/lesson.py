@@ -11,8 +11,9 @@ import numpy as np
 from ..core import arrays
 from ..core import elementwise as ew
 from . import trouble
-from .chain import NO_FORMULA, Chain, Link
-from .formula import ONE, Call, Formula, Slope, Value, call, evaluated, is_call, number, written
+from .cancel import length
+from .chain import MAX_PRINTED, NO_FORMULA, Chain, Link
+from .formula import ONE, Call, Formula, Slope, Value, call, evaluated, is_call, is_closed, written
 from .notation import is_onehot, text
 from .outline import Box
 from .tidy import tidied
@@ -53,7 +54,7 @@ class Lesson:
     def __init__(self, chain: Chain) -> None:
         self.chain, self.outline = chain, chain.outline
         self.origins = trouble.origins(self.outline)
-        self.is_sound = is_finite(self.outline.root.node.value) and not trouble.spoiled_variable(self.outline)
+        self.is_sound = trouble.is_sound(self.outline)
         self.defined: set[str] = set()
         boxes = self.outline.boxes
         self.steps = [Step("Inputs", box, [], list(self._forward(box))) for box in boxes if box.kind != "result"]
@@ -79,7 +80,7 @@ class Lesson:
         wrong = ("lose digits",) if node.shape else ("give ", Value(plain))
         yield "In plain floating point, ", typed, " would ", *wrong, "."
         try:
-            form = tidied(written(node.twin, self.outline.symbols, lambda x: x.twin if x.op is ew.log else x))
+            form = tidied(written(node.twin, self.outline.symbols))
         except NO_FORMULA:
             form = typed
         is_short = form.size <= MAX_STABLE_FORM and form != typed
@@ -95,13 +96,15 @@ class Lesson:
         for link in links[:MAX_TERMS]:
             yield from self._local(link)
         numbers, is_exact = self._multiplied_out(box)
-        overflows = self.is_sound and not is_finite(box.gradient)
-        sides = [slope, self._rule(links), formula, numbers, None if overflows else Value(box.gradient)]
-        yield _equation(sides, "beyond floating point here" if overflows else "")
+        overflows = trouble.overflows(box, self.outline)
+        rule = self._rule(links)
+        is_repeat = rule and formula and (length(formula) > MAX_PRINTED or not is_closed(formula))
+        sides = [slope, rule, None if is_repeat else formula, numbers, None if overflows else Value(box.gradient)]
+        yield _equation(sides, "too large for floating point here" if overflows else "")
         if not is_exact:
             yield ("The factors overflow or lose digits here, so a stable form gave this number directly.",)
         for one in self.chain.unit_sums.get(box, []):
-            yield "This uses ", call(ew.equal, one, ONE), "."
+            yield "This uses ", one, " = 1."
         if formula is None and links:
             yield ("This number is backprop's: the formula is too long, or an op gives none.",)
         yield from self._definitions([x for link in links for x in (link.step, formula) if x])
@@ -160,7 +163,7 @@ class Lesson:
 
     def _definition(self, part: Formula) -> Remark | None:
         if part in self.chain.counts.values():
-            return call(ew.equal, part, number(evaluated(part).item())), " is the number of entries in the mean."
+            return part, f" = {evaluated(part).item():,.0f} is the number of entries in the mean."
         if is_onehot(part):
             return ("onehot(i) is 1 at the index i, and 0 elsewhere.",)
         if is_call(part, arrays.scatter_op):

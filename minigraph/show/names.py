@@ -2,7 +2,10 @@
 
 import itertools
 import re
+from collections import Counter
 from collections.abc import Iterable
+
+from ..core.node import Node
 
 LOWERED = str.maketrans("0123456789", "₀₁₂₃₄₅₆₇₈₉")
 INDEXED = re.compile(r"([^\W\d_]+)([0-9]+)")
@@ -24,25 +27,24 @@ def with_subscript(name: str) -> str:
 class Names:
     """Hands out names that no reader could confuse with each other or with the user's."""
 
-    def __init__(self, reserved: Iterable[str]) -> None:
-        self.reserved = set(map(self._look, reserved))
-        self.given: set[str] = set()
-
-    def own(self, name: str) -> str:
-        """The user's name, numbered if it has been used before."""
-        if self._look(name) in self.given:
-            return self.fresh(f"{name[: MAX_CHARACTERS // 2]}#{k}" for k in itertools.count(2))
-        self.given.add(self._look(name))
-        return name
+    def __init__(self, nodes: Iterable[Node]) -> None:
+        named = {node: node.name for node in nodes if node.name}
+        self.taken = set(map(_look, named.values()))
+        self.own: dict[Node, str] = {}  # the user's names, numbered from their second use on
+        uses: Counter[str] = Counter()
+        for node, name in named.items():
+            uses[look := _look(name)] += 1
+            numbered = (f"{printable(name)[: MAX_CHARACTERS - 10]}#{k}" for k in itertools.count(uses[look]))
+            self.own[node] = name if uses[look] == 1 else self._first_free(numbered)
 
     def invented(self, letter: str, *rather: str) -> str:
-        return self.fresh(itertools.chain(rather, (f"{letter}{k}" for k in itertools.count(1))))
+        return self._first_free(itertools.chain(rather, (f"{letter}{k}" for k in itertools.count(1))))
 
-    def fresh(self, candidates: Iterable[str]) -> str:
-        name = next(x for x in candidates if (look := self._look(x)) not in self.reserved and look not in self.given)
-        self.given.add(self._look(name))
+    def _first_free(self, candidates: Iterable[str]) -> str:
+        name = next(name for name in candidates if _look(name) not in self.taken)
+        self.taken.add(_look(name))
         return name
 
-    @staticmethod
-    def _look(name: str) -> str:
-        return with_subscript(printable(name))
+
+def _look(name: str) -> str:
+    return with_subscript(printable(name))

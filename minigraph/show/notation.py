@@ -4,18 +4,17 @@ import re
 from collections.abc import Sequence
 from enum import IntEnum, auto
 from fractions import Fraction
-from typing import Any
 
 from ..core import arrays, composites
 from ..core import elementwise as ew
-from .formula import NAMED_NUMBERS, ONE, ZERO, Call, Formula, Number, Ones, Slope, Symbol, Value, call, is_call, number
+from .conventions import index_text, is_negative, is_onehot, matrix_sign, product_sign, stated_options
+from .formula import NAMED_NUMBERS, ZERO, Call, Formula, Number, Ones, Slope, Symbol, Value, call, is_call, number
 from .names import printable, with_subscript
-from .values import GAP, decimal, preview
+from .values import DOWNWARD_GAP, GAP, decimal, preview
 
 TYPED_DIGITS = 8
 MAX_ARGUMENTS = 6
 RAISED = str.maketrans("0123456789−", "⁰¹²³⁴⁵⁶⁷⁸⁹⁻")
-LETTER = re.compile(r"[^\W\d_][0-9₀-₉]*")
 RELATIONS = (
     *(ew.less, ew.less_equal, ew.greater, ew.greater_equal, ew.equal, ew.not_equal),
     *(ew.logical_and, ew.logical_or),
@@ -42,7 +41,7 @@ class Notation:
     quotient = Binding.QUOTIENT
 
     def __call__(self, formula: Formula) -> str:
-        return self._piece(formula)[0]
+        return self._within(formula, Binding.SUM)
 
     # The spelling.
 
@@ -84,7 +83,7 @@ class Notation:
         return f"∂{of}/∂{by}"
 
     def table(self, rows: list[list[str]], is_vector: bool) -> str:
-        lines = [row[0] if row == [GAP] else self.group(", ".join(row), "[]") for row in rows]
+        lines = [GAP if DOWNWARD_GAP in row else self.group(", ".join(row), "[]") for row in rows]
         return lines[0] if is_vector else self.group(", ".join(lines), "[]")
 
     # The structure.
@@ -114,38 +113,42 @@ class Notation:
         return self.digits(text), Binding.NEGATIVE if text[0] == "−" else Binding.POWER if "e" in text else Binding.ATOM
 
     def _within(self, f: Formula, binding: Binding) -> str:
-        """The text of `f`, bracketed unless it holds at least this tightly. A condition in brackets is 0 or 1."""
-        text, own = self._piece(f)
-        return text if own >= binding else self.group(text, "[]" if own == Binding.RELATION else "()")
+        """The text of `f`, bracketed unless it holds at least this tightly."""
+        return self._bracketed(*self._piece(f), binding)
 
     def _first(self, f: Formula, binding: Binding) -> str:
         """Likewise, at the start of a product, where a minus sign needs no brackets."""
         if is_call(f, ew.neg):
             return self.sign("−") + self._within(f.args[0], binding)
-        return self(f) if self._piece(f)[1] == Binding.NEGATIVE else self._within(f, binding)
+        text, own = self._piece(f)
+        return text if own == Binding.NEGATIVE else self._bracketed(text, own, binding)
+
+    def _bracketed(self, text: str, own: Binding, binding: Binding) -> str:
+        """A condition in square brackets is 0 or 1."""
+        return text if own >= binding else self.group(text, "[]" if own == Binding.RELATION else "()")
 
     def _arithmetic(self, f: Call) -> Piece | None:
-        match f.op, *f.args:
-            case ew.identity | ew.alias | ew.keep, x, *_:
+        match f.op, f.args:
+            case ew.identity | ew.alias | ew.keep, [x, *_]:
                 return self._piece(x)
-            case ew.add | ew.sub, a, b:
+            case ew.add | ew.sub, [a, b]:
                 sign = self.sign(f" {f.op.symbol} ")
                 return self._within(a, Binding.SUM) + sign + self._within(b, Binding.QUOTIENT), Binding.SUM
-            case ew.neg, x:
+            case ew.neg, [x]:
                 return self.sign("−") + self._within(x, Binding.QUOTIENT), Binding.NEGATIVE
-            case ew.mul | ew.times, a, b:
+            case ew.mul | ew.times, [a, b]:
                 return self._product(a, b)
-            case ew.div, a, b:
-                return self.fraction(a, b), Binding.NEGATIVE if _is_negative(a) else self.quotient
-            case ew.power, a, b:
+            case ew.div, [a, b]:
+                return self.fraction(a, b), Binding.NEGATIVE if is_negative(a) else self.quotient
+            case ew.power, [a, b]:
                 return self.raised(self._within(a, Binding.ATOM), b), Binding.POWER
-            case ew.square, x:
+            case ew.square, [x]:
                 return self._piece(call(ew.power, x, number(2)))
-            case ew.sqrt, x:
+            case ew.sqrt, [x]:
                 return self.root(x)
-            case ew.logical_not, x:
+            case ew.logical_not, [x]:
                 return self.sign("¬") + self._within(x, Binding.ATOM), Binding.PRODUCT
-            case op, a, b if op in RELATIONS:
+            case op, [a, b] if op in RELATIONS:
                 sign = self.sign(f" {op.symbol} ")
                 return self._within(a, Binding.SUM) + sign + self._within(b, Binding.SUM), Binding.RELATION
         return None
@@ -157,47 +160,32 @@ class Notation:
             left = left or (self(a) if is_call(a, ew.mul) else self._factor(a, first=True))
             text = left + self.sign(" ⊙ ") + (right or self._factor(b))
         else:
-            text = self._factor(a, first=True) + self.sign(self._times(a, b)) + self._factor(b)
-        return text, Binding.NEGATIVE if _is_negative(a) else binding
+            text = self._factor(a, first=True) + self.sign(product_sign(a, b)) + self._factor(b)
+        return text, Binding.NEGATIVE if is_negative(a) else binding
 
     def _factor(self, f: Formula, first: bool = False) -> str:
         if isinstance(f, Slope):
             return self(f)
         return self._first(f, Binding.PRODUCT) if first else self._within(f, Binding.PRODUCT)
 
-    def _times(self, a: Formula, b: Formula) -> str:
-        """A dot, except where textbooks leave it out: 2x, and a(1 − a)."""
-        last = a.args[-1] if is_call(a, ew.mul, ew.times, ew.neg) else a
-        first = b.args[0] if is_call(b, ew.power, ew.square) else b
-        if isinstance(last, Slope) or isinstance(b, Slope):
-            return " · "
-        if isinstance(a, Value) and isinstance(b, Value):
-            return " × "
-        is_bracket = is_call(first, ew.add, ew.sub)
-        if isinstance(last, Number) and "e" not in self(last):
-            return (
-                "" if is_bracket or is_call(b, ew.sqrt) or (_is_letter(first) and self(first)[0] not in "eE") else "·"
-            )
-        return "" if is_bracket and (_is_letter(last) or is_call(last, ew.add, ew.sub)) else "·"
-
     def _matrix(self, f: Call) -> Piece | None:
-        match f.op, *f.args:
-            case arrays.transpose_op, x if f.params["axes"] == (1, 0):
+        match f.op, f.args:
+            case arrays.transpose_op, [x] if f.params["axes"] == (1, 0):
                 return self._transpose(x), Binding.POWER
-            case arrays.matmul, a, b:
+            case arrays.matmul, [a, b]:
                 is_row = len(a.shape) == 1  # a vector is a column, until it is transposed
                 left = self._transpose(a) if is_row else self._first(a, Binding.PRODUCT)
-                text = left + self.sign(_between(a, b)) + self._operand(b)
-                return text, Binding.NEGATIVE if _is_negative(a) and not is_row else Binding.PRODUCT
-            case composites.outer, a, b if len(a.shape) == len(b.shape) == 1:
-                return self._operand(a) + self.sign(_between(a, b)) + self._transpose(b), Binding.PRODUCT
-            case arrays.index_op, x, *indices:
+                text = left + self.sign(matrix_sign(a, b)) + self._operand(b)
+                return text, Binding.NEGATIVE if is_negative(a) and not is_row else Binding.PRODUCT
+            case composites.outer, [a, b] if len(a.shape) == len(b.shape) == 1:
+                return self._operand(a) + self.sign(matrix_sign(a, b)) + self._transpose(b), Binding.PRODUCT
+            case arrays.index_op, [x, *indices]:
                 return self._within(x, Binding.ATOM) + self.group(self._key(f, indices), "[]"), Binding.ATOM
-            case arrays.scatter_op, x, *indices if is_onehot(f):
+            case arrays.scatter_op, [x, *indices] if is_onehot(f):
                 return self._applied("onehot", [self._key(f, indices)])
-            case arrays.scatter_op, x, *indices:
+            case arrays.scatter_op, [x, *indices]:
                 return self._applied("scatter", [self(x), self.group(self._key(f, indices), "[]")])
-            case composites.stack_op, *parts if not f.params["axis"]:
+            case composites.stack_op, [*parts] if not f.params["axis"]:
                 return self.group(self._listed(list(map(self, parts))), "[]"), Binding.ATOM
         return None
 
@@ -209,20 +197,24 @@ class Notation:
 
     def _key(self, f: Call, indices: Sequence[Formula]) -> str:
         rest = iter(indices)
-        return self._listed([self(next(rest)) if x == arrays.ARRAY else self.word(_index(x)) for x in f.params["key"]])
+        return self._listed(
+            [self(next(rest)) if x == arrays.ARRAY else self.word(index_text(x)) for x in f.params["key"]]
+        )
 
     def _function(self, f: Call) -> Piece:
-        options = [self.word(f"{key}={value}".replace("-", "−")) for key, value in _options(f).items()]
-        match f.op, *f.args:
-            case ew.abs, x:
+        options = [self.word(f"{key}={value}".replace("-", "−")) for key, value in stated_options(f).items()]
+        match f.op, f.args:
+            case ew.abs, [x]:
                 return self.group(self(x), "||"), Binding.ATOM
-            case arrays.euclidean, x if not options:
+            case arrays.euclidean, [x] if not options:
                 return self.group(self(x), "‖‖"), Binding.ATOM
-            case arrays.sum, x if not options:
+            case arrays.sum, [x] if not options:
                 return self._applied("Σ", [self(x)])
-            case ew.step, a, b:
+            case arrays.sum, [x] if len(x.shape) == 2 and f.params == {"axis": (1,), "keepdims": True}:
+                return self._applied("rowsum", [self(x)])
+            case ew.step, [a, b]:
                 return self._applied("step", [self(a if b == ZERO else call(ew.sub, a, b))])
-        return self._applied(f.op.symbol, list(map(self, f.args)), options)
+        return self._applied(f.op.symbol, [self._piece(x)[0] for x in f.args], options)
 
     def _applied(self, function: str, args: list[str], options: Sequence[str] = ()) -> Piece:
         inner = self.sign(", ").join([self._listed(args), *options])
@@ -231,46 +223,6 @@ class Notation:
     def _listed(self, items: list[str]) -> str:
         shown = items if len(items) <= MAX_ARGUMENTS else [*items[:3], self.sign(GAP), items[-1]]
         return self.sign(", ").join(shown)
-
-
-def is_onehot(f: Formula) -> bool:
-    return is_call(f, arrays.scatter_op) and (f.args[0] == ONE or isinstance(f.args[0], Ones))
-
-
-def _is_letter(f: Formula) -> bool:
-    return isinstance(f, Symbol) and bool(LETTER.fullmatch(f.name))
-
-
-def _is_negative(f: Formula) -> bool:
-    if is_call(f, ew.mul, ew.times, ew.div):
-        return _is_negative(f.args[0])
-    return is_call(f, ew.neg) or (isinstance(f, Number) and f.value < 0)
-
-
-def _between(a: Formula, b: Formula) -> str:
-    """Matrices stand side by side, unless their names would run together."""
-    names = [x.args[0] if is_call(x, arrays.transpose_op) else x for x in (a, b)]
-    return " " if any(isinstance(x, Symbol) and not _is_letter(x) for x in names) else ""
-
-
-def _index(part: Any) -> str:
-    if isinstance(part, slice):
-        ends = [part.start, part.stop] + [part.step] * (part.step is not None)
-        return ":".join("" if end is None else str(end) for end in ends).replace("-", "−")
-    return str(part).replace("-", "−")
-
-
-def _options(f: Call) -> dict[str, Any]:
-    """The op's options, less those that go without saying."""
-    options = {key: value for key, value in f.params.items() if value or key == "axis"}
-    axis, ndim = options.get("axis"), len(f.args[0].shape)
-    if isinstance(axis, tuple):
-        options["axis"] = axis[0] if len(axis) == 1 else axis
-        if axis == tuple(range(len(axis))):  # the result broadcasts alike with or without these axes
-            options.pop("keepdims", None)
-    if axis == (ndim - 1,) if f.op is composites.softmax_op else axis == tuple(range(ndim)) or ndim == 1 > (axis or 0):
-        options.pop("axis", None)
-    return options
 
 
 text = Notation()

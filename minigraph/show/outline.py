@@ -8,16 +8,17 @@ from typing import Any, Literal
 
 from ..core import backprop
 from ..core import elementwise as ew
-from ..core.kinds import Composite, Elementwise
+from ..core.kinds import Composite
 from ..core.node import ACTIVE, Node, walk
-from .formula import Formula, Symbol, TooLong, is_arithmetic, written
+from .formula import Formula, Symbol, TooLong, is_function, written
 from .names import Names
 
 Detail = Literal["named", "ops"]
 Kind = Literal["variable", "data", "result"]
 
-MAX_BOXES = 100
-EDGES_PER_BOX = 3
+MAX_BOXES = 150
+EDGES_PER_BOX = 2
+COLUMNS_PER_BOX = 6  # crossed by all edges together, which is what makes a layout slow
 # The sizes of formulas, in names, numbers and ops.
 MAX_FOLDED = 48
 MAX_FOLDED_NAMELESS = 16
@@ -61,7 +62,7 @@ class Outline:
         cuts = _cuts(order, detail)
         kept = cuts if _fits(cuts, max_boxes) else _summary(order, cuts)
         nodes = [node for node in order if node in kept]
-        self.names = Names(node.name for node in order if node.name)
+        self.names = Names(order)
         self.symbols = self._named(nodes)
         self.boxes = [Box(node, self.symbols[node], _kind(node), gradients.get(node)) for node in nodes]
         self.root = self.boxes[-1]
@@ -74,7 +75,7 @@ class Outline:
     def _named(self, nodes: list[Node]) -> dict[Node, Symbol]:
         letters = {"variable": "x", "data": "c", "result": "u"}
         nameless = Counter(_kind(node) for node in nodes[:-1] if not node.name)
-        found = {node: self.names.own(node.name) for node in nodes if node.name}
+        found = dict(self.names.own)
         for node in nodes:
             if not node.name:
                 letter = letters[_kind(node)]
@@ -126,7 +127,7 @@ def _cuts(order: list[Node], detail: Detail) -> set[Node]:
         own = 4 if isinstance(node.op, Composite) else 1  # its derivative is that of its expansion
         sizes[node] = own + sum(map(size, node.inputs))
         # With no names to go by, functions are the natural places to cut.
-        is_landmark = nameless and isinstance(node.op, Elementwise | Composite) and not is_arithmetic(node.op)
+        is_landmark = nameless and is_function(node.op)
         if sizes[node] > limit or is_landmark:
             for source in sorted(node.inputs, key=size, reverse=True):
                 if size(source) > MAX_REPEATED and (sizes[node] > limit or is_landmark):
@@ -147,7 +148,14 @@ def _nearest(node: Node, cuts: set[Node]) -> list[Node]:
 
 
 def _fits(cuts: set[Node], max_boxes: int) -> bool:
-    return len(cuts) <= max_boxes and sum(len(_nearest(node, cuts)) for node in cuts) <= EDGES_PER_BOX * max_boxes
+    if len(cuts) > max_boxes:
+        return False
+    edges = [(source, user) for user in sorted(cuts, key=lambda x: -x.serial) for source in _nearest(user, cuts)]
+    columns = dict.fromkeys(cuts, 0)
+    for source, user in edges:
+        columns[source] = max(columns[source], columns[user] + 1)
+    crossed = sum(columns[source] - columns[user] for source, user in edges)
+    return len(edges) <= EDGES_PER_BOX * max_boxes and crossed <= COLUMNS_PER_BOX * max_boxes
 
 
 def _summary(order: list[Node], cuts: set[Node]) -> set[Node]:

@@ -4,8 +4,9 @@ from importlib.resources import files
 from string import Template
 
 from .chain import Chain
-from .diagram import GRADIENT, VALUE, identifiers
+from .diagram import identifiers
 from .formula import Value
+from .labels import GRADIENT, VALUE
 from .lesson import Equation, Lesson, Line, Step
 from .mathml import mathml
 from .notation import text
@@ -14,7 +15,7 @@ from .notation import text
 def page(chain: Chain, svg: str) -> str:
     ids, steps = identifiers(chain.outline.boxes), Lesson(chain).steps
     inputs = [step for step in steps if step.phase == "Inputs"]
-    sections = [_section(inputs, [ids[step.box] for step in inputs], [])] * bool(inputs)
+    sections = [_section(inputs, [ids[step.box] for step in inputs], [])] if inputs else []
     for step in steps[len(inputs) :]:
         ends = [(ids[other], ids[step.box]) for other in step.neighbours]
         edges = ["-".join(pair if step.phase == "Forward pass" else pair[::-1]) for pair in ends]
@@ -37,7 +38,9 @@ def _section(steps: list[Step], boxes: list[str], edges: list[str]) -> str:
 
 def _line(line: Line) -> str:
     if not isinstance(line, Equation):
-        parts = (mathml.prose(x) if isinstance(x, str) else f"<math>{mathml(x)}</math>" for x in line)
+        parts = (
+            mathml.prose(x) if isinstance(x, str) else f'<math displaystyle="true">{mathml(x)}</math>' for x in line
+        )
         return f'<p class="remark">{"".join(parts)}</p>'
     # Each side is an element of its own, so that a long equation wraps before an equals sign.
     sides = (

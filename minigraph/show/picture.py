@@ -42,8 +42,13 @@ class Picture:
         suffix = Path(path).suffix.lower()
         if suffix not in SUFFIXES:
             raise ValueError(f"Cannot tell the format of {os.fspath(path)!r}. End it in one of {', '.join(SUFFIXES)}.")
-        as_text = {".svg": self.svg, ".html": self.html, ".dot": lambda: self.graph.source}.get(suffix)
-        Path(path).write_bytes(as_text().encode() if as_text else render.rendered(self.graph.source, suffix[1:]))
+        if suffix in (".png", ".pdf"):
+            content = render.rendered(self.graph.source, suffix[1:])
+        else:
+            content = (
+                self.svg() if suffix == ".svg" else self.html() if suffix == ".html" else self.graph.source
+            ).encode()
+        Path(path).write_bytes(content)
 
     def _repr_svg_(self) -> str:
         return self.svg()

@@ -8,12 +8,13 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from html import escape
-from importlib.util import find_spec
+from importlib.metadata import distribution
 from pathlib import Path
+from typing import Any
 
+import numpy as np
 import pygraphviz
 
-FONT = "DejaVu Sans,Verdana,sans-serif"  # matplotlib ships the first, and the second has nearly the same widths
 PNG = {"dpi": "200", "size": "40,40"}  # inches, which keeps a large graph within what a bitmap can hold
 FONTCONFIG = """<fontconfig>
   <dir>{bundled}</dir><dir>/usr/share/fonts</dir><dir>/System/Library/Fonts</dir><dir prefix="xdg">fonts</dir>
@@ -31,7 +32,30 @@ def rendered(dot: str, format: str) -> bytes:
         graph = pygraphviz.AGraph(string=dot)
         if format == "png":
             graph.graph_attr.update({key: value for key, value in PNG.items() if not graph.graph_attr.get(key)})
-        return bytes(graph.draw(format=format, prog="dot"))
+        _lay_out(graph)
+        return bytes(graph.draw(format=format, prog="nop2"))
+
+
+def _lay_out(graph: Any) -> None:
+    least_sizes = {node: {key: node.attr.get(key) or "" for key in ("width", "height")} for node in graph}
+    graph.layout("dot")
+    for node, size in least_sizes.items():
+        node.attr.update(size)  # or a double outline would be added to the size a second time
+    for edge in graph.edges():
+        if edge.attr.get("lp") and graph.graph_attr.get("rankdir") == "LR":
+            _lower_label(edge.attr)
+
+
+def _lower_label(edge: Any) -> None:
+    """Graphviz places a label before it bends the edge, which may leave the label far above it."""
+    (x, y), *corners = (np.array(point.split(",")[-2:], float) for point in (edge["lp"], *edge["pos"].split()[1:]))
+    t = np.linspace(0, 1, 20)[:, None]
+    pieces = zip(corners[::3], corners[1::3], corners[2::3], corners[3::3], strict=False)
+    curve = np.vstack([(1 - t) ** 3 * a + 3 * t * (1 - t) * ((1 - t) * b + t * c) + t**3 * d for a, b, c, d in pieces])
+    lines = re.findall(r">([^<>]+)<", edge["label"]) or [edge["label"]]
+    reach = float(edge["fontsize"] or 14) * np.array([0.3 * max(map(len, lines)), 0.75 * len(lines)])
+    below = np.interp(x + np.linspace(-1, 1, 9) * reach[0], *curve.T).max()
+    edge["lp"] = f"{x},{min(y, below + reach[1])}"
 
 
 def svg(dot: str) -> str:
@@ -44,9 +68,7 @@ def svg(dot: str) -> str:
 @functools.cache
 def _load_fonts() -> None:
     """Start the bundled fontconfig on settings of our own, so that a machine with no fonts draws the same picture."""
-    matplotlib = find_spec("matplotlib")
-    assert matplotlib and matplotlib.origin
-    bundled = Path(matplotlib.origin).parent / "mpl-data" / "fonts" / "ttf"
+    bundled = distribution("matplotlib").locate_file("matplotlib/mpl-data/fonts/ttf")
     before = os.environ.get("FONTCONFIG_FILE")
     with tempfile.TemporaryDirectory() as scratch, _without_fontconfig_warnings():
         settings = Path(scratch, "fonts.conf")

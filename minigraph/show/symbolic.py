@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Mapping
 from fractions import Fraction
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -18,7 +19,7 @@ def _indicator(relation: Callable[..., Any]) -> Callable[..., Any]:
     return lambda *args: sympy.Piecewise((1, relation(*args)), (0, True))
 
 
-# The ops that NumPy's operators do not already carry over to SymPy.
+RELATIONS = ("<", "<=", ">", ">=", "==", "!=")
 ON_NUMBERS: dict[Any, Callable[..., Any]] = {
     **{op: op.on_floats for op in (ew.neg, ew.add, ew.sub, ew.mul, ew.div) if op.on_floats},
     **{op: getattr(sympy, op.name) for op in (ew.sqrt, ew.exp, ew.log, ew.sin, ew.cos, ew.tanh, ew.sign)},
@@ -35,7 +36,7 @@ ON_NUMBERS: dict[Any, Callable[..., Any]] = {
     ew.step: lambda a, b: sympy.Heaviside(a - b),
     ew.where: lambda c, a, b: sympy.Piecewise((a, sympy.Ne(c, 0)), (b, True)),
     ew.logical_not: _indicator(lambda x: sympy.Eq(x, 0)),
-    **dict(zip(COMPARISONS, map(_indicator, map(sympy.__dict__.get, "Lt Le Gt Ge Eq Ne".split())), strict=True)),
+    **{op: _indicator(partial(sympy.Rel, rop=sign)) for op, sign in zip(COMPARISONS, RELATIONS, strict=True)},
 }
 ON_ARRAYS = (ew.neg, ew.add, ew.sub, ew.mul, ew.div, ew.power, ew.sqrt, ew.exp, ew.log, ew.sin, ew.cos, ew.tanh)
 
@@ -66,7 +67,7 @@ class Symbolic:
                 return ON_NUMBERS[op](*map(self, args))
             case Call(op, args, _, params):
                 function = self._function(
-                    op.name, repr((id(op), params)), lambda *values: op.compute(list(values), params)
+                    op.name, repr((id(op), params)), lambda *values: op.compute(list(values), params) * 1.0
                 )
                 return function(*map(self, args))
         data = np.asarray(evaluated(f).value)

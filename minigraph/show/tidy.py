@@ -1,14 +1,13 @@
 """From what the ops' rules build to what a textbook prints: no bookkeeping, and matrices in their usual order."""
 
 import math
-from collections.abc import Mapping
 from dataclasses import replace
 from fractions import Fraction
 
 from ..core import arrays, composites
 from ..core import elementwise as ew
 from ..core.kinds import Elementwise, Linear
-from .algebra import factors, fitted, product, spelled, split, total
+from .algebra import bare, factors, fitted, product, spelled, split, total
 from .formula import ONE, ZERO, Call, Formula, Number, Ones, Symbol, call, is_call, number
 
 UNSEEN = (ew.identity, ew.alias, ew.keep, ew.detach, *ew.CASTS.values())
@@ -16,44 +15,47 @@ COMPARISONS = (ew.less, ew.less_equal, ew.greater, ew.greater_equal, ew.equal, e
 COLUMN = (slice(None), None)
 
 
-def tidied(formula: Formula, known: Mapping[Formula, Formula] | None = None) -> Formula:
-    """An equal formula of the same shape, with what is `known` put in."""
-    if isinstance(formula, Call):
-        formula = replace(formula, args=tuple(tidied(arg, known) for arg in formula.args))
-        rule = _entry_by_entry if isinstance(formula.op, Elementwise) else _on_arrays
-        formula = fitted(rule(formula), formula.shape)
-    return known.get(formula, formula) if known else formula
+def tidied(formula: Formula, known: dict[Formula, Formula] | None = None) -> Formula:
+    """An equal formula of the same shape, with what is `known` put in. Each part that it tidies joins `known`."""
+    known = {} if known is None else known
+    if formula not in known and isinstance(formula, Call):
+        f = replace(formula, args=tuple(tidied(arg, known) for arg in formula.args))
+        result = fitted(_entry_by_entry(f) if isinstance(f.op, Elementwise) else _on_arrays(f), f.shape)
+        known[formula] = known.setdefault(result, result)
+    return known.get(formula, formula)
 
 
 def _entry_by_entry(f: Call) -> Formula:
-    match f.op, *f.args:
-        case op, x, *_ if op in UNSEEN:
+    match f.op, f.args:
+        case op, [x, *_] if op in UNSEEN:
             return x
-        case (ew.kinked, *_) | (ew.log, Number(math.e)) | (ew.step, Number(math.inf), _):
+        case (ew.kinked, _) | (ew.log, [Number(math.e)]) | (ew.step, [Number(math.inf), _]):
             return ONE
-        case ew.step, _, Number(bound) if bound == -math.inf:  # a clip with one side left open
+        case ew.step, [_, Number(bound)] if bound == -math.inf:  # a clip with one side left open
             return ONE
-        case ew.add, x, Call(ew.equal, (same, zero)) if (same, zero) == (x, ZERO):  # a guard against 0/0
+        case ew.add, [x, Call(ew.equal, (same, zero))] if (same, zero) == (x, ZERO):  # a guard against 0/0
             return x
-        case ew.add, a, b:
+        case ew.add, [a, b]:
             return total(a, b)
-        case ew.sub, a, b:
+        case ew.sub, [a, b]:
             return total(a, call(ew.neg, b))
-        case ew.mul | ew.times, a, b:
+        case ew.mul | ew.times, [a, b]:
             return _as_outer(product(a, b))
-        case ew.square, x:
+        case ew.square, [x]:
             return product(x, x)
-        case ew.neg | ew.div | ew.power, *_:
+        case ew.neg | ew.div | ew.power, _:
             return product(f)
-        case ew.not_equal, Call(op) as condition, Number(0) if op in COMPARISONS:
+        case ew.not_equal, [Call(op) as condition, Number(0)] if op in COMPARISONS:
             return condition
-        case ew.equal, Call(op) as condition, Number(0) if op in COMPARISONS:
+        case ew.equal, [Call(op) as condition, Number(0)] if op in COMPARISONS:
             return call(ew.logical_not, condition)
-    return f
+    return call(f.op, *map(bare, f.args))
 
 
 def _as_outer(f: Formula) -> Formula:
     """A column times a row is an outer product."""
+    if len(f.shape) != 2:
+        return f
     numbers, rest = split(f)
     powers = factors(rest)[1]
     columns = [base for base in powers if isinstance(base, Call) and base.params.get("key") == COLUMN]
@@ -70,7 +72,7 @@ def _on_arrays(f: Call) -> Formula:
     if f.op is arrays.matmul:
         (j, a), (k, b) = map(split, f.args)
         if (len(a.shape), len(b.shape)) == (1, 2):  # vectors are columns
-            a, b = _moved(call(arrays.transpose_op, b, axes=(1, 0))), a
+            a, b = tidied(call(arrays.transpose_op, b, axes=(1, 0))), a
         return product(j, k, replace(f, args=(a, b)))
     if f.op is arrays.scatter_op and (moved := _past_softmax(f)):
         return moved
@@ -89,7 +91,7 @@ def _summed(f: Call) -> Formula:
         return number(math.prod(x.shape[k] for k in axis))
     if is_call(x, ew.sub) and any(_is_mean(mean, data, axis) for mean, data in (x.args, x.args[::-1])):
         return ZERO  # the deviations from a mean
-    return f
+    return call(arrays.sum, x, axis=axis, keepdims=False) if len(axis) == len(x.shape) else f
 
 
 def _is_mean(f: Formula, data: Formula, axis: tuple[int, ...]) -> bool:

@@ -20,7 +20,7 @@ def origins(outline: Outline) -> dict[Box, str]:
             origin = faults.value_origin(box.node)
             owner = owners.get(origin, box)
             found[owner] = f"{_word(origin.value)} {'in this input' if owner.kind != 'result' else _began(origin)}"
-    if is_finite(root.node.value) and (variable := spoiled_variable(outline)):
+    if is_finite(root.node.value) and (variable := _spoiled_variable(outline)):
         slopes = Slopes()
         slopes.add(root.node, np.ones_like(root.node.value)[()], None)
         slopes.sweep(walk([root.node], as_computed))
@@ -29,7 +29,17 @@ def origins(outline: Outline) -> dict[Box, str]:
     return found
 
 
-def spoiled_variable(outline: Outline) -> Box | None:
+def is_sound(outline: Outline) -> bool:
+    """Whether the result and the gradients of the variables are all finite."""
+    return is_finite(outline.root.node.value) and not _spoiled_variable(outline)
+
+
+def overflows(box: Box, outline: Outline) -> bool:
+    """Whether the gradient is too large to hold, but a stable form kept that from the variables."""
+    return bool(np.isinf(box.gradient).any()) and is_sound(outline)
+
+
+def _spoiled_variable(outline: Outline) -> Box | None:
     """The first variable whose gradient is not finite."""
     variables = (box for box in outline.boxes if box.kind == "variable" and box.gradient is not None)
     return next((box for box in variables if not is_finite(box.gradient)), None)

@@ -9,7 +9,7 @@ import numpy as np
 DIGITS = 4
 MAX_ENTRIES = 4
 MAX_ROWS = 3
-GAP = "…"
+GAP, DOWNWARD_GAP = "…", "⋮"
 
 
 def decimal(x: Any, digits: int = DIGITS) -> str:
@@ -21,19 +21,17 @@ def decimal(x: Any, digits: int = DIGITS) -> str:
     return (f"{mantissa}e{int(exponent)}" if exponent else mantissa).replace("-", "−")
 
 
-def preview(array: Any) -> list[list[str]]:
+def preview(array: Any, digits: int = DIGITS) -> list[list[str]]:
     """The first entries of the first rows. A vector is one row, and leading axes are run together."""
-    array = np.asarray(array)
-    rows = math.prod(array.shape[:-1])
-    shown = [array[np.unravel_index(i, array.shape[:-1])] for i in range(rows if rows <= MAX_ROWS else MAX_ROWS - 1)]
-    table = [_row(row) for row in shown]
-    return table + [[GAP]] * (len(table) < rows)
+    count = math.prod(array.shape[:-1])
+    rows = (array[np.unravel_index(i, array.shape[:-1])] for i in range(count if count <= MAX_ROWS else MAX_ROWS - 1))
+    table = [_row(row, digits) for row in rows]
+    return [*table, [DOWNWARD_GAP] * len(table[0])] if len(table) < count else table
 
 
-def _row(row: Sequence[Any]) -> list[str]:
-    if len(row) <= MAX_ENTRIES:
-        return [decimal(float(x)) for x in row]
-    return [*(decimal(float(x)) for x in row[: MAX_ENTRIES - 1]), GAP]
+def _row(row: Sequence[Any], digits: int) -> list[str]:
+    shown = row if len(row) <= MAX_ENTRIES else row[: MAX_ENTRIES - 1]
+    return [decimal(float(x), digits) for x in shown] + [GAP] * (len(shown) < len(row))
 
 
 def dimensions(shape: Sequence[int]) -> str:

@@ -1,0 +1,66 @@
+"""What textbooks leave unwritten: which dots, signs and options a formula can do without."""
+
+import re
+from fractions import Fraction
+from typing import Any
+
+from ..core import arrays, composites
+from ..core import elementwise as ew
+from .formula import ONE, Call, Formula, Number, Ones, Slope, Symbol, Value, is_call
+
+LETTER = re.compile(r"[^\W\d_][0-9₀-₉]*")
+
+
+def product_sign(a: Formula, b: Formula) -> str:
+    """A dot, except as in 2x and a(1 − a)."""
+    last = a.args[-1] if is_call(a, ew.mul, ew.times, ew.neg) else a
+    first = b.args[0] if is_call(b, ew.power, ew.square) else b
+    if isinstance(last, Slope) or isinstance(b, Slope):
+        return " · "
+    if isinstance(a, Value) and isinstance(b, Value):
+        return " × "
+    is_bracket = is_call(first, ew.add, ew.sub)
+    if isinstance(last, Number) and (isinstance(last.value, Fraction) or 1e-4 <= abs(last.value) < 1e7):
+        could_be_exponent = isinstance(first, Symbol) and first.name[0] in "eE"  # 2e1
+        return "" if is_bracket or is_call(b, ew.sqrt) or (_is_letter(first) and not could_be_exponent) else "·"
+    return "" if is_bracket and (_is_letter(last) or is_call(last, ew.add, ew.sub)) else "·"
+
+
+def is_onehot(f: Formula) -> bool:
+    return is_call(f, arrays.scatter_op) and (f.args[0] == ONE or isinstance(f.args[0], Ones))
+
+
+def _is_letter(f: Formula) -> bool:
+    return isinstance(f, Symbol) and bool(LETTER.fullmatch(f.name))
+
+
+def is_negative(f: Formula) -> bool:
+    if is_call(f, ew.mul, ew.times, ew.div):
+        return is_negative(f.args[0])
+    return is_call(f, ew.neg) or (isinstance(f, Number) and f.value < 0)
+
+
+def matrix_sign(a: Formula, b: Formula) -> str:
+    """Matrices stand side by side, unless their names would run together."""
+    names = [x.args[0] if is_call(x, arrays.transpose_op) else x for x in (a, b)]
+    return " " if any(isinstance(x, Symbol) and not _is_letter(x) for x in names) else ""
+
+
+def index_text(part: Any) -> str:
+    if isinstance(part, slice):
+        ends = [part.start, part.stop] + [part.step] * (part.step is not None)
+        return ":".join("" if end is None else str(end) for end in ends).replace("-", "−")
+    return str(part).replace("-", "−")
+
+
+def stated_options(f: Call) -> dict[str, Any]:
+    """The op's options, less those that go without saying."""
+    options = {key: value for key, value in f.params.items() if value or key == "axis"}
+    axis, ndim = options.get("axis"), len(f.args[0].shape)
+    if isinstance(axis, tuple):
+        options["axis"] = axis[0] if len(axis) == 1 else axis
+        if axis == tuple(range(len(axis))):  # the result broadcasts alike with or without these axes
+            options.pop("keepdims", None)
+    if axis == (ndim - 1,) if f.op is composites.softmax_op else axis == tuple(range(ndim)) or ndim == 1 > (axis or 0):
+        options.pop("axis", None)
+    return options

@@ -1,0 +1,36 @@
+import numpy as np
+import pytest
+
+import minigraph as mg
+
+
+@pytest.fixture
+def logistic():
+    """Builds the loss of one sample, by default at z = 0.75."""
+
+    def loss(b=0.5, y=1):
+        w1, w2, b = mg.Node(0.5, "w1"), mg.Node(-0.25, "w2"), mg.Node(b, "b")
+        x1, x2, y = mg.constant(2, "x1"), mg.constant(3, "x2"), mg.constant(y, "y")
+        a = mg.sigmoid((w1 * x1 + w2 * x2 + b).named("z")).named("a")
+        return (-(y * mg.log(a) + (1 - y) * mg.log(1 - a))).named("L")
+
+    return loss
+
+
+@pytest.fixture
+def network():
+    """The cross-entropy of a two-layer network on a batch."""
+    rng = np.random.default_rng(0)
+    X, Y = mg.constant(rng.normal(size=(20, 3)), "X"), mg.constant(np.eye(2)[rng.integers(0, 2, 20)], "Y")
+    H = mg.tanh(X @ mg.Node(rng.normal(size=(3, 5)), "W1") + mg.Node(np.zeros(5), "b")).named("H")
+    P = mg.softmax((H @ mg.Node(rng.normal(size=(5, 2)), "W2")).named("Z")).named("P")
+    return (-mg.mean(mg.sum(Y * mg.log(P), axis=1))).named("J")
+
+
+@pytest.fixture
+def awkward_names():
+    """Each means something to DOT, XML, HTML, LaTeX or a template."""
+    return [
+        *["w\\", r"\N", r"\G\n", "<b>x</b>", "</script>", "R&D", "&amp;", '"q"', "it's", "{a|b}", "]", "x[0:2]"],
+        *["-->", "$x$", "${title}", "50%", "%s", "a_b^c", "~#", r"\input{x}", "größe", "θ", "ŷ", "温度", "two words"],
+    ]
