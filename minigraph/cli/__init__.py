@@ -1,5 +1,6 @@
 """The `minigraph` command."""
 
+import re
 import sys
 from importlib import import_module
 
@@ -24,10 +25,12 @@ def main() -> None:
         lambda: None
     )
     for name in [name for name in COMMANDS if [name] == sys.argv[1:2]] or COMMANDS:
-        settings = {"ignore_unknown_options": name in TAKE_FORMULAS}  # a formula may start with a minus
-        app.command(name, context_settings=settings)(getattr(import_module(COMMANDS[name]), name))
+        app.command(name)(getattr(import_module(COMMANDS[name]), name))
+    words = sys.argv[1:]
+    if words and words[0] in TAKE_FORMULAS:  # a formula that starts with a minus is no option
+        words = [re.sub(r"^-(?!-|o$)", "−", word) for word in words]
     try:
-        app()
+        app(words)
     except (ValueError, OSError) as error:
         print(f"minigraph: {error}", file=sys.stderr)
         sys.exit(BAD_INPUT)

@@ -17,6 +17,7 @@ from .op import is_traced, known
 from .values import BOOL, Shape, shape_of
 
 NOTHING = np.dtype([])  # an array of these takes no memory, so NumPy can work out shapes for free
+MOST_PARTS = 64  # each input's step of the chain rule looks at all the others, so many parts are joined in groups
 
 
 def along(x: Any, axis: Any) -> tuple[Any, tuple[int, ...]]:
@@ -112,6 +113,9 @@ def concatenate(arrays: Sequence[Any], axis: int | None = 0) -> Any:
     parts = [reshape(part, -1) if axis is None else as_operand(part) for part in arrays]
     if not parts or not shape_of(parts[0]):
         raise ValueError("concatenate needs one or more arrays. To join single numbers, use stack.")
+    if len(parts) > MOST_PARTS:
+        groups = [parts[k : k + MOST_PARTS] for k in range(0, len(parts), MOST_PARTS)]
+        return concatenate([concatenate(group, axis) for group in groups], axis)
     return concatenate_op(*parts, axis=normalize_axis_index(axis or 0, parts[0].ndim))
 
 

@@ -1,23 +1,26 @@
 """The backward pass: visit each node after everything that uses it, and hand its slope on to its inputs."""
 
-from collections.abc import Iterable, Sequence
+import contextlib
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
 
-from . import faults, masks, skipped
-from .node import ACTIVE, Node, raw, walk
+from . import elementwise, faults, masks, skipped
+from .node import ACTIVE, Node, as_computed, raw, walk
 
 
 class Slopes:
     """The slope of one result at each node, and the mask of live entries where some are not."""
 
-    def __init__(self, on_nodes: bool = False) -> None:
+    def __init__(self, root: Node | None = None, seed: Any = 1.0, live: Any = None, on_nodes: bool = False) -> None:
         self.on_nodes = on_nodes  # build the slopes as graphs, to be differentiated again or compiled
         self.at: dict[Node, Any] = {}
         self.live: dict[Node, Any] = {}
+        if root is not None:
+            self.add(root, seed, live)
 
-    def add(self, node: Node, slope: Any, live: Any) -> None:
+    def add(self, node: Node, slope: Any, live: Any = None) -> None:
         """Where paths meet, their slopes add up."""
         if node in self.at:
             slope, live = self.at[node] + slope, masks.either(self.live.pop(node, None), live)
@@ -38,34 +41,47 @@ class Slopes:
     @np.errstate(all="ignore")
     def sweep(self, order: Sequence[Node]) -> None:
         """Carry the slopes from the end of `order` to its start."""
-        at, live = self.at, self.live
         for node in reversed(order):
-            op: Any = node.op
-            if op is None or (slope := at.get(node)) is None:
+            if node.op is None or node not in self.at:
                 continue
             if node.twin is not None:
-                self.add(node.twin, slope, live.get(node))
-            elif op.on_floats and isinstance(slope, float) and node not in live and not self.on_nodes:
-                self._step_on_floats(node, op, slope)
+                self.add(node.twin, self.at[node], self.live.get(node))
             else:
                 for i in differentiable_inputs(node):
                     self.add(node.inputs[i], *self.pulled_back(node, i))
 
-    def _step_on_floats(self, node: Node, op: Any, slope: float) -> None:
-        """The same step for single numbers, which need NumPy and masks only when something is zero or not finite."""
-        at, out, inputs = self.at, node.data, node.inputs
-        values = (out, inputs[0].data, inputs[1].data) if len(inputs) == 2 else (out, inputs[0].data)
-        for i, source in enumerate(inputs):
-            if source.traits & ACTIVE:
-                try:
-                    part = slope * op.shown[i](*values)
-                except ArithmeticError:
-                    part = None
-                if isinstance(part, float) and part * 0 == 0 == out * 0 and (part or not op.selects):
-                    at[source] = at[source] + part if source in at else part
-                    self.live.pop(source, None)
-                else:
-                    self.add(source, *self.pulled_back(node, i))
+    @np.errstate(all="ignore")
+    def quick_sweep(self, order: Sequence[Node]) -> None:
+        """The same without masks. Single numbers skip NumPy, which would take ten times as long."""
+        at = self.at
+        for node in reversed(order):
+            op: Any = node.op
+            if op is None or (slope := at.get(node)) is None:
+                continue
+            if node.twin is not None or op is elementwise.alias or op is elementwise.keep:
+                self.add(as_computed(node)[0], slope)
+            elif not op.on_floats or type(out := node.data) is not float or out != out:
+                for i in differentiable_inputs(node):
+                    self.add(node.inputs[i], self.pulled_back(node, i)[0])
+            elif len(node.inputs) == 1:
+                (a,) = node.inputs
+                at[a] = at.get(a, 0.0) + slope * float(op.shown[0](out, a.data))
+            else:
+                a, b = node.inputs
+                if a.traits & ACTIVE:
+                    at[a] = at.get(a, 0.0) + slope * op.shown[0](out, a.data, b.data)
+                if b.traits & ACTIVE:
+                    at[b] = at.get(b, 0.0) + slope * op.shown[1](out, a.data, b.data)
+
+
+def attempts(root: Node, seed: Any, live: Any, order: Sequence[Node]) -> Iterator[Slopes]:
+    """Masks only keep a NaN in an unused entry from spreading. So sweep without them, and again if one shows."""
+    quick, careful = Slopes(root, seed), Slopes(root, seed, live)
+    with contextlib.suppress(ArithmeticError):  # Python raises where NumPy would answer with an infinity
+        quick.quick_sweep(order)
+        yield quick
+    careful.sweep(order)
+    yield careful
 
 
 def differentiable_inputs(node: Node) -> list[int]:
@@ -75,16 +91,13 @@ def differentiable_inputs(node: Node) -> list[int]:
 
 
 def backward(root: Node) -> None:
-    slopes, order = _backpropagate(root)
-    faults.warn_unless_finite(root, (node for node in order if node.op is None and node.traits & ACTIVE), slopes)
-    for node, slope in _finished(root, slopes, order):
+    for node, slope in _backpropagate(root, warns=True):
         node._grad = slope
 
 
 def gradients(root: Node) -> dict[Node, Any]:
     """The gradient at every node between a variable and `root`. It neither sets `.grad` nor warns."""
-    found = _finished(root, *_backpropagate(root))
-    return {node: np.float64(slope) if type(slope) is float else slope for node, slope in found}
+    return {node: np.float64(x) if type(x) is float else x for node, x in _backpropagate(root, warns=False)}
 
 
 def require_single_number(node: Node, caller: str) -> None:
@@ -95,17 +108,19 @@ def require_single_number(node: Node, caller: str) -> None:
         )
 
 
-def _backpropagate(root: Node) -> tuple[Slopes, list[Node]]:
+def _backpropagate(root: Node, warns: bool) -> Iterator[tuple[Node, Any]]:
     require_single_number(root, "backward")
-    slopes = Slopes()
-    slopes.at[root] = 1.0 if isinstance(root.value, float) else np.ones_like(root.value)
     order = walk([root], lambda node: node.inputs if node.twin is None else (*node.inputs, node.twin))
-    slopes.sweep(order)
-    return slopes, order
-
-
-def _finished(root: Node, slopes: Slopes, order: list[Node]) -> Iterable[tuple[Node, Any]]:
-    totals = skipped.with_skipped_nodes(root, slopes, order)
+    variables = [node for node in order if node.op is None and node.traits & ACTIVE]
+    seed = 1.0 if isinstance(root.value, float) else np.ones_like(root.value)
+    for slopes in attempts(root, seed, None, order):
+        totals = skipped.with_skipped_nodes(root, slopes, order)
+        completed = () if totals is slopes.at else (x for node, x in totals.items() if x is not slopes.at.get(node))
+        if faults.all_finite(root, variables, slopes) and not any(np.isnan(x).any() for x in completed):
+            break
+    else:
+        if warns:
+            faults.warn_unless_finite(root, variables, slopes)
     for node in order:
         if node.traits & ACTIVE:
             slope = totals.get(node)

@@ -6,19 +6,11 @@ from typing import Any
 
 import numpy as np
 
+from . import tails
 from .kinds import Elementwise
 from .values import FLOAT32, FLOAT64
 
 POSITIVE = (0.0, math.inf)
-
-
-def _sigmoid(x: Any) -> Any:
-    small = np.exp(-np.abs(x))  # never overflows
-    return np.maximum(small, x > 0) / (1 + small)
-
-
-def _softplus(x: Any) -> Any:
-    return np.maximum(x, 0) + np.log1p(np.exp(-np.abs(x)))
 
 
 def _step(a: Any, b: Any) -> Any:
@@ -64,12 +56,12 @@ cos: Elementwise = Elementwise("cos", np.cos, lambda out, x: -sin(x), on_floats=
 
 # 1 − out would round to zero in the tails, so these slopes are spelled without a subtraction.
 sigmoid: Elementwise = Elementwise(
-    "sigmoid", _sigmoid, lambda out, x: out * sigmoid(-x), shown=[lambda out, x: out * (1 - out)], symbol="σ"
+    "sigmoid", tails.sigmoid, lambda out, x: out * sigmoid(-x), shown=[lambda out, x: out * (1 - out)], symbol="σ"
 )
 tanh = Elementwise(
     "tanh", np.tanh, lambda out, x: 4 * sigmoid(2 * x) * sigmoid(-2 * x), shown=[lambda out, x: 1 - out**2]
 )
-softplus: Elementwise = Elementwise("softplus", _softplus, lambda out, x: sigmoid(x))
+softplus: Elementwise = Elementwise("softplus", tails.softplus, lambda out, x: sigmoid(x))
 logaddexp = Elementwise("logaddexp", np.logaddexp, lambda out, a, b: sigmoid(a - b), lambda out, a, b: sigmoid(b - a))
 
 # On a kink the slope is the mean of the two sides, and the second derivative is NaN.

@@ -20,6 +20,10 @@ class NotFiniteWarning(RuntimeWarning):
     """A value or a gradient came out NaN or infinite."""
 
 
+def all_finite(root: Node, variables: Iterable[Node], slopes: Slopes) -> bool:
+    return not (_faulty(root.data) or any(_faulty(slopes.at.get(variable, 0.0)) for variable in variables))
+
+
 def warn_unless_finite(root: Node, variables: Iterable[Node], slopes: Slopes) -> bool:
     """Warn once if the value of `root` or a variable's slope is not finite, and say whether it did."""
     if _faulty(root.data):

@@ -12,7 +12,7 @@ import numpy as np
 
 from . import arrays, composites
 from . import elementwise as ew
-from .node import DELICATE, Node, constant
+from .node import DELICATE, NO_PARAMS, Node, constant, make
 
 # A rule yields an input to be sent that input's form, which keeps deep graphs off Python's stack.
 Steps = Generator[Node, Any, Any]
@@ -46,9 +46,13 @@ def _form(rule: Callable[[Node], Steps], root: Node) -> Node | None:
             node = steps.send(form)
         except StopIteration as finished:
             # The alias collects exactly the gradient that went around `owner`.
-            node, form = None, None if finished.value is None else ew.alias(finished.value)
+            node, form = None, None if finished.value is None else alias_of(finished.value)
             owner.forms = {**(owner.forms or {}), rule: form}
             pending.pop()
+
+
+def alias_of(x: Node) -> Node:
+    return make(ew.alias, (x,), NO_PARAMS, x.data, x.traits)
 
 
 def log_rule(p: Node) -> Steps:

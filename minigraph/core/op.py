@@ -26,8 +26,9 @@ class Op:
         OPS.setdefault(name, self)
 
     def __call__(self, *args: Any, **params: Any) -> Any:
-        if any(map(holds_node, args)):
-            return self.build(tuple(map(as_node, args)), params)
+        for x in args:
+            if type(x) is Node or (type(x) is not np.ndarray and holds_node(x)):
+                return self.build(tuple(map(as_node, args)), params)
         return self.compute(list(map(numeric, args)), params)
 
     def build(self, inputs: tuple[Node, ...], params: dict[str, Any] = NO_PARAMS, stable: bool = True) -> Node:
@@ -55,10 +56,9 @@ class Op:
         """Apply the op with no stable form. The stable forms themselves are written with this."""
         return self.build(tuple(map(as_node, args)), stable=False) if any(map(holds_node, args)) else self(*args)
 
+    @np.errstate(all="ignore")  # a stable form may yet rescue the result, and `backward` reports what remains
     def compute(self, values: list[Any], params: dict[str, Any]) -> Any:
-        # Ops never warn: a stable form may yet rescue the result, and `backward` reports what remains.
-        with np.errstate(all="ignore"):
-            return self.forward(*values, **params)
+        return self.forward(*values, **params)
 
     def shape(self, shapes: Sequence[Shape], /, **params: Any) -> Shape:
         raise NotImplementedError

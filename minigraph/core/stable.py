@@ -177,6 +177,6 @@ def _found(twin: Any, *operands: Node) -> Found:
     """The twin, in the shape that the operands would have given."""
     if twin is None:
         return None
-    if operands and (shape := np.broadcast_shapes(*(x.shape for x in operands))) != twin.shape:
-        twin = arrays.broadcast_to(twin, shape)
+    if any(x.shape not in ((), twin.shape) for x in operands):
+        twin = arrays.broadcast_to(twin, np.broadcast_shapes(*(x.shape for x in operands)))
     return (twin,)

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from . import arrays, elementwise, faults, tree
-from .backprop import Slopes, as_gradient, require_single_number
+from .backprop import Slopes, as_gradient, attempts, require_single_number
 from .node import ACTIVE, NO_PARAMS, TRACED, TYPED, Node, as_computed, as_node, constant, make, walk
 from .values import BOOL, FLOAT64, Unknown
 
@@ -28,8 +28,10 @@ def value_and_grad(f: Function, argnums: Argnums = 0) -> Function:
         call = _Call(f, argnums, args, options)
         result = _as_result(call.result)
         require_single_number(result, "grad")
-        slopes = call.pull_back(result, np.ones(result.shape, result.dtype), None)
-        return call.released(result), tree.with_leaves(call.chosen, map(call.released, slopes))
+        path = call.path(result)
+        slopes = call.pull_back(result, np.ones(result.shape, result.dtype), None, path)
+        value = result if path[1] else as_gradient(result.value, result)
+        return value, tree.with_leaves(call.chosen, map(call.released, slopes))
 
     return value_and_gradient
 
@@ -79,22 +81,28 @@ class _Call:
 
     def path(self, result: Node) -> tuple[list[Node], bool]:
         """The steps from the variables to `result`, and whether it also depends on anything outside."""
+        ends: set[Node] = set()
 
-        def is_step(node: Node) -> bool:
-            return node.op is not None and node.traits & ACTIVE > 0 and node.serial > self.start and node not in own
+        def sources(node: Node) -> tuple[Node, ...]:
+            if node.op is not None and node.traits & ACTIVE and node.serial > self.start and node not in self.own:
+                return as_computed(node)
+            ends.add(node)
+            return ()
 
-        own = self.own
-        found = walk([result], lambda node: as_computed(node) if is_step(node) else ())
-        ends = (node.inputs[0] if node in own else node for node in found if not is_step(node))
-        return [node for node in found if is_step(node)], any(not node.is_constant for node in ends)
+        steps = [node for node in walk([result], sources) if node not in ends]
+        return steps, any(not (node.inputs[0] if node in self.own else node).is_constant for node in ends)
 
-    def pull_back(self, result: Node, seed: Any, live: Any, path: tuple[list[Node], bool] | None = None) -> list[Any]:
-        steps, is_nested = path or self.path(result)
-        slopes = Slopes(on_nodes=is_nested)
-        slopes.add(result, _deferred(seed) if result.traits & TRACED else seed[()], live)
-        slopes.sweep(steps)
-        if not is_nested and not self.warned:
-            self.warned = faults.warn_unless_finite(result, self.variables, slopes)
+    def pull_back(self, result: Node, seed: Any, live: Any, path: tuple[list[Node], bool]) -> list[Any]:
+        steps, is_nested = path
+        if is_nested:
+            slopes = Slopes(result, _deferred(seed) if result.traits & TRACED else seed[()], live, on_nodes=True)
+            slopes.sweep(steps)
+        else:
+            for slopes in attempts(result, seed[()], live, steps):
+                if faults.all_finite(result, self.variables, slopes):
+                    break
+            else:
+                self.warned = self.warned or faults.warn_unless_finite(result, self.variables, slopes)
         batch = seed.shape[: seed.ndim - result.ndim]
         return [_in_dtype(slopes.at.get(x), batch + x.shape, x.dtype) for x in self.variables]
 

@@ -51,6 +51,21 @@ def test_a_million_ops_run_and_leave_no_cycles():
     assert gc.collect() == 0
 
 
+def test_many_nodes_may_be_stacked():
+    parts = [mg.Node(k) for k in range(5000)]
+    (mg.stack(parts) @ np.arange(5000.0)).backward()
+    assert [part.grad for part in parts] == list(range(5000))
+
+
+def test_arrays_that_differ_in_one_entry_share_no_tail():
+    z = np.linspace(-5, 5, 1000)
+    other = np.where(z == 5, 6, -z)
+    a, b = mg.Node(z), mg.Node(other)
+    found = [f(x).value for x in (a, -a, b, a.astype(np.float32)) for f in (mg.sigmoid, mg.softplus)]
+    expected = [f(x) for x in (z, -z, other, z.astype(np.float32)) for f in (mg.sigmoid, mg.softplus)]
+    assert_array_equal(found, expected)
+
+
 def test_a_long_product_of_probabilities_stays_in_log_space():
     z, likelihood = mg.Node(-3.0), 1
     for _ in range(3000):

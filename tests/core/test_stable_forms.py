@@ -108,6 +108,12 @@ def test_the_probability_keeps_its_own_gradient(probability, y, z):
     assert a.grad == pytest.approx(-1 - math.exp(-z) if y else 1 + math.exp(z), rel=1e-13)
 
 
+def test_a_probability_that_rounds_to_zero_has_a_gradient_where_its_log_has_no_weight():
+    a, y = mg.sigmoid(mg.Node([-900.0, 900.0])), np.array([0, 1])
+    mg.sum(y * mg.log(a) + (1 - y) * mg.log(1 - a)).backward()
+    assert_allclose(a.grad, [-1, 1])
+
+
 def test_the_second_derivative_of_the_log_loss_is_a_times_one_minus_a():
     z = np.array([-600.0, -40.0, 0.0, 40.0, 600.0])
     curvature = mg.hessian(lambda z: -mg.sum(mg.log(1 - 1 / (1 + mg.exp(-z)))))(z)
