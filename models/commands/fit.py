@@ -12,11 +12,14 @@ from sklearn.exceptions import ConvergenceWarning
 
 from .. import FitWarning, LinearRegression, LogisticRegression
 from ..summary import printable
+from ..terms import Terms
 from .files import Format, check_outputs
 from .sample import Choice, Sample, draw_sample
 from .saved import Estimator, Saved, save_model
 from .table import read_table
 from .terminal import Decimal, Delimiter, Encoding, Sheet, progress_bar, tell
+
+MAX_ENTRIES = 1_000_000_000  # rows times coefficients, past which a fit would take hours
 
 
 class Model(StrEnum):
@@ -37,6 +40,9 @@ def fit(
     degree: Annotated[int, typer.Option(min=1, metavar="D", help="Add powers and interactions up to this degree.")] = 1,
     l2: Annotated[float, typer.Option(min=0, metavar="λ", help="Add (λ/2)·‖w‖² to the summed loss.")] = 0.0,
     model: Annotated[Model | None, typer.Option(help="Left out: logistic for text or two values, else linear.")] = None,
+    solver: Annotated[
+        str, typer.Option(metavar="NAME", help="exact, newton, lbfgs or gd. auto picks by size.")
+    ] = "auto",
     as_json: Annotated[bool, typer.Option("--json", help="Print the result as JSON.")] = False,
     report: Annotated[Path | None, typer.Option(help="Write one HTML page with summary, plots and graph.")] = None,
     save: Annotated[Path | None, typer.Option(help="Write the model as JSON, for minigraph predict.")] = None,
@@ -56,8 +62,9 @@ def fit(
         given = Format(encoding, delimiter, decimal, sheet)
         table = read_table(data, given, choice.names, lambda share: bar.update(reading, completed=share))
         sample = draw_sample(table, choice)
+        _check_size(sample, degree)
         fitting = bar.add_task("Fitting", total=None)
-        fitted = (LogisticRegression if sample.model == "logistic" else LinearRegression)(degree=degree, l2=l2)
+        fitted = (LogisticRegression if sample.model == "logistic" else LinearRegression)(degree, l2, solver=solver)
         fitted.fit(
             sample.X, sample.y, progress=lambda step, _: bar.update(fitting, description=f"Fitting, step {step}")
         )
@@ -73,6 +80,17 @@ def fit(
     else:
         print(*map(printable, sample.notes), "", fitted.summary(), sep="\n")
     tell(f"Wrote {path}" for path in (save, report) if path)
+
+
+def _check_size(sample: Sample, degree: int) -> None:
+    levels = tuple(len(x.cat.categories) if x.dtype == "category" else 0 for _, x in sample.X.items())
+    outcomes = sample.y.nunique() - 1 if sample.model == "logistic" else 1
+    coefficients = len(Terms(levels, degree, interaction_only=False, intercept=True)) * outcomes
+    if len(sample.y) * coefficients > MAX_ENTRIES:
+        raise ValueError(
+            f"{len(sample.y):,} rows times {coefficients:,} coefficients is over the limit of {MAX_ENTRIES:,}. "
+            "Use a lower degree, fewer columns or fewer rows."
+        )
 
 
 def _result(fitted: Estimator, sample: Sample) -> dict[str, Any]:

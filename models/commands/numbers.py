@@ -16,8 +16,8 @@ NOT_FINITE = "(?i)[-+]?inf(inity)?"
 
 
 def _pattern(decimal: str, thousands: str) -> str:
-    whole = rf"\d+|[1-9]\d{{0,2}}([{thousands} '’]\d{{3}})+"
-    return rf"[-+]?(({whole})(\{decimal}\d*)?|\{decimal}\d+)([eE][-+]?\d+)?"
+    whole = f"[0-9]+|[1-9][0-9]{{0,2}}([{thousands} '’][0-9]{{3}})+"
+    return rf"[-+]?(({whole})(\{decimal}[0-9]*)?|\{decimal}[0-9]+)([eE][-+]?[0-9]+)?"
 
 
 PATTERNS = {".": _pattern(".", ","), ",": _pattern(",", ".")}  # by decimal mark
@@ -78,7 +78,7 @@ def read_numbers(column: pd.Series, given: str | None, elsewhere: set[str], usua
     wrong = ~cells.str.fullmatch(PATTERNS[mark]).astype(bool)
     if wrong.any():
         raise _not_a_number(column, cells[wrong], mark)
-    digits = cells.str.replace(rf"[^-\deE{mark}]", "", regex=True).str.replace(",", ".", regex=False)
+    digits = cells.str.replace(f"[^-0-9eE{mark}]", "", regex=True).str.replace(",", ".", regex=False)
     return _floats(digits).reindex(column.index)
 
 

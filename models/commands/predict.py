@@ -18,8 +18,8 @@ from .terminal import Decimal, Delimiter, Encoding, Sheet, progress_bar, tell
 from .words import counted, gaps
 
 NOT_CSV = (".xlsx", ".xls", ".ods", ".json", ".parquet")
-FORMULA = r"\s*[=@]|\s*[-+].|[\t\r]"  # what a spreadsheet would run, unless it is just a signed number
-SIGNED_NUMBER = r"\s*[-+][\d.,' $€£]*([eE][-+]?\d+)?%?\s*"
+FORMULA = "( *[=@]| *[-+].|[\t\r])"  # what a spreadsheet would run, unless it is just a signed number
+SIGNED_NUMBER = " *[-+][0-9.,' $€£]*([eE][-+]?[0-9]+)?%? *"
 
 
 def predict(
@@ -59,8 +59,10 @@ def _without_blank_lines(table: Table) -> Table:
 
 def _with_predictions(table: Table, saved: Saved) -> pd.DataFrame:
     """The table as text, with its header as the first row."""
-    X = pd.DataFrame({name: _feature(table, name, saved) for name in saved.model.feature_names_in_})
-    complete = X.dropna()
+    X = _features(table, saved)
+    complete = X.dropna().copy()
+    for name, known in saved.model.levels_.items():
+        complete[name] = match_categories(complete[name], known, saved.match_case)
     if missed := len(X) - len(complete):
         table.notes.append(f"No prediction for {missed:,} of {counted(len(X), 'row')}, for missing cells: {gaps(X)}.")
     added = _predictions(saved, complete)
@@ -70,11 +72,13 @@ def _with_predictions(table: Table, saved: Saved) -> pd.DataFrame:
     return pd.concat([pd.DataFrame([[*table.names, *added]], dtype=TEXT), body])
 
 
-def _feature(table: Table, name: str, saved: Saved) -> pd.Series:
-    cells = table.text(table.find(name))
-    if name in saved.model.levels_:
-        return match_categories(cells, saved.model.levels_[name], saved.match_case)
-    return table.numbers(cells)
+def _features(table: Table, saved: Saved) -> pd.DataFrame:
+    names: dict[int, str] = {}
+    for name in saved.model.feature_names_in_:
+        if (other := names.setdefault(table.find(name), name)) != name:
+            raise ValueError(f"The model needs both {other!r} and {name!r}, and {table.grid.source} has only one.")
+    columns = {name: table.text(position) for position, name in names.items()}
+    return pd.DataFrame({name: x if name in saved.model.levels_ else table.numbers(x) for name, x in columns.items()})
 
 
 def _predictions(saved: Saved, X: pd.DataFrame) -> pd.DataFrame:
@@ -83,7 +87,7 @@ def _predictions(saved: Saved, X: pd.DataFrame) -> pd.DataFrame:
         return pd.DataFrame({"prediction": model.predict(X) if len(X) else []}, X.index)
     names = [f"probability_{label}" for label in model.classes_]
     added = pd.DataFrame(model.predict_proba(X) if len(X) else [], X.index, names)
-    added.insert(0, "prediction", model.predict(X) if len(X) else [])
+    added.insert(0, "prediction", model.classes_[added.to_numpy().argmax(axis=1)])
     return added
 
 
@@ -94,4 +98,4 @@ def _write(cells: pd.DataFrame, file: IO[bytes]) -> None:
 def _as_text(cells: pd.Series) -> pd.Series:
     """With an apostrophe before each cell that a spreadsheet would take for a formula."""
     cells = cells.astype(TEXT).fillna("")
-    return cells.mask(cells.str.match(f"({FORMULA})") & ~cells.str.fullmatch(SIGNED_NUMBER), "'" + cells)
+    return cells.mask(cells.str.match(FORMULA) & ~cells.str.fullmatch(SIGNED_NUMBER), "'" + cells)

@@ -13,6 +13,7 @@ from .table import Table, counts_rows
 from .words import counted, gaps, listed, quoted
 
 ID_NAME = re.compile(r"(?i:(.*[\W_])?id|id[\W_].*)|.*[a-z]I[dD]")
+DATE_NAME = re.compile(r"(?i:(.*[\W_])?(date|datum|fecha)([\W_].*)?)|.*[a-z]Date")
 COUNTER_NAME = re.compile(
     r"(?i)(.*[\W_])?(n[or°]|num(ber)?|#|№)\.?|row(s|names?|n[or]|num(ber)?)?|idx|index|unnamed: \d+|line|serial|"
     r"obs(ervation)?|case|record|sample|subject|patient|participant|respondent|student"
@@ -81,7 +82,7 @@ def _target(table: Table, position: int, choice: Choice, is_categorical: bool) -
     if is_categorical:
         return cells
     if choice.model == "linear" or is_numeric(cells):
-        values = table.numbers(cells)
+        values = _numbers(table, cells)
         if choice.model == "linear" or (choice.model is None and values.nunique() != 2):
             return values
     if is_identifier(cells):
@@ -106,7 +107,7 @@ def _features(table: Table, target: int, choice: Choice, categorical: list[int])
         cells = table.text(k)
         if not cells.name:
             table.notes.append(f"Left out column {k + 1}, which has no name.")
-        elif table.find(table.names[k]) in categorical:
+        elif table.find(table.names[k]) in categorical:  # finding it also refuses a repeated name
             columns.append(cells)
         elif (column := _feature(table, cells, is_named=bool(named))) is not None:
             columns.append(column)
@@ -120,12 +121,14 @@ def _feature(table: Table, cells: pd.Series, is_named: bool) -> pd.Series | None
         reason = "is empty."
     elif not is_named and _is_serial_number(cells):
         reason = "identifies the rows. To use it, name it in --features."
+    elif not is_named and _is_serial_date(cells):
+        reason = "holds dates. To use them as counts of days, name it in --features."
     elif is_numeric(cells):
         if not is_named and counts_rows(cells):
             table.notes.append(
                 f"{name!r} counts the rows, and is used. If it only numbers them, add --ignore {name!r}."
             )
-        return table.numbers(cells)
+        return _numbers(table, cells)
     elif not is_identifier(cells):
         return cells
     else:
@@ -136,12 +139,27 @@ def _feature(table: Table, cells: pd.Series, is_named: bool) -> pd.Series | None
     return None
 
 
+def _numbers(table: Table, cells: pd.Series) -> pd.Series:
+    try:
+        return table.numbers(cells)
+    except ValueError as error:
+        advice = "" if is_identifier(cells) else f" If these are categories, add --categorical {cells.name!r}."
+        raise ValueError(f"{error}{advice}") from None
+
+
+def _is_serial_date(cells: pd.Series) -> bool:
+    """A spreadsheet counts days from 1900, and shows the count once a date has lost its format."""
+    return bool(
+        DATE_NAME.fullmatch(str(cells.name)) and cells.dropna().str.fullmatch("[1-5][0-9]{4}([.,][0-9]+)?").all()
+    )
+
+
 def _is_serial_number(cells: pd.Series) -> bool:
     """The values alone are no proof: x = 1, 2, 3, … is a fine feature."""
     name, values = str(cells.name), cells.dropna()
     if ID_NAME.fullmatch(name):
-        return is_identifier(values) and bool(values.str.fullmatch(r"[\d,. ]+(E\+\d+)?").all())
-    if not COUNTER_NAME.fullmatch(name) or not values.str.fullmatch(r"\d{1,15}").all():
+        return is_identifier(values) and bool(values.str.fullmatch("[0-9,. ]+(E[+][0-9]+)?").all())
+    if not COUNTER_NAME.fullmatch(name) or not values.str.fullmatch("[0-9]{1,15}").all():
         return False
     return values.is_unique and values.astype(float).is_monotonic_increasing
 
@@ -182,4 +200,4 @@ def _model_note(y: pd.Series, choice: Choice) -> str:
     reason = "as asked" if choice.model else f"as {y.name!r} has {len(classes)} classes"
     if len(classes) == 2:
         return f"Chose logistic regression, {reason}. {quoted(classes[1])} counts as 1, and {quoted(classes[0])} as 0."
-    return f"Chose logistic regression, {reason}. Each is compared with {quoted(classes[0])}."
+    return f"Chose logistic regression, {reason}. It compares {listed(classes[1:])} with {quoted(classes[0])}."

@@ -1,18 +1,20 @@
 """The table within a grid of cells: where its header is, and its columns by name."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
 from .files import Format, Grid, Progress, read_grids
 from .numbers import MISSING, NUMBER, decimal_marks, read_numbers
 from .words import counted, folded, listed, quoted, suggestion, tidy
 
-TOP_ROWS = 200  # the header is among these, and they show how the table writes its numbers
+TOP_ROWS = 200  # the header is among these
+CORNER = 200  # so many rows and columns show how the table writes its numbers
 
 
 @dataclass
@@ -27,12 +29,12 @@ class Table:
 
     def find(self, name: str) -> int:
         """The position of the column, whose name may differ in case, spacing or punctuation if that leaves no doubt."""
-        for key in (tidy, folded, _letters):
-            found = [k for k, other in enumerate(self.names) if key(other) == key(name) != ""]
+        for key, keys in self._keys.items():
+            found = np.flatnonzero((keys == key(name)) & (keys != ""))
             if len(found) > 1:
                 raise ValueError(f"{len(found)} columns are called {name!r} in {self.grid.source}. Rename one of them.")
-            if found:
-                return found[0]
+            if len(found):
+                return int(found[0])
         raise ValueError(
             f"There is no column {name!r} in {self.grid.source}.{suggestion(name, self.names)} "
             f"The columns are {listed(filter(None, self.names))}.{self._advice()}"
@@ -47,8 +49,13 @@ class Table:
         return read_numbers(cells, self.decimal, self._decimal_marks, "," if self.grid.delimiter == ";" else ".")
 
     @cached_property
+    def _keys(self) -> dict[Callable[[str], str], pd.Index]:
+        """The names under each way to compare them, the strictest first."""
+        return {key: pd.Index([*map(key, self.names)]) for key in (tidy, folded, _letters)}
+
+    @cached_property
     def _decimal_marks(self) -> set[str]:
-        return decimal_marks(self.text(k, TOP_ROWS) for k in range(len(self.names)))
+        return decimal_marks(self.text(k, CORNER) for k in range(len(self.names))[:CORNER])
 
     def _advice(self) -> str:
         if any(re.fullmatch(NUMBER, name) for name in self.names):
@@ -93,7 +100,7 @@ def _written(cells: pd.DataFrame, row: int) -> list[str]:
 
 
 def _letters(name: str) -> str:
-    return re.sub(r"[\s_.()\[\]-]", "", folded(name)) or folded(name)
+    return re.sub(r"[\s_()\[\]]|[.-](?!\d)", "", folded(name)) or folded(name)
 
 
 def _header(cells: pd.DataFrame, keys: set[str]) -> tuple[int, int]:

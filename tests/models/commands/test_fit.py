@@ -94,6 +94,7 @@ def test_columns_are_named_freely(fit, shop):
         (["--ignore", "change,income,city"], "No column is left"),
         (["--degree", "0"], "--degree"),
         (["--l2", "inf"], "l2 must be"),
+        (["--solver", "exact"], "solver must be one of auto, newton"),
         (["--delimiter", "ab"], "one character"),
         (["--decimal", "x"], "a point or a comma"),
         (["--sheet", "May"], "is for workbooks"),
@@ -114,6 +115,11 @@ def test_a_target_that_never_varies(refusal, shop):
 def test_too_large_a_design_is_refused_by_its_limit(refusal):
     table = pd.DataFrame(np.random.default_rng(0).random((40, 31))).add_prefix("x")
     assert "the limit is 10,000" in refusal(table, "--degree", "50", target="x0")
+
+
+def test_too_many_rows_for_the_terms_are_refused_by_their_limit(refusal):
+    table = pd.DataFrame(np.random.default_rng(0).integers(0, 9, (120_000, 5))).add_prefix("x")
+    assert "8,855 coefficients is over the limit of 1,000,000,000" in refusal(table, "--degree", "19", target="x0")
 
 
 def test_json_has_null_and_a_reason_for_what_is_not_finite(fit, shop):

@@ -26,7 +26,7 @@ def predict(run, write):
 
 
 def test_a_version_1_file_still_opens(predict):
-    """It was fitted to three passes in 4 at dose 1 and one in 4 at dose 0, and to odds three times those in the west."""
+    """Its odds of a pass are 1/3 in the east at dose 0, times 9 for each dose and times 3 in the west."""
     result = predict("site,dose\neast,0\neast,1\nWest,2\n", VERSION_1)
     assert list(result.prediction) == ["fail", "pass", "pass"]
     assert_allclose(result.probability_pass.astype(float), expit(np.log([1 / 3, 3, 81])), rtol=1e-9)
@@ -65,6 +65,17 @@ def test_every_row_and_cell_is_kept_as_written(predict):
 def test_a_single_column_keeps_its_gaps(fit, predict, content):
     fit("x,y\n1,2\n2,4\n4,8\n", "--save", "model.json", target="y")
     assert_allclose(pd.to_numeric(predict(content).prediction), [3, np.nan, 4])
+
+
+def test_two_features_never_share_a_column(fit, run, write, shop):
+    fit(shop.rename(columns={"change": "x", "income": "X"}), "--save", "model.json")
+    assert "needs both 'x' and 'X'" in run("predict", "model.json", write("x,city\n1,Leeds\n")).err
+
+
+def test_the_table_that_was_fitted_can_be_predicted(fit, predict, shop):
+    shop.loc[0, ["change", "city"]] = np.nan, "Hull"
+    fit(shop, "--save", "model.json")
+    assert list(predict(shop).prediction == "") == [True] + [False] * 79
 
 
 def test_no_complete_row_is_no_error(predict):

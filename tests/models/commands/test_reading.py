@@ -68,6 +68,8 @@ SAVED_AS = {
     "row numbers saved twice": lambda t: t.rename_axis("Unnamed: 0").reset_index().to_csv(),
     "row numbers from R": lambda t: t.to_csv(index_label=False),
     "shuffled ids": lambda t: text(t.assign(CustomerId=np.arange(80) * 37 % 101)),
+    "dates": lambda t: text(t.assign(date=pd.date_range("2024-01-01", periods=80).strftime("%d.%m.%Y"))),
+    "dates as serial numbers": lambda t: text(t.assign(date=range(45292, 45372))),
     "total": lambda t: text(t) + "Total,9,,\n",
     "bare sums": lambda t: text(t) + f"{t.change.sum():.2f},{t.income.sum()},Leeds,No\n",
     "footnote": lambda t: text(t) + ",,,\nSource: the till,,,\n",
@@ -150,7 +152,7 @@ def test_a_stray_cell_is_named(refusal, shop, cell):
 
 def test_a_stray_word_in_a_target_of_zeros_and_ones_is_no_third_class(refusal, shop):
     shop["bought"] = (shop.bought == "Yes") * 1
-    assert "Row 4, column 'bought': 'yes'" in refusal(with_cell(shop, 4, "bought", "yes"))
+    assert re.search("Row 4, column 'bought': 'yes'.*--categorical", refusal(with_cell(shop, 4, "bought", "yes")))
 
 
 def test_rows_are_numbered_as_in_the_file(refusal, shop):
