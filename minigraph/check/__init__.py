@@ -26,14 +26,18 @@ def gradcheck(f: Function, x: Any, grad: Any = None, *, order: int = 1) -> Repor
         raise ValueError(f"order is 1 or 2, not {order!r}.")
     if order == 2 and grad is not None:
         raise ValueError("order=2 checks backprop. For a Hessian of your own, call gradcheck(gradient, x, hessian).")
+    report = checked(f, x, grad, "f")
+    if order == 2 and report:
+        return checked(_gradient_of(report.problem), x, None, "∇f", subject="Backprop's Hessian")
+    return report
+
+
+def checked(f: Function, x: Any, grad: Any, name: str, subject: str = "") -> Report:
+    """The check of first derivatives, in a report that calls the function `name` and the derivatives `subject`."""
     # Most steps are far from where f was meant to run, so its warnings there say nothing.
     with np.errstate(all="ignore"), warnings.catch_warnings(action="ignore"):
-        problem = Problem(f, x, grad)
-        report = Report(problem, search.probes(problem))
-        if order == 2 and report:
-            problem = Problem(_gradient_of(problem), x, name="∇f")
-            report = Report(problem, search.probes(problem))
-    return report
+        problem = Problem(f, x, grad, name)
+        return Report(problem, search.probes(problem), subject or ("Backprop" if grad is None else "The claim"))
 
 
 def _gradient_of(problem: Problem) -> Function:

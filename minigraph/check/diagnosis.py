@@ -32,7 +32,7 @@ def _pattern(problem: Problem, part: Part, probes: Sequence[Probe]) -> str | Non
     if part in problem.misshapen:
         block, shape = problem.misshapen[part]
         if block is None:
-            return f"The claim has no array for {part.name}. It must be nested as x is."
+            return f"The claim has no array of real numbers for {part.name}. It must be nested as x is."
         repair = _fitting(_reshapings(problem, part, block, shape), probes)
         return f"The claim has the wrong shape, {block.shape} in place of {shape}. {repair or ''}".strip()
     return _fitting(_transposes(problem, part), probes) or _fitting(_slips(problem, probes), probes)
@@ -55,6 +55,9 @@ def _slips(problem: Problem, probes: Sequence[Probe]) -> Iterator[Repair]:
     clearest = max(wrong, key=lambda probe: np.max(np.where(probe.wrong, probe.gap / probe.allowed, 0)))
     column = np.argmax(np.where(clearest.wrong, clearest.gap / clearest.allowed, 0))
     claimed, slope = clearest.claimed[column], clearest.slope[column]
+    if not np.isfinite(claimed):
+        return
+    yield "The function does not change here, so its gradient is zero.", 0 * claim
     # A number fitted to a single entry always fits, so it shows a pattern only if it is a round one.
     several = sum(np.sum(probe.wrong) for probe in probes) > 1
     if claimed and abs(slope) > clearest.allowed[column] and (several or _is_round(claimed / slope)):

@@ -32,7 +32,7 @@ def steps_for(size: float, narrowest: float, widest: float, dtype: np.dtype[np.f
     rungs = np.arange(count)
     rungs = rungs[np.minimum(rungs, rungs[::-1]) < MAX_RUNGS // 2]
     steps = np.exp(math.log(0.97 * widest) - math.log(RATIO) * rungs[::-1])
-    return np.asarray((size + steps).astype(dtype), float) - size
+    return np.array((size + steps).astype(dtype).astype(float) - size)
 
 
 def extrapolated(quotients: Array, steps: Array, power: int, depth: int = DEPTH) -> Array:
@@ -55,11 +55,11 @@ class Ladder:
         self.rise = np.fmax(abs(self.ahead), abs(self.behind))
         self.forward, self.backward = self.ahead / self.steps, -self.behind / self.steps
         self.central = (self.forward + self.backward) / 2
-        self.noise = np.fmax(eps * abs(value), self._scatter())
+        self.noise = np.fmax(eps / 2 * abs(value), self._scatter(eps))
         self.noise = np.fmax(self.noise, self._stair(lambda t: along(t) - value, moving))
         self.rounding = (self.noise + eps * self.rise + np.finfo(float).smallest_subnormal) / self.steps
-        self.middle = self._settled(self.central, 2, 1.5)
-        self.left, self.right = self._settled(self.backward, 1, 4), self._settled(self.forward, 1, 4)
+        self.middle = self._settled(self.central, 2, 1)
+        self.left, self.right = self._settled(self.backward, 1, 3), self._settled(self.forward, 1, 3)
 
     def _settled(self, quotients: Array, power: int, gain: float) -> Estimate:
         """The best estimate from one kind of difference, which magnifies rounding by `gain`."""
@@ -75,7 +75,7 @@ class Ladder:
         best = bars.argmin(axis=0), np.arange(bars.shape[-1])
         return Estimate(slopes.reshape(bars.shape)[best], bars[best], best[0] % len(self.steps))
 
-    def _scatter(self) -> Array:
+    def _scatter(self, eps: float) -> Array:
         """The rounding in f, as measured. Cancellation inside f can make it far larger than that of f's own value.
 
         Take out what a polynomial explains. What remains of truncation grows steeply with the step, and of a kink
@@ -84,12 +84,19 @@ class Ladder:
         odd = _without_powers(np.diff(self.central, axis=0) * self.steps[:-1], 3, 0)
         even = _without_powers((self.ahead + self.behind) / 2, 2, 4, 0)
         rest = np.nan_to_num(np.maximum(abs(odd), abs(even)), nan=0, posinf=0)
-        steep = sliding_window_view(rest[1:] > 25 * rest[:-1], 3, axis=0).all(axis=-1)
-        rest[3:][np.logical_or.accumulate(steep)] = np.nan  # above a smooth stretch, a level is f's own waves
+        lowest = rest[:3].max(axis=0)
+        # Rounding sets in at once. A level that lies above a stretch of growth is made of f's own waves or kinks.
+        growth = np.where(rest[1:] > 30 * eps * self.rise[1:-3], rest[1:] / rest[:-1], 0)
+        for factor, run in ((25, 3), (2, 6)):
+            rest[run:][np.logical_or.accumulate(sliding_window_view(growth > factor, run, axis=0).all(axis=-1))] = (
+                np.nan
+            )
         peaks = sliding_window_view(rest, 3, axis=0).max(axis=-1)
         thirds = np.array([peaks[:-6], peaks[3:-3], peaks[6:]])
-        level = np.where(thirds.max(axis=0) <= 12 * thirds.min(axis=0), thirds.max(axis=0), 0)
-        return np.vstack([level, rest[:3]]).max(axis=0)  # type: ignore[no-any-return]
+        level = thirds.max(axis=0)
+        far_below_f = self.rise[8:-3] > 50 * np.maximum(level, self.rise[:-11])
+        level = np.where((level <= 12 * thirds.min(axis=0)) & far_below_f, level, 0)
+        return np.maximum(level.max(axis=0), lowest)  # type: ignore[no-any-return]
 
     def _stair(self, rise_at: Callable[[float], Array], moving: Array) -> Array:
         """Where f is flat and then moves, the height of its first move: nothing at a kink, one unit if it rounds."""
@@ -113,8 +120,8 @@ class Ladder:
     @property
     def unbounded(self) -> Array:
         """Whether the quotients keep growing as the step shrinks, as at a jump or a vertical tangent."""
-        narrow, wider, widest = (self.rise / self.steps)[[0, 4, 8]]
-        return (self.rise[0] > 2 * self.noise) & (narrow > 2 * wider) & (wider > 2 * widest)  # type: ignore[no-any-return]
+        secants = (self.rise / self.steps)[3:16:4]
+        return (self.rise[11] > 10 * self.noise) & (secants[:-1] > 2 * secants[1:]).all(axis=0)  # type: ignore[no-any-return]
 
 
 def _without_powers(rises: Array, *powers: int) -> Array:

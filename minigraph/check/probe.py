@@ -8,7 +8,7 @@ from ..layout import Array
 from .ladder import RATIO, Ladder, extrapolated, steps_for
 from .problem import Problem
 
-SAFETY = 8  # a claim is wrong only when it lies this many error bars away
+SAFETY = 6  # a claim is wrong only when it lies this many error bars away
 THREE_DIGITS = 5e-4  # the least that a pass confirms
 
 
@@ -33,7 +33,7 @@ class Line:
         return x
 
     def slope_of(self, jacobian: Array) -> Array:
-        return jacobian[:, self.span] @ self.weights  # type: ignore[no-any-return]
+        return np.sum(jacobian[:, self.span] * self.weights, axis=1, where=self.weights != 0)  # type: ignore[no-any-return]
 
     def halves(self) -> tuple["Line", "Line"]:
         middle = len(self.weights) // 2
@@ -50,7 +50,8 @@ class Probe:
         left, middle, right = ladder.left, ladder.middle, ladder.right
         self.slope = middle.slope
         # A central difference is blind to a kink, so the two sides must bear it out.
-        self.bar = middle.bar + np.maximum(abs(left.slope - self.slope), abs(right.slope - self.slope)) / 4
+        spread = np.maximum(abs(left.slope - self.slope), abs(right.slope - self.slope))
+        self.bar = middle.bar + np.maximum(spread - left.bar - right.bar, 0)
         self.gap = abs(self.claimed - self.slope)
         self.edge = ~np.isfinite(left.bar + middle.bar + right.bar)
         bend = abs(left.slope - right.slope)
@@ -61,14 +62,27 @@ class Probe:
         self.size = abs(self.slope) if line.is_entry else _typical(terms)
         self.slack = np.hypot.reduce(problem.claim_rounding[:, line.span] * line.weights, axis=1) * 4
         self.slack += np.hypot.reduce(np.where(np.isfinite(terms), terms, 0), axis=1) * problem.claim_eps**0.75
-        self.allowed = SAFETY * self.bar + self.slack
-        self.agrees = ~self.rough & (self.gap <= self.allowed)
-        self.wrong = ~self.rough & ~self.agrees
+        self.allowed = SAFETY * self.bar + spread + self.slack
+        self.wrong = ~self.rough & ~(self.gap <= self.allowed)
         if self.wrong.any() and self._claim_is_finer_than_f_shows():
-            self.wrong[:] = False
+            self._excuse(self.wrong)
+
+    def allow_for(self, noise: Array) -> None:
+        """Rounding that other lines revealed may have swallowed a part of f whole along this one."""
+        ladder = self.ladder
+        hidden = SAFETY * noise / ladder.steps[ladder.middle.rung, 0]
+        self._excuse(self.wrong & (noise > 100 * ladder.noise) & (self.gap < hidden))
+
+    def _excuse(self, outputs: Array) -> None:
+        self.bar = np.where(outputs, np.fmax(self.bar, self.gap), self.bar)
+        self.wrong = self.wrong & ~outputs
 
     def along(self, t: float) -> Array:
         return self.problem.at(self.line.moved(self.problem.x, t))
+
+    @property
+    def agrees(self) -> Array:
+        return np.logical_not(self.rough | self.wrong)
 
     @property
     def error(self) -> Array:
@@ -77,7 +91,7 @@ class Probe:
 
     @property
     def confirmed(self) -> Array:
-        return self.agrees & (self.error <= THREE_DIGITS * self.size)  # type: ignore[no-any-return]
+        return self.agrees & (self.error <= THREE_DIGITS * self.size)
 
     def vanishing(self, steepest: float) -> Array:
         """A slope at or near zero has no digits to confirm, so it is held against the slopes around it.
@@ -104,7 +118,7 @@ class Probe:
             widest = max(1, 1 / np.max(abs(line.weights)))
             return steps_for(1, 4 * float(precision.eps), widest, problem.dtype)
         size = abs(problem.x[line.start])
-        if size > precision.tiny / precision.eps:
+        if size >= precision.tiny:
             return steps_for(size, 4 * float(precision.eps) * size, max(size, 1), problem.dtype)
         scale = usual_size(problem.x[problem.inputs.part_at(line.start).span])  # zero has no size of its own
         return steps_for(0, 1e-24 * np.clip(scale, 1e-12, 1), max(scale, 1), problem.dtype)

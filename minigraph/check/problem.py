@@ -3,7 +3,7 @@
 import inspect
 from collections.abc import Callable
 from functools import cached_property
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -14,6 +14,7 @@ from ..core.values import FLOAT32, FLOAT64, numeric
 from ..layout import Array, Layout, Part, joined, plain, starting_point
 
 Function = Callable[..., Any]
+Outputs = TypeVar("Outputs", Array, Node)
 MAX_OUTPUTS, MAX_ENTRIES = 1000, 2**20  # past these, the outputs are checked as one random mixture
 
 
@@ -63,7 +64,7 @@ class Problem:
         for seed in range(6):
             nudged = self.x * (1 + 2 * (seed + 1) * self.claim_eps * random_weights(self.x.size, seed))
             spread = np.fmax(spread, abs(self.claim_at(nudged) - self.claim))
-        return spread
+        return np.nan_to_num(spread, posinf=0)
 
     def call(self, function: Function, arguments: Any) -> Any:
         if not self.names:
@@ -73,7 +74,8 @@ class Problem:
     def on_nodes(self, arguments: Any) -> Node:
         """The outputs as one node."""
         parts = [as_node(leaf).ravel() for leaf in tree.leaves(self.call(self.f, arguments))]
-        return self._mixed(parts[0] if len(parts) == 1 else arrays.concatenate(parts))  # type: ignore[no-any-return]
+        outputs: Node = parts[0] if len(parts) == 1 else arrays.concatenate(parts)
+        return self._mixed(outputs)
 
     def arguments(self, x: Array) -> Any:
         """A fresh copy, which the function may overwrite."""
@@ -121,8 +123,8 @@ class Problem:
         misshapen[part] = block, full if out.size > 1 else part.shape
         return np.full((out.size if weights is None else 1, part.size), np.nan)
 
-    def _mixed(self, outputs: Any) -> Any:
-        return outputs if self.mixture is None else self.mixture[None] @ outputs
+    def _mixed(self, outputs: Outputs) -> Outputs:
+        return outputs if self.mixture is None else outputs[None] @ self.mixture
 
 
 def random_weights(size: int, seed: int) -> Array:
@@ -161,9 +163,9 @@ def _branch(nesting: Any, keys: tuple[Any, ...]) -> Array | None:
     """The array that the keys lead to, if there is one."""
     try:
         for key in keys:
-            nesting = np.asarray(nesting)[key] if np.isscalar(nesting) else nesting[key]
-        return None if nesting is None or isinstance(nesting, dict) else np.asarray(numeric(nesting))
-    except (LookupError, ValueError):  # a missing key, or a ragged list
+            nesting = nesting[key]
+        return np.asarray(numeric(nesting))
+    except (LookupError, TypeError, ValueError):  # a missing key, something else than numbers, or a ragged list
         return None
 
 

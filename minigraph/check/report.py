@@ -27,8 +27,8 @@ class Report:
 
     verdict: Literal["pass", "fail", "inconclusive"]
 
-    def __init__(self, problem: Problem, probes: Sequence[Probe]) -> None:
-        self._problem, self._probes = problem, probes
+    def __init__(self, problem: Problem, probes: Sequence[Probe], subject: str) -> None:
+        self.problem, self._probes, self._subject = problem, probes, subject
         steepest = max(probe.steepest for probe in probes) or 1.0
         vanishing = [probe.vanishing(steepest) for probe in probes]
         wrong = self._spots([probe.wrong for probe in probes])
@@ -61,15 +61,15 @@ class Report:
         return sorted(spots, key=lambda spot: (not spot[0].line.is_entry, -_badness(*spot)))
 
     def _label(self, probe: Probe, column: int) -> str:
-        inputs, outputs, line = self._problem.inputs, self._problem.outputs, probe.line
-        output = outputs.label(column) if self._problem.mixture is None else "(a random mix of the outputs)"
+        inputs, outputs, line = self.problem.inputs, self.problem.outputs, probe.line
+        output = outputs.label(column) if self.problem.mixture is None else "(a random mix of the outputs)"
         if line.is_entry:
             return f"∂{output}/∂{inputs.label(line.start)}"
         part = inputs.part_at(line.start)
         return f"{output} along a random direction{f' in {part.name}' if part.span == line.span else ''}"
 
     def _success(self, zeros: Sequence[Spot]) -> list[str]:
-        problem, lines = self._problem, []
+        problem, lines = self.problem, []
         errors = np.concatenate([(probe.error / probe.size)[probe.confirmed] for probe in self._probes])
         if errors.size:
             self.digits = int(min(-np.log10(errors.max()), 7 if problem.widened else 15))
@@ -77,7 +77,7 @@ class Report:
         if zeros:
             bound = max(probe.error[column] for probe, column in zeros)
             start = "Where the slope is near zero it agrees" if lines else f"{self._subject} agrees with a zero slope"
-            lines.append(f"{start} to within {bound:.0e}.")
+            lines.append(f"{start} to within {max(bound, 1e-300):.0e}.")
         if not all(probe.line.is_entry for probe in self._probes):
             lines.append(f"The {problem.x.size:,} entries were checked along random directions, against a typical one.")
         if problem.widened:
@@ -85,7 +85,7 @@ class Report:
         return lines
 
     def _failure(self, wrong: list[Spot]) -> list[str]:
-        problem = self._problem
+        problem = self.problem
         wrong = [spot for spot in wrong if problem.inputs.part_at(spot[0].line.start) not in problem.misshapen]
         entries = [spot for spot in wrong if spot[0].line.is_entry]
         if not wrong:
@@ -102,7 +102,7 @@ class Report:
         return [f"{self._subject} {extent}.", *cause, *self._table(entries or wrong, rows)]
 
     def _doubts(self, unseen: list[Spot]) -> list[str]:
-        problem = self._problem
+        problem = self.problem
         if not np.isfinite(problem.value).all():
             value = problem.value[~np.isfinite(problem.value)][0]
             return [f"The function is {value} at this point, which is outside its domain or on the edge."]
@@ -115,10 +115,6 @@ class Report:
         labels = [self._label(*spot) for spot in spots[: len(rows)]]
         lines = [f"  {label:{max(map(len, labels))}}  {row}" for label, row in zip(labels, rows, strict=True)]
         return lines + [f"  and {len(spots) - len(rows):,} more"] * (len(spots) > len(rows))
-
-    @property
-    def _subject(self) -> str:
-        return "Backprop" if self._problem.grad is None else "The claim"
 
 
 def _badness(probe: Probe, k: int) -> float:
@@ -133,7 +129,7 @@ def _digits(probe: Probe, k: int) -> int:
 
 def _measured(probe: Probe, k: int) -> str:
     slope = 0 if abs(probe.slope[k]) <= probe.bar[k] else probe.slope[k]
-    return f"{slope:.{_digits(probe, k)}g} ± {probe.bar[k]:.0e}"
+    return f"{slope:.{_digits(probe, k)}g} ± {probe.bar[k] if probe.wrong[k] else probe.error[k]:.0e}"
 
 
 def _doubt(probe: Probe, k: int) -> str:

@@ -14,11 +14,21 @@ MAX_FOUND = 3  # entries that a failing direction is narrowed down to
 
 
 def probes(problem: Problem) -> list[Probe]:
+    found = _chosen(problem)
+    noise = np.fmax.reduce([probe.ladder.noise for probe in found])
+    for probe in found:
+        probe.allow_for(noise)
+    return found
+
+
+def _chosen(problem: Problem) -> list[Probe]:
     if problem.x.size <= MAX_ENTRIES:
         return [_entry(problem, position) for position in range(problem.x.size)]
     spans = [part.span for part in problem.inputs.parts if part.size]
     return [
-        probe for span in (spans if len(spans) <= MAX_PARTS else [slice(0, None)]) for probe in _span(problem, span)
+        probe
+        for span in (spans if len(spans) <= MAX_PARTS else [slice(0, problem.x.size)])
+        for probe in _span(problem, span)
     ]
 
 
@@ -62,8 +72,8 @@ def _narrowed(probe: Probe) -> int:
     """Halve the direction until one entry is left, always keeping the half that holds more of the trouble."""
     problem, ladder, line = probe.problem, probe.ladder, probe.line
     column = np.argmax(probe.wrong if probe.wrong.any() else ~probe.agrees)
-    rung = 12 if probe.edge[column] else min(ladder.middle.rung[column], ladder.left.rung[column])
-    steps = ladder.steps[rung : rung + 3, 0]
+    rung = 12 if probe.edge[column] else min(side.rung[column] for side in (ladder.left, ladder.right))
+    steps = ladder.steps[: rung + 3, 0][-3:]
 
     def trouble(part: Line) -> float:
         ahead, behind = (
@@ -79,5 +89,6 @@ def _narrowed(probe: Probe) -> int:
     while not line.is_entry:
         first, second = line.halves()
         share = trouble(first)
-        line, total = (first, share) if np.isnan(share) or abs(share) >= abs(total - share) else (second, total - share)
+        in_first = not np.isfinite(share) or abs(share) >= abs(total - share)
+        line, total = (first, share) if in_first else (second, total - share)
     return line.start

@@ -1,8 +1,8 @@
-"""Every op's first and second derivative against differences, over generated shapes and values."""
+"""Every op's first and second derivative against measured slopes, over generated shapes and values."""
 
 import numpy as np
 import pytest
-from hypothesis import assume, given
+from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 from hypothesis.extra import numpy as hnp
 from numpy.testing import assert_allclose
@@ -10,60 +10,49 @@ from programs import ACROSS_ROWS, SMOOTH_BINARY, SMOOTH_UNARY, WITHIN_ROWS, gene
 
 import minigraph as mg
 from minigraph.core.kinds import Elementwise
+from minigraph.core.node import walk
 from minigraph.core.op import OPS
+from minigraph.testing import assert_gradients, inputs_of, shapes
 
-shapes = hnp.array_shapes(min_dims=0, max_dims=3, max_side=3)
-
-
-def differences(f, x, h=1e-4):
-    x = np.asarray(x)
-    columns = []
-    for step in h * np.eye(x.size).reshape(-1, *x.shape):
-        columns.append((8 * (f(x + step) - f(x - step)) - (f(x + 2 * step) - f(x - 2 * step))) / (12 * h))
-    return np.stack(columns, axis=-1).reshape(np.shape(columns[0]) + x.shape)
+fewer = settings(max_examples=settings.default.max_examples // 5)  # a check takes some 160 evaluations
 
 
-def check(f, x):
-    def value(t):
-        return f(mg.constant(t)).value
+def check(f, *args):
+    """Move all the arguments along one random line, which tries every partial and every mixed one in a single check."""
+    rng = np.random.default_rng(0)
+    directions = [rng.uniform(0.5, 1.5, np.shape(x)) for x in args]
 
-    weights = np.cos(np.arange(np.size(value(x)))).reshape(np.shape(value(x)))
+    def along(t):
+        # The sine gives a linear op a second derivative to get wrong.
+        return mg.sin(f(*(x + (t - 1) * direction for x, direction in zip(args, directions, strict=True))) / 4)
 
-    def scalar(t):
-        return mg.sum(weights * mg.sin(f(t)))
-
-    assert_allclose(mg.jacobian(f)(x), differences(value, x), rtol=1e-6, atol=1e-7)
-    assert_allclose(mg.grad(scalar)(x), differences(lambda t: scalar(mg.constant(t)).value, x), rtol=1e-6, atol=1e-7)
-    assert_allclose(mg.hessian(scalar)(x), differences(mg.grad(scalar), x), rtol=1e-5, atol=1e-6)
+    assert_gradients(along, 1.0, order=2)
 
 
 ELEMENTWISE = [op for op in OPS.values() if isinstance(op, Elementwise) and op.built_in and op.differentiable]
 
 
-@pytest.mark.parametrize("op", [op for op in ELEMENTWISE if op.name != "float32"], ids=lambda op: op.name)
-@given(st.data(), generators)
-def test_elementwise_op(op, data, rng):
-    drawn = data.draw(hnp.mutually_broadcastable_shapes(num_shapes=len(op.partials), max_dims=2, max_side=3))
-    args = [
-        rng.uniform(-2, 2, shape) if partial else rng.random(shape) < 0.5
-        for shape, partial in zip(drawn.input_shapes, op.partials, strict=True)
-    ]
-    if op.domain or op.name == "power":
-        args[0] = (op.domain or (0,))[0] + 0.3 + np.abs(args[0])
-    if op.name == "div":
-        args[1] = args[1] + np.sign(args[1])
-    if op.name in ("keep", "kinked"):
-        args[1] = np.full(np.shape(args[0]), op.name == "keep")
-    assume(not op.kink or np.all(np.abs(op.kink(*args)) > 1e-2))
-    for i, partial in enumerate(op.partials):
-        if partial:
-            check(lambda x, i=i: op(*args[:i], x, *args[i + 1 :]), args[i])
-            out = op(*args)
-            assert_allclose(op.shown[i](out, *args), partial(out, *args), rtol=1e-10)
+@pytest.mark.parametrize("op", ELEMENTWISE, ids=lambda op: op.name)
+@fewer
+@given(st.data())
+def test_elementwise_op(op, data):
+    drawn = data.draw(inputs_of(op))
+    args = [x if partial else x > 0 for x, partial in zip(drawn, op.partials, strict=True)]  # the others are masks
+    if op.name in ("keep", "kinked"):  # their masks withhold a slope on purpose
+        args[1] = np.full(args[0].shape, op.name == "keep")
+    moving = [i for i, partial in enumerate(op.partials) if partial]
+    check(
+        lambda *xs: op(*(xs[moving.index(i)] if i in moving else x for i, x in enumerate(args))),
+        *(args[i] for i in moving),
+    )
+    out = op(*args)
+    for i in moving:
+        assert_allclose(op.shown[i](out, *args), op.partials[i](out, *args), rtol=1e-10)
 
 
 @pytest.mark.parametrize("name", ["sum", "mean", "var", "std", "prod", "max", "min", "norm", "logsumexp", "softmax"])
-@given(shapes, st.data(), generators)
+@fewer
+@given(shapes(), st.data(), generators)
 def test_reduction(name, shape, data, rng):
     axis = data.draw(st.none() | hnp.valid_tuple_axes(len(shape)))
     options = {} if name == "softmax" else {"keepdims": data.draw(st.booleans())}
@@ -74,7 +63,7 @@ def test_reduction(name, shape, data, rng):
     check(lambda t: getattr(mg, name)(t, axis=axis, **options), x)
 
 
-@given(hnp.array_shapes(max_dims=3, max_side=3), st.data(), generators)
+@given(shapes(min_dims=1), st.data(), generators)
 def test_indexing(shape, data, rng):
     arrays = hnp.integer_array_indices(shape, result_shape=hnp.array_shapes(max_dims=2, max_side=2))
     masks = hnp.arrays(bool, shape[: data.draw(st.integers(1, len(shape)))])
@@ -82,15 +71,16 @@ def test_indexing(shape, data, rng):
     key = data.draw(hnp.basic_indices(shape, allow_newaxis=True) | arrays | masks | mixed)
     x = rng.normal(size=shape)
     assert np.array_equal(mg.Node(x)[key].value, x[key])
+    assume(x[key].size)
     check(lambda t: t[key], x)
 
 
+@fewer
 @given(hnp.mutually_broadcastable_shapes(signature=np.matmul.signature, max_dims=2, max_side=3), generators)
 def test_matmul(drawn, rng):
     a, b = (rng.normal(size=shape) for shape in drawn.input_shapes)
     unused = rng.random(drawn.result_shape) < 0.4
-    check(lambda t: t @ b, a)
-    check(lambda t: a @ t, b)
+    check(mg.matmul, a, b)
     check(lambda t: mg.where(unused, 0, (a * mg.sum(t)) @ t), b)
 
 
@@ -107,11 +97,13 @@ REARRANGEMENTS = {
 
 
 @pytest.mark.parametrize("name", REARRANGEMENTS)
-@given(hnp.array_shapes(max_dims=3, max_side=2), generators)
+@fewer
+@given(shapes(min_dims=1), generators)
 def test_rearrangement(name, shape, rng):
     check(REARRANGEMENTS[name], rng.normal(size=shape))
 
 
+@settings(max_examples=settings.default.max_examples // 2)
 @given(programs(SMOOTH_UNARY | WITHIN_ROWS | ACROSS_ROWS, SMOOTH_BINARY), generators)
 def test_random_composition(program, rng):
     check(program, rng.normal(size=(2, 3)))
@@ -125,11 +117,12 @@ def test_single_numbers_agree_with_arrays(program, rng):
     assert_allclose(np.hstack([on_numbers[0], *on_numbers[1]]), np.hstack([on_arrays[0], *on_arrays[1]]), atol=1e-13)
 
 
+@fewer
 @given(programs(SMOOTH_UNARY | WITHIN_ROWS, SMOOTH_BINARY), generators)
 def test_every_node_gets_the_gradient_of_the_graph_as_written(program, rng):
     root = mg.sum(program(mg.Node(rng.normal(size=(2, 2)))))
     root.backward()
-    nodes = mg.core.node.walk([root])
+    nodes = walk([root])
 
     def with_value(target, value):
         values = {}
@@ -143,5 +136,6 @@ def test_every_node_gets_the_gradient_of_the_graph_as_written(program, rng):
 
     for node in nodes:
         if node.grad is not None:
-            want = differences(lambda t, node=node: with_value(node, t), node.value, h=1e-6)
-            assert_allclose(node.grad, want, rtol=1e-5, atol=1e-6)
+            direction = rng.uniform(0.5, 1.5, node.shape)
+            slope = np.sum(node.grad * direction)
+            assert_gradients(lambda t, x=node, v=direction: t + with_value(x, x.value + (t - 1) * v), 1.0, 1 + slope)

@@ -1,0 +1,184 @@
+import io
+import sys
+
+import matplotlib.pyplot as plt
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+
+import minigraph as mg
+from minigraph.optimize import ConvergenceWarning, progress, watch
+
+QUICK = ["gd", "newton", "lbfgs"]
+ALL = [*QUICK, "normalized"]
+START = np.array([-1.3, 0.9])
+
+
+def rosenbrock(x):
+    return (1 - x[0]) ** 2 + 100 * (x[1] - x[0] ** 2) ** 2
+
+
+def unconverged(*args, match, run=mg.minimize, **options):
+    with pytest.warns(ConvergenceWarning, match=match) as caught:
+        result = run(*args, **options)
+    assert not result.converged
+    assert [(str(warning.message), warning.filename) for warning in caught] == [(result.message, __file__)]
+    return result
+
+
+@pytest.mark.parametrize("method", QUICK)
+@pytest.mark.parametrize(("unit", "scale", "offset"), [(1, 1, 0), (1e-12, 1e12, 0), (1e12, 1e-12, 0), (1, 1, 1e9)])
+def test_rosenbrock_in_any_units(method, unit, scale, offset):
+    result = mg.minimize(lambda x: offset + scale * rosenbrock(x / unit), START * unit, method)
+    assert result.converged
+    assert result.iterations < 300
+    assert_allclose(result.x / unit, [1, 1], atol=1e-6)
+
+
+@pytest.mark.parametrize("method", ALL)
+@pytest.mark.parametrize(
+    ("f", "x0", "best"),
+    [
+        (lambda x: (x - 1) ** 2 if x > 0 else 1 - 2 * x, -30, 1),
+        (lambda x: mg.sum(x * mg.log(x)), [5, 1e-3], [1 / np.e] * 2),
+        (lambda x: (x - 1e9) ** 2, 0, 1e9),
+        (lambda x: 1 + x**4, 1.3, 0),
+        (lambda x: x[0] ** 2 + mg.cos(x[1]), [1, 0.1], [0, np.pi]),
+        (lambda x: (x[0] + x[1] - 1) ** 2, [3, 1], [1.5, -0.5]),
+    ],
+    ids=["branches", "a domain", "far away", "flat bottom", "past a saddle", "a line of minima"],
+)
+def test_awkward_minima(f, x0, best, method):
+    result = mg.minimize(f, x0, method)
+    assert result.converged
+    assert_allclose(result.x, best, atol=1e-5)
+    assert np.all(np.diff(result.costs) <= 1e-14 * abs(result.costs[:-1]))
+
+
+@pytest.mark.parametrize("method", ALL)
+def test_maximize_on_a_dict(method):
+    result = mg.maximize(lambda p: 5 - mg.sum((p["w"] - [1, 2]) ** 2) - p["b"] ** 2, {"w": [0, 0], "b": 1}, method)
+    assert_allclose([*result.x["w"], result.x["b"], result.fun], [1, 2, 0, 5], atol=1e-7)
+    assert (result.path[0]["b"], result.costs[0]) == (1, -1)
+
+
+@pytest.mark.parametrize(
+    ("method", "moved_to"), [("gd", [2.4, 3.2]), ("normalized", [2.94, 3.92]), ("newton", [2.7, 3.6])]
+)
+def test_a_fixed_step_is_the_textbook_update(method, moved_to):
+    x0 = np.array([3.0, 4.0])
+    result = unconverged(lambda x: x @ x, x0, method, step=0.1, max_iter=1, match="max_iter=1")
+    assert_allclose(result.path, [[3, 4], moved_to], rtol=1e-14)
+    assert_allclose([*result.x, result.fun], [*moved_to, np.dot(moved_to, moved_to)], rtol=1e-14)
+    assert list(x0) == [3, 4]
+
+
+def test_newton_solves_a_badly_scaled_quadratic_in_one_step():
+    result = mg.minimize(lambda x: 1e20 * x[0] ** 2 + (x[1] - 1) ** 2, [1, 3], "newton")
+    assert (result.converged, result.iterations) == (True, 1)
+
+
+@pytest.mark.parametrize(
+    ("f", "method", "step", "message"),
+    [
+        (lambda x: x * x, "gd", 1.01, "diverges: step=1.01 is too large"),
+        (lambda x: x**4, "gd", 50, "diverges: step=50 is too large"),
+        (lambda x: x * x, "gd", 1, "hopping between two points: step=1 is too large"),
+        (lambda x: mg.cos(2 * x), "gd", 1.1, "oscillates without settling: step=1.1 is too large"),
+        (lambda x: x * mg.log(x), "gd", 3, "left the function's domain: step=3"),
+        (lambda x: x * x, "normalized", 0.3, "hopping between two points: a normalized step is always step=0.3"),
+        (lambda x: x * x, "gd", 1e-30, "step=1e-30 is too small"),
+    ],
+)
+def test_a_bad_step_stops_early_and_is_named(f, method, step, message):
+    result = unconverged(f, 1.0, method, step, match=message)
+    assert result.iterations < 1000
+    assert np.isfinite([result.x, result.fun]).all()
+
+
+def test_a_normalized_step_zigzags_down_the_valley_before_it_ends_up_hopping():
+    result = unconverged(rosenbrock, START, "normalized", 0.01, match="hopping")
+    assert result.fun < 0.05
+
+
+def test_a_slowly_dying_zigzag_is_left_to_converge():
+    assert mg.minimize(lambda x: x * x, 1.0, step=0.99).converged
+
+
+@pytest.mark.parametrize("method", ALL)
+@pytest.mark.parametrize(
+    ("f", "message"),
+    [
+        (lambda x: 1e-20 * mg.exp(-x), "levels off"),
+        (lambda x: -x * x, "unbounded below"),
+        (lambda x: mg.maximum(x - 0.3, 0.6 - 2 * x), "kink"),
+    ],
+)
+def test_no_stationary_point_is_no_convergence(f, message, method):
+    unconverged(f, 1.0, method, match=message)
+
+
+def test_ascent_without_a_top():
+    unconverged(mg.exp, 1.0, run=mg.maximize, match="unbounded above")
+
+
+def test_a_small_function_is_not_converged_for_being_small():
+    unconverged(lambda x: 1e-30 * rosenbrock(x), START, max_iter=3, match="max_iter=3")
+    unconverged(lambda x: 1e12 * x[0] ** 2 + 1e-6 * x[1] ** 2, [0, 1], step=1e-13, max_iter=3, match="step=1e-13")
+
+
+@pytest.mark.parametrize("method", ALL)
+def test_starting_at_the_answer(method):
+    assert "saddle" in mg.minimize(rosenbrock, [1, 1], method).message
+    again = mg.minimize(mg.cos, np.pi, method)
+    assert again.converged
+    assert again.x == pytest.approx(np.pi, rel=1e-12)
+
+
+def test_a_long_path_is_thinned_and_keeps_its_ends(monkeypatch):
+    monkeypatch.setattr(watch, "MAX_PATH_ENTRIES", 40)
+    result = mg.minimize(rosenbrock, START)
+    assert len(result.path) <= 21 < len(result.costs)
+    assert np.array_equal(result.path[[0, -1]], [START, result.x])
+
+
+@pytest.mark.parametrize("is_terminal", [True, False])
+def test_progress_shows_only_on_a_terminal(monkeypatch, is_terminal):
+    screen = io.StringIO()
+    screen.isatty = lambda: is_terminal
+    monkeypatch.setattr(sys, "stderr", screen)
+    monkeypatch.setenv("TERM", "xterm")
+    monkeypatch.setattr(progress, "QUIET_SECONDS", 0)
+    mg.minimize(rosenbrock, START, "newton")
+    assert "f = " in screen.getvalue() if is_terminal else not screen.getvalue()
+
+
+def test_plots(tmp_path):
+    first, second = (mg.minimize(rosenbrock, START, method) for method in ("newton", "lbfgs"))
+    costs, contours = first.plot(second).axes
+    assert np.array_equal(costs.lines[1].get_ydata(), second.costs)
+    assert np.array_equal(contours.lines[0].get_xydata(), first.path)
+    assert contours.collections
+    assert len(mg.minimize(lambda x: x @ x, [1, 2, 3]).plot().axes) == 1
+    mg.minimize(lambda x: mg.sum(x * mg.log(x)), [5, 1e-3]).plot().savefig(tmp_path / "domain.png")
+    mg.minimize(lambda p: 0 * p["$\\bad{$"][0], {"$\\bad{$": [0, 0]}).plot().savefig(tmp_path / "flat.png")
+    plt.close("all")
+
+
+@pytest.mark.parametrize(
+    ("f", "x0", "options", "message"),
+    [
+        (rosenbrock, START, {"method": "adam"}, "method is one of 'gd'"),
+        (rosenbrock, START, {"step": 0}, "positive"),
+        (rosenbrock, START, {"step": "big"}, "positive"),
+        (rosenbrock, START, {"max_iter": -1}, "whole number"),
+        (rosenbrock, START, {"method": "lbfgs", "step": 0.1}, "its own steps"),
+        (rosenbrock, [1, np.nan], {}, r"x0\[1\] is nan"),
+        (rosenbrock, np.zeros(6000), {"method": "newton"}, "too large"),
+        (mg.log, -1.0, {}, "not finite at x0.*log"),
+        (mg.exp, START, {}, "single number"),
+    ],
+)
+def test_bad_input(f, x0, options, message):
+    with pytest.raises(ValueError, match=message):
+        mg.minimize(f, x0, **options)
