@@ -12,7 +12,7 @@ import numpy as np
 
 from . import arrays, composites
 from . import elementwise as ew
-from .node import DELICATE, NO_PARAMS, Node, constant, make
+from .node import ACTIVE, DELICATE, NO_PARAMS, TRACED, UNSURE, Node, constant, make
 
 # A rule yields an input to be sent that input's form, which keeps deep graphs off Python's stack.
 Steps = Generator[Node, Any, Any]
@@ -71,7 +71,8 @@ def log_rule(p: Node) -> Steps:
         return (yield p.twin)
     if op is ew.one_minus_exp:  # positive if its input is minus something positive
         size = negated(inputs[0])
-        return None if size is None or (yield size) is None else log1mexp(inputs[0])
+        log = None if size is None else (yield size)
+        return None if log is None or log.traits & UNSURE else log1mexp(inputs[0])
     if op in MOVES or op in (arrays.sum, ew.alias, ew.identity, ew.keep, ew.sqrt, ew.square):
         log = yield inputs[0]
         return None if log is None else _through(p, log)
@@ -98,7 +99,7 @@ def _log_of_several(p: Node) -> Steps:
     logs = []
     for operand in operands:
         log = yield operand
-        if log is None and not (operand.is_constant and np.all(operand.data >= 0)):
+        if log is None and not _may_be_weight(operand):
             return None
         logs.append(log)
     if all(log is None for log in logs):
@@ -112,9 +113,14 @@ def _log_of_several(p: Node) -> Steps:
     return _sum_of_logs(p, a - b if p.op is ew.div else a + b, abs(a) + abs(b))
 
 
+def _may_be_weight(x: Node) -> bool:
+    return not x.traits & ACTIVE and bool(x.traits & TRACED or np.all(x.data >= 0))
+
+
 def _log_of_weight(x: Node) -> Node:
-    log: Node = ew.log.plain(x * 1.0 if x.dtype == bool else x)
-    return constant(log)
+    log = constant(ew.log.plain(x * 1.0 if x.dtype == bool else x))
+    log.traits |= UNSURE if x.traits & TRACED else 0
+    return log
 
 
 def _sum_of_logs(p: Node, total: Node, magnitude: Node) -> Any:

@@ -20,6 +20,7 @@ ACTIVE = 1  # depends on a variable, so it has a gradient
 TRACED = 2  # depends on an argument of a compiled function, so its value is unknown
 TYPED = 4  # has a dtype of its own; a plain Python number takes that of whatever it meets, as in NumPy
 DELICATE = 8  # comes from exp, log or their kin, so a stable form may apply
+UNSURE = 16  # takes the log of traced data, which may turn out to be negative
 
 NO_PARAMS: dict[str, Any] = {}
 METHODS: dict[str, Any] = {}  # the ops by name, filled in at the end of this file

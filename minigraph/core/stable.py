@@ -14,7 +14,7 @@ import numpy as np
 from . import arrays, composites
 from . import elementwise as ew
 from .forms import complement, complemented, equals, log1mexp, log_form, negated
-from .node import ACTIVE, DELICATE, TRACED, Node
+from .node import ACTIVE, DELICATE, TRACED, UNSURE, Node
 from .op import Op
 
 Found = tuple[Node, ...] | None
@@ -36,8 +36,8 @@ def stable_form_of(*ops: Op) -> Callable[[Callable[..., Found]], Callable[..., F
 def _log(x: Node) -> Found:
     if not x.traits & DELICATE:
         return None
-    if twin := _found(log_form(x)):
-        return twin
+    if (log := log_form(x)) is not None:
+        return (ew.where(ew.isnan(log), ew.log.plain(x), log) if log.traits & UNSURE else log,)
     p, *spelling = complemented(x) or (x,)
     if spelling and (exponential := _exponent(p)):
         return log1mexp(exponential[0]), *spelling, *exponential[1:]
@@ -51,7 +51,7 @@ def _log1p(x: Node) -> Found:
     if exponential := _exponent(x):
         return ew.softplus(exponential[0]), *exponential[1:]
     if (log_x := log_form(x)) is not None:
-        return (ew.where(x < 1, ew.log1p.plain(x), ew.softplus(log_x)),)
+        return (ew.where(log_x > 0, ew.softplus(log_x), ew.log1p.plain(x)),)
     if (p := negated(x)) is not None and complement(p) is not None:
         return ew.log(1 - p), x
     return None

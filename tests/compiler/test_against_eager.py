@@ -170,6 +170,17 @@ def test_unused_rows_may_hold_nan(executor):
     assert_same(run_on(executor, f, w, X, known), eager(f, w, X[known], known[known]))
 
 
+@pytest.mark.parametrize(("weights", "logits"), [([0, 1, 0.3], [-900, -40, 0, 900]), ([-0.2, 1.2], [-0.5, 0, 0.5])])
+def test_data_may_weight_the_probabilities_inside_a_log(executor, weights, logits):
+    def f(scale, z, y):
+        return mg.value_and_grad(lambda s: mg.sum(mg.log(y * mg.sigmoid(s * z) + (1 - y) * (1 - mg.sigmoid(s * z)))))(
+            scale
+        )
+
+    z, y = (np.tile(x.ravel(), 5) * 1.0 for x in np.meshgrid(logits, weights))
+    assert_same(run_on(executor, f, np.ones(1), z, y), eager(f, np.ones(1), z, y))
+
+
 def test_a_users_own_op(executor):
     arctan = mg.Elementwise("arctan", np.arctan, lambda out, x: 1 / (1 + x**2))
     f = mg.value_and_grad(lambda w, X: mg.sum(arctan(X @ w)))
