@@ -8,7 +8,7 @@ from numbers import Integral, Real
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
-from sklearn.base import BaseEstimator
+from sklearn.base import BaseEstimator, is_classifier
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 import minigraph as mg
@@ -17,10 +17,9 @@ from . import inputs, partitions, plots, saving, survey
 from .costs import Data, Loss, one_hot, ridge, total
 from .descent import Progress
 from .fit import Fit
-from .partitions import Array
 from .summary import Summary, summarised
-from .terms import Design, Terms, design_for
-from .training import Problem
+from .terms import Design, Terms, centre_and_scale, design_for
+from .training import Options, Problem
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -29,7 +28,7 @@ SAMPLE_ROWS, PLOTTED_ROWS = 200, 5_000
 
 
 class Model(BaseEstimator):  # type: ignore[misc]
-    SOLVERS: ClassVar[tuple[str, ...]]  # first the one that uses the Hessian, then the one for larger designs
+    SOLVERS: ClassVar[tuple[str, ...]]
     _fit: Fit
 
     def __init__(
@@ -47,16 +46,9 @@ class Model(BaseEstimator):  # type: ignore[misc]
     def fit(self, X: Any, y: Any, sample_weight: Any = None, progress: Progress | None = None) -> Self:
         """Fit to arrays or DataFrames. A weight counts the repeats of its row. `progress(step, cost)` follows along."""
         self._check_options()
-        X, y, weights = inputs.checked(inputs.matrix(X), y, sample_weight)
-        columns = inputs.columns_of(X)
-        terms = Terms(columns.counts, int(self.degree), bool(self.interaction_only), bool(self.fit_intercept))
-        classes = self._classes_in(y)
-        data = inputs.coded(columns, classes, X, y, weights)
-        rows, sample = survey.total_weight(data), survey.sample(data, SAMPLE_ROWS)
-        options = float(self.l2), self.SOLVERS, self.solver, int(self.max_iter), progress
-        fit, cautions = self._train(
-            Problem(columns, classes, design_for(terms, sample.X), data, rows, sample, *options)
-        )
+        X = inputs.matrix(X)
+        options = Options(float(self.l2), self.solver, self.SOLVERS, int(self.max_iter), progress)
+        fit, cautions = self._train(self._problem(*inputs.checked(X, y, sample_weight)), options)
         self._adopt(fit, inputs.header(X))
         for caution in cautions:
             warnings.warn(caution, stacklevel=2)
@@ -74,10 +66,23 @@ class Model(BaseEstimator):  # type: ignore[misc]
         if self.solver not in ("auto", *self.SOLVERS):
             raise ValueError(f"solver must be one of {', '.join(('auto', *self.SOLVERS))}, not {self.solver!r}.")
 
-    def _classes_in(self, y: Any) -> Array | None:
-        return None
+    def _problem(self, X: Any, y: Any, weights: Any) -> Problem:
+        columns = inputs.columns_of(X)
+        terms = Terms(columns.counts, int(self.degree), bool(self.interaction_only), bool(self.fit_intercept))
+        classes = inputs.classes_of(y) if is_classifier(self) else None
+        data = inputs.coded(columns, classes, X, y, weights)
+        sample = survey.sample(data, SAMPLE_ROWS)
+        design = design_for(terms, sample.X)
+        if classes is None:
+            data = data._replace(units=centre_and_scale(sample.y, terms.intercept))
+        return Problem(
+            columns, classes, design, data, survey.surveyed(design, data, columns, classes), inputs.precisions(X)
+        )
 
-    def _train(self, problem: Problem) -> tuple[Fit, list[Warning]]:
+    def _train(self, problem: Problem, options: Options) -> tuple[Fit, list[Warning]]:
+        raise NotImplementedError
+
+    def predict(self, X: Any) -> Any:
         raise NotImplementedError
 
     def _loss(self) -> Loss:
@@ -107,6 +112,12 @@ class Model(BaseEstimator):  # type: ignore[misc]
     def _sample(self, X: Any, y: Any, weights: Any = None, size: int | None = PLOTTED_ROWS) -> Data:
         data = inputs.coded(self._fit.columns, self._fit.classes, *inputs.checked(self._read(X), y, weights))
         return survey.sample(data, size or partitions.row_count(data.X))
+
+    def _predicted_beside(self, X: Any, y: Any, weights: Any) -> tuple[Any, ...]:
+        """The predictions, y and the weights, aligned where they live. scikit-learn's scores would gather them."""
+        X, y, weights = inputs.checked(self._read(X), y, weights)
+        y, weights = map(inputs.as_array, (y, weights))
+        return partitions.aligned(self.predict(X), y=y, sample_weight=weights)
 
     def summary(self, level: float = 0.95) -> Summary:
         """The estimates with their standard errors, tests and intervals, and the statistics of the fit."""

@@ -65,6 +65,9 @@ class Data(NamedTuple):
     def target(self) -> Any:
         return self.y if self.units is None else (self.y - self.units[0]) * self.units[1]
 
+    def in_units_of_y(self, cost: float) -> float:
+        return cost if self.units is None else cost / self.units[1] / self.units[1]
+
 
 def _summed_loss(theta: Any, loss: Loss, design: Design, basis: Any, data: Data) -> Any:
     Z = design.matrix(data.X)

@@ -26,7 +26,7 @@ class Descent:
     def __init__(self, objective: Objective, start: Point, solver: str, max_iter: int, progress: Progress | None):
         self.objective, self.point, self.solver = objective, start, solver
         self.max_iter, self.progress = max_iter, progress
-        self.costs, self.unit = [start.cost], max(start.cost, 1e-300)
+        self.costs, self.unit = [objective.data.in_units_of_y(start.cost)], max(start.cost, 1e-300)
         self.metric = start.hessian  # the first Hessian measures a step by how far the scores move
         self.is_dense = not sparse.issparse(start.hessian)
         self.is_curved = self.is_dense and objective.loss is not squared_error
@@ -113,9 +113,9 @@ class Descent:
             # Near the minimum the fall in cost is lost in rounding, but the slope still shows an overshoot.
             if rise < 1e-4 * share * slope or (rise <= 1e-13 * self.unit and direction @ there.gradient <= -slope / 2):
                 self.point = there
-                self.costs.append(there.cost)
+                self.costs.append(self.objective.data.in_units_of_y(there.cost))
                 if self.progress:
-                    self.progress(len(self.costs) - 1, there.cost)
+                    self.progress(len(self.costs) - 1, self.costs[-1])
                 return share
             share /= 4
         return 0.0

@@ -78,7 +78,7 @@ def refined(objective: Objective, theta: Array, root: Array, survey: Survey) -> 
     """The coefficients of the design and of the raw terms, as fractions, and the sum of squared residuals."""
     expansions, first = objective.design.expansions(), int(objective.design.terms.intercept)
     exact, last = _fractions(theta), np.inf
-    bound = np.sqrt(survey.squares * survey.y_squares)
+    bound = np.sqrt(survey.squares * survey.y_sums[1])
     for _ in range(MOST_REFINEMENTS):
         high = exact.astype(float)
         low = (exact - _fractions(high)).astype(float)
@@ -92,7 +92,7 @@ def refined(objective: Objective, theta: Array, root: Array, survey: Survey) -> 
         step = root.T @ slope.astype(float)
         exact += _fractions(root @ step)
         size = np.linalg.norm(step)
-        if size > last / 10 or size <= 1e-27 * np.sqrt(survey.y_squares):
+        if size > last / 10 or size <= 1e-27 * np.sqrt(survey.y_sums[1]):
             break
         last = float(size)
     return exact, _raw(exact, expansions), float(squares)

@@ -10,10 +10,11 @@ from pandas.api import types
 from sklearn.utils import check_array, column_or_1d
 
 from .costs import Data
-from .partitions import Array, aligned, each, is_table, lazily, on_dask, on_gpu, together
+from .partitions import Array, aligned, each, fetched, is_table, lazily, on_dask, on_gpu, together
 from .terms import MAX_TERMS
 
 READ_IN_PLACE = [np.float64, np.float32, np.bool_, *(np.dtype(code).type for code in np.typecodes["AllInteger"])]
+BLOCK_ROWS = 2**16
 NUMBERS = {"integer", "floating", "mixed-integer-float", "decimal"}
 TIMES = {"datetime64", "datetime", "date", "time", "timedelta64", "timedelta", "period"}
 
@@ -47,7 +48,7 @@ class Columns:
 def matrix(X: Any, has_text: bool = False) -> Any:
     """`X` as a table or a two-dimensional array."""
     if np.ma.isMaskedArray(X):
-        X = X.astype(float).filled(np.nan)
+        X = np.ma.filled(X.astype(float), np.nan)
     if not (is_table(X) or on_dask(X) or on_gpu(X)):
         return check_array(X, dtype=None if has_text else READ_IN_PLACE, ensure_all_finite=False, input_name="X")
     if X.ndim != 2:
@@ -74,6 +75,12 @@ def columns_of(X: Any) -> Columns:
     return Columns(names, [_column_levels(parts, name) for parts, name in zip(found, names, strict=True)])
 
 
+def precisions(X: Any) -> Array:
+    """The relative rounding in each column."""
+    dtypes = X.dtypes if is_table(X) else [X.dtype] * X.shape[1]
+    return np.array([np.finfo("f4" if dtype.type is np.float32 else "f8").eps for dtype in dtypes], float)
+
+
 def _categories(table: pd.DataFrame) -> list[Any]:
     return [None if types.infer_dtype(column) in NUMBERS else _distinct(column) for _, column in table.items()]
 
@@ -90,8 +97,15 @@ def _column_levels(parts: tuple[Any, ...], name: str) -> list[Any] | None:
     return list(levels)
 
 
+def _blocks(values: Any) -> list[Any]:
+    """pandas would spend 32 bytes a row on hashing a whole column, which may be more than all of X."""
+    values = pd.Series(values, copy=False)
+    return [values.iloc[start : start + BLOCK_ROWS] for start in range(0, len(values) or 1, BLOCK_ROWS)]
+
+
 def _distinct(values: Any) -> Any:
-    return pd.Series(pd.Series(values, copy=False).unique()[: MAX_TERMS + 1])
+    found = pd.concat(pd.Series(block.unique()[: MAX_TERMS + 1]) for block in _blocks(values))
+    return found.drop_duplicates().iloc[: MAX_TERMS + 1]
 
 
 def _levels(parts: list[Any], what: str) -> Any:
@@ -106,14 +120,18 @@ def _levels(parts: list[Any], what: str) -> Any:
 
 
 def _codes(values: Any, levels: Any, what: str) -> Array:
-    values = pd.Series(values, copy=False)
-    codes = pd.Index(levels, tupleize_cols=False).get_indexer(values)
+    index = pd.Index(levels, tupleize_cols=False)
+    return np.concatenate([_block_codes(block, index, what) for block in _blocks(values)])
+
+
+def _block_codes(values: Any, levels: Any, what: str) -> Array:
+    codes = levels.get_indexer(values)
     if len(codes) and codes.min() < 0:
         if pd.isna(value := values.iloc[[codes.argmin()]].tolist()[0]):
             raise ValueError(f"{what} has missing values (NaN). Drop or fill those rows.")
         known = ", ".join(map(repr, list(levels)[:8])) + ", …" * (len(levels) > 8)
         raise ValueError(f"{what} has the category {value!r}, which the fit never saw. It knows {known}.")
-    return codes.astype(np.min_scalar_type(len(levels)))
+    return np.asarray(codes, np.min_scalar_type(len(levels)))
 
 
 def _numbers(values: Any, what: str) -> Array:
@@ -128,7 +146,7 @@ def _numbers(values: Any, what: str) -> Array:
         raise ValueError(f"{what} must hold numbers: {error}.") from None
 
 
-def checked(X: Any, y: Any, weights: Any) -> tuple[Any, ...]:
+def checked(X: Any, y: Any, weights: Any) -> list[Any]:
     if y is None:
         raise ValueError("This model requires y to be passed, but the target y is None.")
     return together(X, _vector(y, "y"), None if weights is None else _vector(weights, "sample_weight"))
@@ -164,8 +182,16 @@ def _floats(values: Any, what: str) -> Array:
     return np.asarray(_numbers(values, what), float)
 
 
+def as_array(values: Any) -> Any:
+    """A Series as an array in the same place."""
+    if not is_table(values):
+        return values
+    dtype = float if values.dtype.kind in "biuf" else object
+    return lazily(functools.partial(np.asarray, dtype=dtype), values, dtype)
+
+
 def classes_of(y: Any) -> Array:
-    parts = [_distinct(np.unique(y).get())] if on_gpu(y) else each(_distinct, y)
+    parts = [_distinct(fetched(np.unique(y), slice(None)))] if on_gpu(y) else each(_distinct, y)
     values = pd.concat(parts).drop_duplicates()
     if values.dtype.kind == "f" and np.isinf(values).any():
         raise ValueError("y holds infinity, which is no class.")

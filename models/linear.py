@@ -12,13 +12,12 @@ import minigraph as mg
 
 from .base import Model
 from .conditioning import EPS
-from .costs import Loss, scores, squared_error
+from .costs import Loss, scores, squared_error, total
 from .descent import CONVERGED
 from .extended import refined
 from .fit import Fit
-from .partitions import Array, row_count
-from .terms import centre_and_scale
-from .training import Problem, Training, std_errors
+from .partitions import Array, on_dask, on_gpu, row_count
+from .training import Options, Problem, Training, std_errors
 
 MOST_ENTRIES_FOR_EVERY_DIGIT = 1_000_000
 
@@ -49,25 +48,38 @@ class LinearRegression(RegressorMixin, Model):  # type: ignore[misc]
         noise = fit.statistics["residual standard error"] if kind == "prediction" else 0.0
         return self._for_each_row(X, _interval, (2,), fit.root, noise, fit.quantile(level))
 
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """R², the share of y's variance that the model explains."""
+        if not (on_dask(X) or on_gpu(X)):
+            return float(super().score(X, y, sample_weight))
+        squares, spread = _sums_of_squares(*self._predicted_beside(X, y, sample_weight))
+        return float(1 - squares / spread if spread else not squares)
+
     def _loss(self) -> Loss:
         return squared_error
 
-    def _train(self, problem: Problem) -> tuple[Fit, list[Warning]]:
-        centre, scale = centre_and_scale(problem.sample.y, problem.design.terms.intercept)
-        problem = problem._replace(data=problem.data._replace(units=(centre, scale)))
-        training = Training(problem, squared_error, intercepts=np.zeros(1))
+    def _train(self, problem: Problem, options: Options) -> tuple[Fit, list[Warning]]:
+        assert problem.data.units is not None
+        centre, scale = problem.data.units
+        training = Training(problem, options, squared_error, intercepts=np.zeros(1))
         descent = training.descent
         descent.run()
         (theta, root), squares = training.solution(), 2 * descent.point.loss
         coefficients = descent.objective.to_raw @ theta
         if descent.solver == "exact" and root is not None and _needs_refining(training, theta, root, centre * scale):
-            theta, coefficients, squares = refined(descent.objective, theta, root, training.survey)
+            theta, coefficients, squares = refined(descent.objective, theta, root, problem.survey)
         theta, coefficients = (_in_units_of_y(values, centre, scale) for values in (theta, coefficients))
         statistics = _statistics(training, squares, scale)
         noise = statistics.get("residual standard error")
         root = None if root is None or noise is None else root * noise
         converged = descent.error <= CONVERGED
-        return training.finished(theta, coefficients, root, statistics, converged, 1 / scale / scale), training.warnings
+        return training.finished(theta, coefficients, root, statistics, converged), training.warnings
+
+
+@mg.compile
+def _sums_of_squares(predicted: Any, y: Any, weights: Any) -> Any:
+    mean = total(y, weights) / (len(y) if weights is None else mg.sum(weights))
+    return total((y - predicted) ** 2, weights), total((y - mean) ** 2, weights)
 
 
 def _interval(Z: Any, theta: Any, root: Any, noise: Any, quantile: Any) -> Any:
@@ -77,11 +89,11 @@ def _interval(Z: Any, theta: Any, root: Any, noise: Any, quantile: Any) -> Any:
 
 def _needs_refining(training: Training, theta: Array, root: Array, shift: float) -> bool:
     """Whether rounding may show in 14 digits. A large fit is spared the work if it is far below the standard errors."""
-    objective, survey = training.descent.objective, training.survey
+    objective, survey = training.descent.objective, training.problem.survey
     to_raw, kept = objective.to_raw, training.kept
     raw, spread = to_raw @ theta, std_errors(to_raw, root)
     raw[0] += shift
-    score_error = EPS * (np.sqrt(survey.y_squares) + np.abs(theta) @ np.sqrt(survey.squares)) / np.sqrt(survey.rows)
+    score_error = EPS * (np.sqrt(survey.y_sums[1]) + np.abs(theta) @ np.sqrt(survey.squares)) / np.sqrt(survey.rows)
     errors, allowed = 4 * (score_error * spread + EPS * (abs(to_raw) @ np.abs(theta))), 1e-14 * np.abs(raw)
     if row_count(objective.data.X) * len(theta) > MOST_ENTRIES_FOR_EVERY_DIGIT:
         allowed = np.maximum(10 * allowed, 1e-6 * spread * np.sqrt(2 * training.descent.point.loss / survey.rows))
@@ -95,12 +107,12 @@ def _in_units_of_y(coefficients: Array, centre: float, scale: float) -> Array:
 
 
 def _statistics(training: Training, squares: float, scale: float) -> dict[str, float]:
-    survey, intercept = training.survey, training.problem.design.terms.intercept
-    spread = survey.y_squares - intercept * survey.y_sum**2 / survey.rows
+    survey, intercept = training.problem.survey, training.problem.design.terms.intercept
+    spread = survey.y_sums[1] - intercept * survey.y_sums[0] ** 2 / survey.rows
     unexplained = squares / spread if spread > 0 else math.nan
     statistics = {"rows": survey.rows, "R²": 1 - unexplained}
     slopes, freedom = len(training.kept) - intercept, survey.rows - len(training.kept)
-    if training.problem.l2 or not training.descent.is_dense:
+    if not training.has_inference:
         return statistics
     if freedom <= 0:
         training.warn(

@@ -13,14 +13,14 @@ from sklearn.utils.validation import check_is_fitted
 
 import minigraph as mg
 
-from . import inputs, plots
+from . import plots
 from .base import Model
-from .costs import Loss, cross_entropy, log_loss, probabilities, scores, total
+from .costs import Loss, cross_entropy, log_loss, probabilities, scores
 from .descent import CONVERGED
 from .fit import Fit
-from .partitions import Array, lazily, on_gpu
+from .partitions import Array, each, lazily, on_dask, on_gpu
 from .separation import Separation, culprits, limits, separation
-from .training import Problem, Training, listed
+from .training import Options, Problem, Training, listed
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -57,13 +57,17 @@ class LogisticRegression(ClassifierMixin, Model):  # type: ignore[misc]
         X = self._read(X)
         return self._for_each_row(X, _centred_scores, self.classes_.shape if len(self.classes_) > 2 else ())
 
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """The share of rows whose class is predicted."""
+        if not (on_dask(X) or on_gpu(X)):
+            return float(super().score(X, y, sample_weight))
+        right, rows = np.sum(each(_hits, *self._predicted_beside(X, y, sample_weight)), axis=0)
+        return float(right / rows)
+
     def plot_boundary(self, X: Any, y: Any, columns: Sequence[Any] | None = None, ax: "Axes | None" = None) -> "Axes":
         """The data and the decision boundary over two columns. The others are held fixed."""
         check_is_fitted(self)
         return plots.boundary(self._fit, self._sample(X, y), columns, plots.name_of(y), ax)
-
-    def _classes_in(self, y: Any) -> Array:
-        return inputs.classes_of(y)
 
     def _loss(self) -> Loss:
         return _loss_for(self.classes_)
@@ -77,10 +81,10 @@ class LogisticRegression(ClassifierMixin, Model):  # type: ignore[misc]
             full = (np.insert(values, 0, 0, axis=0) for values in (self.coef_, self.intercept_))
             self.coef_, self.intercept_ = (values - values.mean(axis=0) for values in full)
 
-    def _train(self, problem: Problem) -> tuple[Fit, list[Warning]]:
+    def _train(self, problem: Problem, options: Options) -> tuple[Fit, list[Warning]]:
         problem, counts = _without_empty_classes(problem)
         intercepts = np.log(counts[1:] / counts[0]) * problem.design.terms.intercept
-        training = Training(problem, _loss_for(counts), intercepts)
+        training = Training(problem, options, _loss_for(counts), intercepts)
         found, descent = _descend(training), training.descent
         infinite = None if found is None else _reported(found, training)
         theta, root = training.solution()
@@ -106,6 +110,11 @@ def _centred_scores(Z: Any, theta: Any) -> Any:
     return z if z.ndim == 1 else z - mg.mean(z, axis=1, keepdims=True)
 
 
+def _hits(predicted: Any, y: Any, weights: Any) -> tuple[float, float]:
+    weights = np.ones_like(y, float) if weights is None else weights
+    return float(weights[predicted == y].sum()), float(weights.sum())
+
+
 def _likeliest(classes: Array, z: Any) -> Any:
     return _looked_up(classes, (z > 0).astype(np.uint8) if z.ndim == 1 else z.argmax(axis=1))
 
@@ -117,16 +126,10 @@ def _looked_up(table: Array, places: Any) -> Any:
     return table[places]
 
 
-@mg.compile
-def _class_counts(y: Any, weights: Any, numbers: Any) -> Any:
-    return total((y[:, None] == numbers) * 1.0, weights)
-
-
 def _without_empty_classes(problem: Problem) -> tuple[Problem, Array]:
     """A class whose rows all have weight zero is not in the data."""
     assert problem.classes is not None
-    data = problem.data
-    counts = _class_counts(data.y, data.weights, np.arange(len(problem.classes)))
+    data, counts = problem.data, problem.survey.y_sums
     classes = problem.classes[counts > 0]
     if len(classes) < 2:
         raise ValueError(f"y has only one class, {classes.tolist()[0]!r}. Logistic regression needs two or more.")
@@ -139,7 +142,7 @@ def _without_empty_classes(problem: Problem) -> tuple[Problem, Array]:
 def _descend(training: Training) -> Separation | None:
     """Run the descent, pausing to test for separation where the cost has gone flat."""
     descent = training.descent
-    if training.problem.l2 or not descent.is_dense:
+    if not training.has_inference:
         descent.run()
         return None
     descent.run(FLAT, damping=FLAT / 100)
@@ -178,7 +181,7 @@ def _statistics(training: Training, counts: Array) -> dict[str, float]:
     null = -2 * special.xlogy(counts, counts / rows).sum() if intercept else 2 * rows * math.log(len(counts))
     statistics = {"rows": rows, "log-likelihood": -deviance / 2, "deviance": deviance, "null deviance": null}
     statistics["McFadden's R²"] = 1 - deviance / null
-    if training.problem.l2 or not training.descent.is_dense:
+    if not training.has_inference:
         return statistics
     parameters, slopes = ((len(counts) - 1) * (len(training.kept) - fixed) for fixed in (0, intercept))
     statistics |= {"AIC": deviance + 2 * parameters, "BIC": deviance + math.log(rows) * parameters}

@@ -10,7 +10,7 @@ from scipy import special
 
 from .costs import Data, one_hot, probabilities
 from .fit import Fit
-from .partitions import Array
+from .partitions import Array, is_table
 from .summary import printable
 
 if TYPE_CHECKING:
@@ -23,7 +23,7 @@ def curve(fit: Fit, data: Data, column: Any, level: float, target: str, ax: Axes
     (k,) = _numeric_columns(fit, None if column is None else [column], 1)
     x, grid = data.X[:, k], np.linspace(data.X[:, k].min(), data.X[:, k].max(), 300)
     Z, reach = _design_along(fit, data, {k: grid}), fit.quantile(level)
-    ax = _axes(ax, fit.columns.names[k], target if fit.classes is None else f"probability of {target}")
+    ax = _axes(ax, fit.columns.names[k], target if fit.classes is None else f"{target}: probability")
     band = f"{100 * level:g}% confidence band"
     if fit.classes is None:
         ax.scatter(x, data.y, color="0.35", label="data", **_dots(len(x)))
@@ -94,10 +94,11 @@ def residuals(fit: Fit, data: Data, ax: Axes | None) -> Axes:
         p, seen = probabilities(Z, fit.theta), one_hot(data.y, len(fit.classes))
         bins = max(1, round(len(p) ** 0.5 / 2))
         for c in range(len(fit.classes) == 2, len(fit.classes)):
-            fitted, left, variance = _binned(bins, p[:, c], seen[:, c] - p[:, c], p[:, c] * (1 - p[:, c]))
-            reach, label = 2 * np.sqrt(variance * bins / len(p)), "±2 standard errors" * (c == len(fit.classes) - 1)
-            ax.plot(fitted, left, MARKERS[c % len(MARKERS)], color=f"C{c}", ms=5, label=_label(fit.classes[c]))
-            ax.fill_between(fitted, -reach, reach, color="0.5", alpha=0.15, lw=0, label=label)
+            means = _binned(bins, p[:, c], seen[:, c] - p[:, c])
+            ax.plot(*means, MARKERS[c % len(MARKERS)], color=f"C{c}", ms=5, label=_label(fit.classes[c]))
+        grid = np.linspace(*ax.get_xlim(), 300).clip(0, 1)
+        reach = 2 * np.sqrt(grid * (1 - grid) * bins / len(p))
+        ax.fill_between(grid, -reach, reach, color="0.5", alpha=0.15, lw=0, label="±2 standard errors")
     ax.axhline(0, color="0.15", lw=1)
     return _finished(ax)
 
@@ -120,7 +121,7 @@ def costs(fit: Fit, ax: Axes | None) -> Axes:
 
 
 def name_of(y: Any) -> str:
-    name = y.columns[0] if hasattr(y, "columns") else y.name if hasattr(y, "iloc") else None
+    name = (y.name if y.ndim == 1 else y.columns[0]) if is_table(y) else None
     return "y" if name is None else str(name)
 
 
@@ -172,6 +173,9 @@ def _axes(ax: Axes | None, across: str, up: str) -> Axes:
 def _finished(ax: Axes, remark: str = "", legend_title: str = "") -> Axes:
     ax.set_title(remark, loc="right", fontsize="small", color="0.4")
     legend = ax.legend(title=printable(legend_title), loc="best", fontsize="small")
+    for handle in legend.legend_handles:
+        if handle is not None and hasattr(handle, "set_sizes"):  # faint little dots would make a poor key
+            handle.set(sizes=[24], alpha=1)
     for text in (legend.get_title(), *legend.get_texts()):
         text.set_parse_math(False)
     return ax

@@ -58,7 +58,7 @@ class Summary:
         }
         if self.odds_ratios is not None:
             shown["odds ratio"] = self.odds_ratios["odds_ratio"], "#.4g"
-        columns = [[str(name), *map(str, table.index.get_level_values(name))] for name in table.index.names]
+        columns = [[str(name), *map(str, labels)] for name, labels in table.index.to_frame().items()]
         for heading, (values, spec) in shown.items():
             if heading == "estimate" or values.notna().any():
                 columns.append([heading, *(_number(value, spec, heading) for value in values)])

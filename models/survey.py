@@ -14,57 +14,46 @@ from .terms import Design
 
 
 def sample(data: Data, size: int) -> Data:
-    """About `size` evenly spaced rows, in NumPy."""
+    """About `size` evenly spaced rows, in NumPy. Rows with no weight are left out."""
     rows = slice(None, None, -(-row_count(data.X) // size))
-    parts = each(functools.partial(_rows, rows), data.X, data.y, data.weights)
-    X, y, weights = (
-        None if each_part[0] is None else np.concatenate(each_part) for each_part in zip(*parts, strict=True)
-    )
-    if weights is not None and (counted := weights > 0).any():
-        return Data(*(np.asarray(x)[counted] for x in (X, y, weights)))
-    return Data(X, y, weights)
+    parts = zip(*each(functools.partial(_rows, rows), data.X, data.y, data.weights), strict=True)
+    X, y, weights = (np.concatenate(part) for part in parts)
+    counted = weights > 0 if (weights > 0).any() else slice(None)
+    return Data(X[counted], y[counted], None if data.weights is None else weights[counted])
 
 
-def _rows(rows: slice, *arrays: Any) -> list[Any]:
-    return [None if x is None else fetched(x, rows).astype(float) for x in arrays]
+def _rows(rows: slice, X: Any, y: Any, weights: Any) -> list[Array]:
+    X, y = fetched(X, rows), fetched(y, rows)
+    return [np.asarray(x, float) for x in (X, y, np.ones(len(y)) if weights is None else fetched(weights, rows))]
 
 
 class Survey(NamedTuple):
-    rows: float  # the total weight
+    """Weighted sums over the rows."""
+
+    rows: float
     squares: Array  # of each term
-    y_sum: float
-    y_squares: float
+    y_sums: Array  # of y and its square, or the count of each class
 
 
 @mg.compile
-def _sums(design: Design, data: Data) -> Any:
+def _sums(design: Design, data: Data, classes: Any) -> Any:
     y, weights = data.target, data.weights
-    return total(design.matrix(data.X) ** 2, weights), total(y, weights), total(y * y, weights)
+    of_y = mg.stack([y, y * y], axis=1) if classes is None else 1.0 * (y[:, None] == classes)
+    of_weights = (len(y), 1) if weights is None else (mg.sum(weights), mg.min(weights))
+    return total(design.matrix(data.X) ** 2, weights), total(of_y, weights), *of_weights
 
 
-@mg.compile
-def _weights(weights: Any) -> Any:
-    return mg.sum(weights), mg.min(weights)
-
-
-def total_weight(data: Data) -> float:
-    if data.weights is None:
-        return row_count(data.X)
-    rows, least = _weights(data.weights)
-    if not np.isfinite(rows) or least < 0:
+def surveyed(design: Design, data: Data, columns: Columns, classes: Array | None) -> Survey:
+    squares, y_sums, rows, least_weight = _sums(design, data, None if classes is None else np.arange(len(classes)))
+    if not np.isfinite(rows) or least_weight < 0:
         raise ValueError("sample_weight counts the repeats of a row, so it cannot be negative, NaN or infinite.")
     if not rows:
         raise ValueError("Every sample weight is zero, which leaves no rows to fit.")
-    return float(rows)
-
-
-def surveyed(design: Design, data: Data, columns: Columns, rows: float) -> Survey:
-    squares, y_sum, y_squares = _sums(design, data)
     for term in np.flatnonzero(~np.isfinite(squares))[:1]:
         name = design.terms.names(columns.names, columns.levels)[term]
         if len(design.terms.factors[term]) > 1:
             raise ValueError(f"The term {name} overflows. Use a lower degree, or drop the extreme rows.")
         raise ValueError(f"Column {name!r} has missing (NaN), infinite or vast values. Drop or fill those rows.")
-    if not np.isfinite(y_squares):
+    if not np.isfinite(y_sums).all():
         raise ValueError("y has missing (NaN), infinite or vast values. Drop or fill those rows.")
-    return Survey(rows, squares, float(y_sum), float(y_squares))
+    return Survey(float(rows), squares, y_sums)

@@ -7,13 +7,13 @@ import numpy as np
 from scipy import sparse
 from sklearn.exceptions import ConvergenceWarning
 
-from .conditioning import EPS, conditioned, rounding
+from .conditioning import conditioned, rounding
 from .costs import Data, Loss, Objective, Point
 from .descent import CONVERGED, Descent, Progress
 from .fit import Fit
 from .inputs import Columns
 from .partitions import Array
-from .survey import surveyed
+from .survey import Survey
 from .terms import MAX_TERMS, Design
 
 LARGEST_HESSIAN = 2_000  # parameters; beyond it only a solver that needs the Hessian forms one
@@ -24,45 +24,55 @@ class FitWarning(UserWarning):
 
 
 class Problem(NamedTuple):
+    """The data, ready for passes, and what a first look at it found."""
+
     columns: Columns
     classes: Array | None
     design: Design
     data: Data
-    rows: float  # the total weight
-    sample: Data
+    survey: Survey
+    precisions: Array  # the rounding in each column
+
+
+class Options(NamedTuple):
     l2: float
-    solvers: Sequence[str]
     solver: str
+    solvers: Sequence[str]  # first the one that uses the Hessian, then the one for larger designs
     max_iter: int
     progress: Progress | None
 
 
 class Training:
-    def __init__(self, problem: Problem, loss: Loss, intercepts: Array) -> None:
-        design, columns = problem.design, problem.columns
+    def __init__(self, problem: Problem, options: Options, loss: Loss, intercepts: Array) -> None:
+        design, columns, l2 = problem.design, problem.columns, options.l2
         self.problem, self.names = problem, design.terms.names(columns.names, columns.levels)
         self.warnings: list[Warning] = []
-        self.survey = surveyed(design, problem.data, columns, problem.rows)
-        objective = Objective(loss, design, design.to_raw(largest=1e120 if problem.l2 else 1e300), problem.data, problem.l2, len(intercepts))
-        parameters, (direct, iterative) = len(self.names) * objective.outputs, problem.solvers[:2]
+        to_raw = design.to_raw(largest=1e120 if l2 else 1e300)  # a penalty squares it
+        objective = Objective(loss, design, to_raw, problem.data, l2, len(intercepts))
+        parameters, (direct, iterative) = len(self.names) * objective.outputs, options.solvers[:2]
         is_small = parameters <= LARGEST_HESSIAN
-        solver = (direct if is_small else iterative) if problem.solver == "auto" else problem.solver
+        solver = (direct if is_small else iterative) if options.solver == "auto" else options.solver
         if solver == direct and parameters > MAX_TERMS:
             raise ValueError(f"solver={direct!r} takes at most {MAX_TERMS:,} parameters, not {parameters:,}.")
         if is_small or solver == direct:
-            # A penalty settles what the rounding in the data leaves open.
-            errors = rounding(design, self.survey, _precision(problem.data.X) * (not problem.l2))
-            objective, start, self.kept = conditioned(objective, intercepts, errors)
+            precisions = problem.precisions * (not l2)  # a penalty settles what rounding leaves open
+            objective, start, self.kept = conditioned(
+                objective, intercepts, rounding(design, problem.survey, precisions)
+            )
         else:
             start, self.kept = self._start_without_hessian(objective, intercepts, direct), np.arange(len(self.names))
         if dropped := [self.names[term] for term in np.setdiff1d(range(len(self.names)), self.kept)]:
             self.warn(f"Left out as redundant, being constant or a combination of earlier terms: {listed(dropped)}.")
-        self.descent = Descent(objective, start, solver, problem.max_iter, problem.progress)
+        self.descent = Descent(objective, start, solver, options.max_iter, options.progress)
+
+    @property
+    def has_inference(self) -> bool:
+        return self.descent.is_dense and not self.descent.objective.l2
 
     def _start_without_hessian(self, objective: Objective, intercepts: Array, direct: str) -> Point:
         theta = np.zeros((len(self.names), objective.outputs))
         theta[0] = intercepts
-        diagonal = np.repeat(self.survey.squares, objective.outputs)
+        diagonal = np.repeat(self.problem.survey.squares, objective.outputs)
         if objective.l2:
             diagonal = diagonal + objective.l2 * (objective.penalised**2).sum(axis=0)
         else:
@@ -85,13 +95,7 @@ class Training:
         return objective.in_design(descent.point.theta + last_step), objective.in_design(descent.root)
 
     def finished(
-        self,
-        theta: Array,
-        coefficients: Array,
-        root: Array | None,
-        statistics: dict[str, float],
-        converged: bool,
-        cost_unit: float = 1,
+        self, theta: Array, coefficients: Array, root: Array | None, statistics: dict[str, float], converged: bool
     ) -> Fit:
         descent, objective = self.descent, self.descent.objective
         if not converged:
@@ -101,7 +105,7 @@ class Training:
                 f"estimates are off by about {min(descent.error, 1):.0e} of their size. {cause}.",
                 ConvergenceWarning,
             )
-        root = None if objective.l2 else root
+        root = root if self.has_inference else None
         is_kept = np.repeat(np.isin(range(len(self.names)), self.kept), objective.outputs)
         errors = np.nan if root is None else std_errors(objective.to_raw, root)
         return Fit(
@@ -117,7 +121,7 @@ class Training:
             statistics={name: float(value) for name, value in statistics.items()},
             notes=list(map(str, self.warnings)),
             solver=descent.solver,
-            costs=np.array([cost * cost_unit for cost in descent.costs]),
+            costs=np.array(descent.costs),
             converged=converged,
         )
 
@@ -126,12 +130,6 @@ def std_errors(to_raw: Any, root: Array) -> Array:
     """The standard errors of the flattened raw coefficients."""
     raw = (to_raw @ root.reshape(to_raw.shape[1], -1)).reshape(root.shape)
     return np.asarray(np.hypot.reduce(raw, axis=1, initial=0))
-
-
-def _precision(X: Any) -> Any:
-    """The rounding in each column."""
-    dtypes = [column.dtype for column in X] if isinstance(X, tuple) else [X.dtype] * X.shape[1]
-    return np.array([np.finfo(dtype).eps if dtype.kind == "f" else EPS for dtype in dtypes], float)
 
 
 def listed(names: Sequence[str], most: int = 12) -> str:

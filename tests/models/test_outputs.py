@@ -1,0 +1,125 @@
+"""What a fitted model hands out: its summary, graph, plots and saved form."""
+
+import json
+import pickle
+from xml.etree import ElementTree
+
+import numpy as np
+import pandas as pd
+import pytest
+from matplotlib.figure import Figure
+from numpy.testing import assert_allclose, assert_array_equal
+
+import minigraph as mg
+from minigraph.models import FitWarning, LinearRegression, LogisticRegression, from_dict
+
+RNG = np.random.default_rng(0)
+TABLE = pd.DataFrame({"$a_$": RNG.normal(size=400), "b": RNG.normal(size=400), "<i>\x1b": RNG.choice(["p", "q"], 400)})
+RADIUS = np.hypot(TABLE["$a_$"], TABLE["b"]) + RNG.logistic(size=400) / 8
+TARGETS = {
+    "linear": RADIUS,
+    "binary": (RADIUS > 1.2).map({False: "_in $^$", True: "out"}),
+    "softmax": pd.Series(np.digitize(RADIUS, [0.8, 1.5])),
+}
+each_kind = pytest.mark.parametrize("kind", TARGETS)
+
+
+def fitted(kind, **options):
+    return (LinearRegression if kind == "linear" else LogisticRegression)(**options).fit(TABLE, TARGETS[kind])
+
+
+def drawn(plot, *args, **options):
+    figure = Figure()
+    ax = plot(*args, ax=figure.subplots(), **options)
+    figure.draw_without_rendering()  # names that were taken for mathtext would fail here
+    return ax
+
+
+@each_kind
+def test_names_stay_text_in_the_summary(kind):
+    summary = fitted(kind).summary()
+    assert r"<i>\x1b[q]" in str(summary)
+    assert "\x1b" not in str(summary)
+    page = ElementTree.fromstring(summary._repr_html_())
+    assert r"<i>\x1b[q]" in [cell.text for cell in page.iter("th")]
+    assert len(page.findall("table")[0].findall("tbody/tr")) == len(summary.table)
+    assert len({len(line) for line in str(summary).split("\n\n")[1].splitlines()}) == 1
+
+
+def test_a_penalised_summary_says_why_it_has_no_p_values():
+    text = str(fitted("binary", l2=2).summary())
+    assert text.splitlines()[2].split() == ["term", "estimate", "odds", "ratio"]
+    assert "penalty" in text
+
+
+@each_kind
+@pytest.mark.parametrize("options", [{"degree": 2}, {"l2": 3, "fit_intercept": False}])
+def test_the_cost_graph_is_at_its_minimum(kind, options):
+    model = fitted(kind, **options)
+    cost = model.cost_graph(TABLE, TARGETS[kind])
+    assert cost.item() == pytest.approx(model.costs_[-1])
+    cost.backward()
+    nodes = [cost]
+    for node in nodes:
+        nodes.extend(node.inputs)
+    assert max(np.abs(node.grad).max() for node in nodes if node.is_variable) < 1e-7
+    assert "Xᵀ" in str(mg.explain(cost))
+    assert "J" in mg.draw(cost).graph.source
+
+
+def test_the_curve_and_its_band_are_the_models_own():
+    X = TABLE[["b"]]
+    model = LinearRegression(degree=2).fit(X, RADIUS)
+    ax = drawn(model.plot_fit, X, RADIUS)
+    x, curve = ax.lines[0].get_data()
+    grid = pd.DataFrame({"b": x})
+    assert_allclose(curve, model.predict(grid))
+    for band, kind in zip(ax.collections[1:], ["confidence", "prediction"], strict=True):
+        heights, interval = band.get_paths()[0].vertices[:, 1], model.predict_interval(grid, kind)
+        assert_allclose([heights.min(), heights.max()], [interval.min(), interval.max()])
+
+
+def test_a_quadratic_boundary_is_the_circle():
+    ax = drawn(fitted("binary", degree=2).plot_boundary, TABLE, TARGETS["binary"])
+    assert_allclose(np.hypot(*ax.collections[1].get_paths()[0].vertices.T), 1.2, atol=0.2)
+
+
+@each_kind
+def test_every_plot_is_labelled(kind):
+    model, y = fitted(kind), TARGETS[kind]
+    assert drawn(model.plot_fit, TABLE, y).get_xlabel() == "$a_$"
+    assert drawn(model.plot_fit, TABLE, y, column="b").get_xlabel() == "b"
+    assert drawn(model.plot_residuals, TABLE, y).get_xlabel().startswith("fitted")
+    assert_array_equal(drawn(model.plot_cost).lines[0].get_ydata(), model.costs_)
+    if kind != "linear":
+        legend = drawn(model.plot_boundary, TABLE, y, columns=[1, 0]).get_legend()
+        assert [text.get_text().strip() for text in legend.get_texts()] == list(map(str, model.classes_))
+    with pytest.raises(ValueError, match="needs a numeric column"):
+        model.plot_fit(TABLE, y, column="<i>\x1b")
+
+
+@each_kind
+def test_a_saved_model_is_the_same_model(kind):
+    table = TABLE.assign(copy=TABLE["b"], b=TABLE["b"] + 2000)
+    with pytest.warns(FitWarning, match="copy"):
+        model = type(fitted(kind))(degree=2).fit(table, TARGETS[kind])
+    for twin in from_dict(json.loads(json.dumps(model.to_dict(), allow_nan=False))), pickle.loads(pickle.dumps(model)):
+        assert_array_equal(twin.predict(table), model.predict(table))
+        assert_array_equal(twin.coef_, model.coef_)
+        assert (str(twin.summary()), twin.get_params()) == (str(model.summary()), model.get_params())
+
+
+@pytest.mark.parametrize(
+    ("field", "value"),
+    [
+        ("theta", [1.0]),
+        ("theta", ["nan"] * 4),
+        ("scale", "big"),
+        ("classes", ["a", "a"]),
+        ("root", [1.0]),
+        ("notes", None),
+    ],
+)
+def test_a_damaged_field_is_named(field, value):
+    with pytest.raises(ValueError, match=f"damaged.*{field}"):
+        from_dict({**fitted("binary").to_dict(), field: value})
