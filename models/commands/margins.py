@@ -41,14 +41,18 @@ def _footer_kind(table: Table) -> str | None:
     if numbers.empty:
         is_remark = len(row) == 1 or (len(written) == 1 and is_numeric(above))
         return f"a remark ({quoted(label)})" if is_remark else None
-    is_total = all(_ends_in_its_sum(table, table.text(k)) for k in numbers)
-    return "the sum of the rows above it" if is_total else None
+    return "the sum of the rows above it" if _ends_in_sums(table, numbers) else None
 
 
-def _ends_in_its_sum(table: Table, cells: pd.Series) -> bool:
-    try:
-        values = table.numbers(cells)
-    except ValueError:  # a column that the fit may never use
-        return False
-    last, rest = values.iloc[-1], values.iloc[:-1]
-    return bool(last and rest.count() >= MIN_SUMMED_ROWS and math.isclose(rest.sum(), last, rel_tol=1e-4))
+def _ends_in_sums(table: Table, positions: pd.Index) -> bool:
+    stands_out = False  # small numbers of either sign often add up to one of themselves
+    for k in positions:
+        try:
+            values = table.numbers(table.text(k))
+        except ValueError:  # a column that the fit may never use
+            return False
+        last, rest = values.iloc[-1], values.iloc[:-1]
+        if rest.count() < MIN_SUMMED_ROWS or not math.isclose(rest.sum(), last, rel_tol=1e-4, abs_tol=1e-9):
+            return False
+        stands_out |= bool(abs(last) > rest.abs().max())
+    return stands_out

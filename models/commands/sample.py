@@ -14,6 +14,7 @@ from .words import counted, gaps, listed, quoted
 
 ID_NAME = re.compile(r"(?i:(.*[\W_])?id|id[\W_].*)|.*[a-z]I[dD]")
 DATE_NAME = re.compile(r"(?i:(.*[\W_])?(date|datum|fecha)([\W_].*)?)|.*[a-z]Date")
+SERIAL_DATE = "[1-5][0-9]{4}([.,][0-9]+)?"
 COUNTER_NAME = re.compile(
     r"(?i)(.*[\W_])?(n[or°]|num(ber)?|#|№)\.?|row(s|names?|n[or]|num(ber)?)?|idx|index|unnamed: \d+|line|serial|"
     r"obs(ervation)?|case|record|sample|subject|patient|participant|respondent|student"
@@ -61,9 +62,7 @@ def draw_sample(table: Table, choice: Choice) -> Sample:
         complete[name] = read_categories(complete[name], choice.match_case, table.notes)
     X, y = complete.iloc[:, :-1], complete.iloc[:, -1]
     if y.nunique() == 1:
-        raise ValueError(
-            f"The target {y.name!r} is {quoted(str(y.iloc[0]))} in every row used, so nothing explains it."
-        )
+        raise ValueError(f"The target {y.name!r} is {quoted(str(y.iloc[0]))} in every row used. It has to vary.")
     X = _without_lone_categories(X, table.notes)
     return Sample(X, y, len(columns) - len(complete), [*table.notes, _model_note(y, choice)])
 
@@ -125,9 +124,7 @@ def _feature(table: Table, cells: pd.Series, is_named: bool) -> pd.Series | None
         reason = "holds dates. To use them as counts of days, name it in --features."
     elif is_numeric(cells):
         if not is_named and counts_rows(cells):
-            table.notes.append(
-                f"{name!r} counts the rows, and is used. If it only numbers them, add --ignore {name!r}."
-            )
+            table.notes.append(f"Used {name!r}, which counts the rows. To leave it out, add --ignore {name!r}.")
         return _numbers(table, cells)
     elif not is_identifier(cells):
         return cells
@@ -149,9 +146,7 @@ def _numbers(table: Table, cells: pd.Series) -> pd.Series:
 
 def _is_serial_date(cells: pd.Series) -> bool:
     """A spreadsheet counts days from 1900, and shows the count once a date has lost its format."""
-    return bool(
-        DATE_NAME.fullmatch(str(cells.name)) and cells.dropna().str.fullmatch("[1-5][0-9]{4}([.,][0-9]+)?").all()
-    )
+    return bool(DATE_NAME.fullmatch(str(cells.name)) and cells.dropna().str.fullmatch(SERIAL_DATE).all())
 
 
 def _is_serial_number(cells: pd.Series) -> bool:
@@ -165,8 +160,7 @@ def _is_serial_number(cells: pd.Series) -> bool:
 
 
 def _variety(cells: pd.Series) -> str:
-    example = quoted(cells.dropna().iloc[0])
-    return f"{cells.nunique():,} different values in {counted(cells.count(), 'row')}, such as {example}"
+    return f"{cells.nunique():,} different values in {counted(cells.count(), 'row')}"
 
 
 def _complete_rows(columns: pd.DataFrame, notes: list[str]) -> pd.DataFrame:

@@ -183,6 +183,10 @@ def test_a_last_row_in_a_category_called_average_is_data(fit, shop):
     assert fit(shop[["city", "change", "bought"]].replace(shop.city.iloc[-1], "Average"))["rows_used"] == 80
 
 
+def test_a_last_row_that_is_a_sum_by_chance_is_data(fit):
+    assert fit(pd.DataFrame({"group": [*"aabbaabb"], "bought": [1, -1, 1, -1, 1, -1, 1, 1]}))["rows_used"] == 8
+
+
 def test_a_quoted_line_break_stays_in_its_cell(fit, shop, expected):
     assert fit(shop.assign(remark=[f'line {k},\n"two"' for k in range(80)]))["estimates"] == expected
 
