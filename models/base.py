@@ -18,7 +18,7 @@ from .costs import Data, Loss, one_hot, ridge, total
 from .descent import Progress
 from .fit import Fit
 from .summary import Summary, summarised
-from .terms import Design, Terms, centre_and_scale, design_for
+from .terms import Design, Terms, after, centre_and_scale, design_for
 from .training import Options, Problem
 
 if TYPE_CHECKING:
@@ -130,7 +130,7 @@ class Model(BaseEstimator):  # type: ignore[misc]
             raise TypeError("cost_graph holds its rows in memory, so it cannot take Dask data. Pass a few rows of it.")
         check_is_fitted(self)
         data, terms = self._sample(X, y, sample_weight, size=None), self._fit.design.terms
-        raw = terms(terms.read(data.X))[:, int(terms.intercept) :]
+        raw = terms(after(1.0, terms.read(data.X)))[:, int(terms.intercept) :]
         coefficients = self.coef_.ravel() if self._fit.theta.ndim == 1 else self.coef_.T
         w = mg.Node(coefficients, name="w" if coefficients.ndim == 1 else "W")
         z = mg.constant(raw, name="X") @ w

@@ -66,7 +66,7 @@ def _normal_equations(high: Any, low: Any, design: Design, data: Data, bound: An
     """Zᵀr and rᵀr, for the residuals r at the coefficients high + low."""
     assert data.units is not None
     u = _standardised(design.terms.read(data.X), design.centre, design.scale)
-    Z = design.terms(u, Extended(after(1.0, u.high), after(0.0, u.low)))
+    Z = design.terms(Extended(after(1.0, u.high), after(0.0, u.low)))
     parts = Z * Extended(-high, -low)
     r = _standardised(data.y.astype(float), *data.units) + parts.sum(1, mg.sum(abs(parts.high), 1, keepdims=True))
     weighted = r if data.weights is None else r * Extended(data.weights.astype(float), 0.0)

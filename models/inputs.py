@@ -30,10 +30,10 @@ class Columns:
 
     def coded(self, X: Any) -> Any:
         """`X` with each category as its level's number. A DataFrame becomes a tuple of its columns."""
-        if on_dask(X):
-            return lazily(self.stacked, X, float, (len(self.names),)) if is_table(X) else X
         if not is_table(X) and not any(self.counts):
             return X
+        if on_dask(X):
+            return lazily(self.stacked, X, float, (len(self.names),))
         columns = (column for _, column in pd.DataFrame(X).items())
         return tuple(
             _numbers(column, f"Column {name!r}") if levels is None else _codes(column, levels, f"Column {name!r}")
@@ -41,8 +41,7 @@ class Columns:
         )
 
     def stacked(self, X: Any) -> Array:
-        coded = self.coded(X)
-        return np.asarray(np.column_stack(coded) if isinstance(coded, tuple) else coded, float)
+        return np.array(self.coded(X), float).T
 
 
 def matrix(X: Any, has_text: bool = False) -> Any:

@@ -16,6 +16,8 @@ import minigraph as mg
 
 from .partitions import Array
 
+Term = tuple[int, ...]  # its variables, in order and with repeats
+
 MAX_TERMS = 10_000
 MAX_DEGREE = 50
 
@@ -53,14 +55,14 @@ class Terms:
         return [(k, level) for k, n in enumerate(self.levels) for level in (range(1, n) or [n - 1])]
 
     @functools.cached_property
-    def factors(self) -> list[tuple[int, ...]]:
-        """Each term's variables, in the order 1, x₁, x₂, x₁², x₁x₂, x₂², …"""
+    def factors(self) -> list[Term]:
+        """The terms, in the order 1, x₁, x₂, x₁², x₁x₂, x₂², …"""
         ends = {column: v + 1 for v, (column, _) in enumerate(self.variables)}
         # The square of a 0/1 variable is itself, and two levels of one column never meet.
         follower = [
             ends[k] if self.levels[k] or self.interaction_only else v for v, (k, _) in enumerate(self.variables)
         ]
-        layers: list[list[tuple[int, ...]]] = [[(v,) for v in range(len(follower))]]
+        layers: list[list[Term]] = [[(v,) for v in range(len(follower))]]
         while len(layers) < self.degree:
             layers.append([(*term, v) for term in layers[-1] for v in range(follower[term[-1]], len(follower))])
         return [()] * self.intercept + list(itertools.chain(*layers))
@@ -88,11 +90,10 @@ class Terms:
         column, level = np.transpose(self.variables)
         return mg.where(level < 0, X[:, column], X[:, column] == level)
 
-    def __call__(self, variables: Any, padded: Any = None) -> Any:
-        """The design matrix. `padded` is the variables after a column of ones, for a caller with its own arithmetic."""
-        padded = after(1.0, variables) if padded is None else padded
+    def __call__(self, padded: Any) -> Any:
+        """The design matrix, from the variables after a column of ones."""
         if self.degree == 1:
-            return padded if self.intercept else variables
+            return padded if self.intercept else padded[:, 1:]
         places = np.transpose([term + (-1,) * (self.degree - len(term)) for term in self.factors]) + 1
         return functools.reduce(operator.mul, (padded[:, place] for place in places))
 
@@ -110,14 +111,14 @@ class Design(NamedTuple):
     scale: Array
 
     def matrix(self, X: Any) -> Any:
-        return self.terms((self.terms.read(X) - self.centre) * self.scale)
+        return self.terms(after(1.0, (self.terms.read(X) - self.centre) * self.scale))
 
     def expansions(self) -> list[dict[int, Fraction]]:
         """Each of these terms as an exact combination of raw terms."""
         position = {term: j for j, term in enumerate(self.terms.factors)}
-        found = {(): {(): Fraction(1)}}  # type: dict[tuple[int, ...], dict[tuple[int, ...], Fraction]]
+        found: dict[Term, dict[Term, Fraction]] = {(): {(): Fraction(1)}}
         for term in filter(None, self.terms.factors):
-            v, product = term[-1], dict[tuple[int, ...], Fraction]()
+            v, product = term[-1], dict[Term, Fraction]()
             scale, centre = Fraction(self.scale[v]), Fraction(self.centre[v])
             for raw, factor in found[term[:-1]].items():
                 product[*raw, v] = product.get((*raw, v), 0) + factor * scale

@@ -27,7 +27,7 @@ FEATURES = ["a", "b", "c", "town", "flag"]
 both = pytest.mark.parametrize("Model", [LinearRegression, LogisticRegression])
 
 
-@pytest.fixture(scope="module", autouse=True)
+@pytest.fixture(scope="class")
 def client():
     with distributed.Client(
         n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address="127.0.0.1:0"
@@ -44,49 +44,48 @@ def never(*args, **options):
     raise AssertionError("This should have stayed lazy.")
 
 
-@both
-def test_uneven_empty_and_mismatched_chunks(Model):
-    lazy = da.from_array(X, (UNEVEN, 2))
-    spread = Model(degree=2).fit(lazy, da.from_array(Y, 700), WEIGHTS)
-    local = Model(degree=2).fit(X, Y, WEIGHTS)
-    assert_same_fit(spread, local)
-    for method in {"predict", "predict_proba", "predict_interval", "decision_function"}.intersection(dir(Model)):
+@pytest.mark.usefixtures("client")
+class TestOnACluster:
+    @both
+    def test_uneven_empty_and_mismatched_chunks(self, Model):
+        lazy = da.from_array(X, (UNEVEN, 2))
+        spread = Model(degree=2).fit(lazy, da.from_array(Y, 700), WEIGHTS)
+        local = Model(degree=2).fit(X, Y, WEIGHTS)
+        assert_same_fit(spread, local)
+        for method in {"predict", "predict_proba", "predict_interval", "decision_function"}.intersection(dir(Model)):
+            with dask.config.set(scheduler=never):
+                result = getattr(spread, method)(lazy)
+            assert result.shape == getattr(local, method)(X).shape
+            assert_allclose(result.compute(), getattr(local, method)(X), atol=1e-8)
+
+    @pytest.mark.parametrize(("Model", "target"), [(LinearRegression, "y"), (LogisticRegression, "word")])
+    def test_a_filtered_dataframe_from_parquet(self, tmp_path, Model, target):
+        dd.from_pandas(TABLE.assign(row=range(ROWS)), npartitions=5).to_parquet(tmp_path)
+        frame = dd.read_parquet(tmp_path)
+        frame, table = frame[frame["row"] > 700], TABLE[701:]
+        spread, local = Model().fit(frame[FEATURES], frame[target]), Model().fit(table[FEATURES], table[target])
+        assert_same_fit(spread, local)
         with dask.config.set(scheduler=never):
-            result = getattr(spread, method)(lazy)
-        assert result.shape == getattr(local, method)(X).shape
-        assert_allclose(result.compute(), getattr(local, method)(X), atol=1e-8)
+            lazy = spread.predict(frame[FEATURES])
+        assert list(lazy.compute()) == pytest.approx(list(local.predict(table[FEATURES])))
 
+    def test_rows_stay_with_their_targets_through_a_merge(self):
+        left, right = TABLE[["a", "b"]].reset_index(), TABLE[["c", "y"]].reset_index()
+        frame = dd.from_pandas(left, 4).merge(dd.from_pandas(right, 3), on="index", broadcast=False)
+        spread = LinearRegression().fit(frame[["a", "b", "c"]], frame["y"])
+        assert_same_fit(spread, LinearRegression().fit(TABLE[["a", "b", "c"]], Y))
 
-@pytest.mark.parametrize(("Model", "target"), [(LinearRegression, "y"), (LogisticRegression, "word")])
-def test_a_filtered_dataframe_from_parquet(tmp_path, Model, target):
-    dd.from_pandas(TABLE.assign(row=range(ROWS)), npartitions=5).to_parquet(tmp_path)
-    frame = dd.read_parquet(tmp_path)
-    frame, table = frame[frame["row"] > 700], TABLE[701:]
-    spread, local = Model().fit(frame[FEATURES], frame[target]), Model().fit(table[FEATURES], table[target])
-    assert_same_fit(spread, local)
-    with dask.config.set(scheduler=never):
-        lazy = spread.predict(frame[FEATURES])
-    assert list(lazy.compute()) == pytest.approx(list(local.predict(table[FEATURES])))
+    def test_losing_a_worker_changes_nothing(self, client):
+        lazy = client.persist(da.from_array(X, (500, 3)) + 0)
+        distributed.wait(lazy)
+        (victim,) = next(iter(client.who_has(lazy).values()))
 
+        def lose_a_worker(step, cost):
+            if step == 2:
+                os.kill(client.run(os.getpid)[victim], 9)
 
-def test_rows_stay_with_their_targets_through_a_merge():
-    left, right = TABLE[["a", "b"]].reset_index(), TABLE[["c", "y"]].reset_index()
-    frame = dd.from_pandas(left, 4).merge(dd.from_pandas(right, 3), on="index", broadcast=False)
-    spread = LinearRegression().fit(frame[["a", "b", "c"]], frame["y"])
-    assert_same_fit(spread, LinearRegression().fit(TABLE[["a", "b", "c"]], Y))
-
-
-def test_losing_a_worker_changes_nothing(client):
-    lazy = client.persist(da.from_array(X, (500, 3)) + 0)
-    distributed.wait(lazy)
-    (victim,) = next(iter(client.who_has(lazy).values()))
-
-    def lose_a_worker(step, cost):
-        if step == 2:
-            os.kill(client.run(os.getpid)[victim], 9)
-
-    assert_same_fit(LogisticRegression().fit(lazy, Y, progress=lose_a_worker), LogisticRegression().fit(X, Y))
-    assert victim not in client.nthreads()
+        assert_same_fit(LogisticRegression().fit(lazy, Y, progress=lose_a_worker), LogisticRegression().fit(X, Y))
+        assert victim not in client.nthreads()
 
 
 def test_a_newton_step_reads_each_partition_once_and_gathers_nothing():
