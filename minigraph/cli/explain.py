@@ -8,7 +8,6 @@ import typer
 
 import minigraph as mg
 
-from ..show.picture import SUFFIXES
 from .formula import read_program
 
 
@@ -26,15 +25,17 @@ def explain(
     latex: Annotated[bool, typer.Option("--latex", help="Print LaTeX in place of text.")] = False,
     output: Annotated[
         list[Path] | None,
-        typer.Option("--output", "-o", help=f"Save the picture ({' '.join(SUFFIXES)}) or the derivation (.tex)."),
+        typer.Option("--output", "-o", help="Save the picture (.svg .png .pdf .dot .html) or the derivation (.tex)."),
     ] = None,
     detail: Annotated[Detail, typer.Option(help="Give a box to each named step, or to every op.")] = Detail.named,
 ) -> None:
     """Derive the gradient of a formula step by step, and draw its graph."""
+    program = read_program(formula, values or [])
+    from ..show.picture import SUFFIXES  # it loads SymPy, which a slip in the formula need not wait for
+
     for path in output or []:
         if path.suffix.lower() not in (*SUFFIXES, ".tex"):
             raise ValueError(f"Cannot tell the format of {str(path)!r}. End it in one of {', '.join(SUFFIXES)}, .tex.")
-    program = read_program(formula, values or [])
     variables = [name for names in wrt for name in names.replace(",", " ").split()] if wrt else None
     result = program.build(wrt=variables)[program.result]
     if result.size != 1:

@@ -1,53 +1,15 @@
-"""Formulas typed on the command line. Only the whitelist here gives them meaning: none is ever run as Python."""
+"""Formulas typed on the command line or kept in a file: named steps, and values for the inputs."""
 
-import ast
-import difflib
-import math
-import operator
 import os
 import re
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
-from functools import reduce
 from typing import Any
 
 import minigraph as mg
 
-from ..core.node import placeholder
 from .tokens import MAX_CHARACTERS, Parsed, Token, canonical, statements
-
-MAX_ENTRIES = 1_000_000  # in any one array
-
-# The first kind takes operands alone. The second takes one operand, and then options such as an axis.
-OPS = """abs clip cos exp expm1 log log1p logaddexp matmul maximum minimum outer power relu sigmoid sin softplus sqrt
-square tanh where"""
-OPS_WITH_OPTIONS = "concatenate cumsum logsumexp max mean min norm prod reshape softmax stack std sum transpose var"
-WITH_OPTIONS: dict[str, Callable[..., Any]] = {name: getattr(mg, name) for name in OPS_WITH_OPTIONS.split()}
-WITH_OPTIONS |= {"Σ": mg.sum, "∑": mg.sum}
-FUNCTIONS: dict[str, Callable[..., Any]] = {
-    **{name: getattr(mg, name) for name in OPS.split()},
-    **WITH_OPTIONS,
-    **{"ln": mg.log, "σ": mg.sigmoid, "√": mg.sqrt, "ReLU": mg.relu, "dot": mg.Node.dot, "pow": mg.power},
-    "tan": lambda x: mg.sin(x) / mg.cos(x),
-    "log2": lambda x: mg.log(x) / mg.log(mg.constant(2)),
-    "log10": lambda x: mg.log(x) / mg.log(mg.constant(10)),
-}
-PAIRWISE = {"max": mg.maximum, "min": mg.minimum}  # max(0, z) compares, as in a textbook
-NUMBERS = {"e": math.e, "pi": math.pi, "π": math.pi, "inf": math.inf, "∞": math.inf, "nan": math.nan}
-OPERATORS: dict[type, Callable[..., Any]] = {
-    ast.Add: operator.add,
-    ast.Sub: operator.sub,
-    ast.Mult: operator.mul,
-    ast.Div: operator.truediv,
-    ast.Pow: operator.pow,
-    ast.MatMult: operator.matmul,
-    ast.Lt: operator.lt,
-    ast.LtE: operator.le,
-    ast.Gt: operator.gt,
-    ast.GtE: operator.ge,
-    ast.Eq: operator.eq,
-    ast.NotEq: operator.ne,
-}
+from .whitelist import FUNCTIONS, NUMBERS, built
 
 
 @dataclass(frozen=True)
@@ -75,7 +37,7 @@ class Program:
             for name, value in {**self.values, **(values or {})}.items()
         }
         for name, parsed in self.steps.items():
-            node = _built(parsed, nodes)
+            node = built(parsed, nodes)
             nodes[name] = (+node if node in set(nodes.values()) else node).named(name)
         return nodes
 
@@ -88,7 +50,7 @@ def read_program(formula: str, pairs: Iterable[str] = ()) -> Program:
     steps = {name: Parsed(tokens, quantities, FUNCTIONS) for name, tokens in assignments.items()}
     # A line such as `w = 0.5` gives an input its value, so that one file can hold everything.
     literal = [name for name in list(steps)[:-1] if all(token.kind != "name" for token in assignments[name])]
-    values = {name: _built(steps.pop(name), {}).value for name in literal} | given
+    values = {name: built(steps.pop(name), {}).value for name in literal} | given
     if computed := [name for name in given if name in steps]:
         raise ValueError(f"The formula computes {computed[0]}, so it takes no value.")
     program = Program(steps, values)
@@ -104,11 +66,7 @@ def evaluate(expression: str, nodes: Mapping[str, mg.Node]) -> mg.Node:
     found = statements(expression)
     if len(found) != 1:
         raise ValueError(f"Expected one expression, but got {expression!r:.60}.")
-    return _built(Parsed(found[0], {*nodes, *NUMBERS}, FUNCTIONS), nodes)
-
-
-def _built(parsed: Parsed, nodes: Mapping[str, mg.Node]) -> mg.Node:
-    return _Builder(parsed, nodes).node(parsed.tree)
+    return built(Parsed(found[0], {*nodes, *NUMBERS}, FUNCTIONS), nodes)
 
 
 def _text_of(formula: str) -> str:
@@ -158,105 +116,3 @@ def _given_values(pairs: Iterable[str]) -> dict[str, Any]:
         except ValueError as error:
             raise ValueError(f"In the value of {name}: {error}") from None
     return values
-
-
-class _Builder:
-    """Turns the whitelisted kinds of syntax into nodes, and refuses all others."""
-
-    def __init__(self, parsed: Parsed, nodes: Mapping[str, mg.Node]) -> None:
-        self.parsed, self.nodes = parsed, nodes
-
-    def node(self, tree: ast.expr) -> mg.Node:
-        match tree:
-            case ast.Constant(float(number)):
-                return mg.constant(number)
-            case ast.UnaryOp(ast.USub(), ast.Constant(float(number))):
-                return mg.constant(-number)
-            case ast.Name(identifier):
-                return self._quantity(self.parsed.name(identifier))
-            case ast.UnaryOp(ast.UAdd(), operand) | ast.List([ast.BinOp() as operand]):  # [a + b] only groups
-                return self.node(operand)
-            case ast.UnaryOp(ast.USub(), operand):
-                return self._applied(tree, operator.neg, [self.node(operand)])
-            case ast.BinOp(left, sign, right) | ast.Compare(left, [sign], [right]) if type(sign) in OPERATORS:
-                return self._applied(tree, OPERATORS[type(sign)], [self.node(left), self.node(right)])
-            case ast.List(items) | ast.Tuple(items):
-                stacked = self._applied(tree, lambda *parts: mg.stack(parts), [self.node(item) for item in items])
-                return stacked.detach() if all(x.op is None and not x.name for x in stacked.inputs) else stacked
-            case ast.Attribute(value, identifier) if self.parsed.name(identifier).text == "T":
-                return self.node(value).T
-            case ast.Subscript(value, key):
-                index = self._index(key)
-                return self._applied(key, lambda x: x[index], [self.node(value)])
-            case ast.Call(ast.Name(identifier), args, keywords):
-                return self._call(tree, self.parsed.name(identifier), args, keywords)
-        raise self._error(tree, "A formula cannot contain this.")
-
-    def _quantity(self, token: Token) -> mg.Node:
-        name = token.text
-        if name in self.nodes:
-            return self.nodes[name]
-        if name in NUMBERS:
-            return mg.constant(NUMBERS[name])
-        if name in FUNCTIONS:
-            raise token.error(f"{name} is a function. Write {name}(x), or for a power of it {name}(x)^2.")
-        splits = (f"{a}*{name[len(a) :]}" for a in self.nodes if name.startswith(a) and name[len(a) :] in self.nodes)
-        hint = next((f" Did you mean {product}?" for product in splits), "") or _nearest(name, self.nodes)
-        raise token.error(f"{name:.40} has no value.{hint} Define it before it is used, or add {name:.40}=1.")
-
-    def _call(self, tree: ast.expr, token: Token, args: list[ast.expr], keywords: list[ast.keyword]) -> mg.Node:
-        name = token.text
-        if name not in FUNCTIONS:
-            hint = _nearest(name, FUNCTIONS) or f" For a product, give {name:.40} a value."
-            raise token.error(f"There is no function {name:.40}.{hint}")
-        if any(word.arg is None for word in keywords):
-            raise self._error(tree, "A formula cannot contain this.")
-        options = {self.parsed.name(str(word.arg)).text: self._option(word.value) for word in keywords}
-        function = FUNCTIONS[name]
-        if name in PAIRWISE and len(args) > 1 and not options:
-            return self._applied(tree, lambda *xs: reduce(PAIRWISE[name], xs), list(map(self.node, args)))
-        operands = args[:1] if name in WITH_OPTIONS else args
-        rest = [self._option(arg) for arg in args[len(operands) :]]
-        if name in ("stack", "concatenate") and args and isinstance(args[0], ast.List | ast.Tuple):
-            return self._applied(tree, lambda *xs: function(xs, *rest, **options), list(map(self.node, args[0].elts)))
-        return self._applied(tree, lambda *xs: function(*xs, *rest, **options), list(map(self.node, operands)))
-
-    def _applied(self, tree: ast.expr, function: Callable[..., Any], args: Sequence[mg.Node]) -> mg.Node:
-        try:
-            if math.prod(x.size for x in args) > MAX_ENTRIES:  # find the size before any memory is spent on it
-                size = function(*(placeholder(x.shape, x.dtype) for x in args)).size
-                if size > MAX_ENTRIES:
-                    raise ValueError(f"An array may have {MAX_ENTRIES:,} entries, and this one would have {size:,}.")
-            result: mg.Node = function(*args)
-        except (TypeError, ValueError, IndexError, OverflowError) as error:
-            miscalled = isinstance(error, TypeError) and "argument" in str(error)  # Python's words name our internals
-            raise self._error(tree, "This function takes other arguments." if miscalled else str(error)) from None
-        return result
-
-    def _index(self, tree: ast.expr) -> Any:
-        match tree:
-            case ast.Tuple(parts):
-                return tuple(map(self._index, parts))
-            case ast.Slice(lower, upper, step):
-                return slice(*(part and self._option(part) for part in (lower, upper, step)))
-        return node if (node := self.node(tree)).shape or node.name else self._option(tree)
-
-    def _option(self, tree: ast.expr) -> Any:
-        """An axis, a shape or a flag."""
-        if isinstance(tree, ast.Tuple):
-            return tuple(map(self._option, tree.elts))
-        if isinstance(tree, ast.Name) and (word := self.parsed.name(tree.id).text) in ("True", "False"):
-            return word == "True"
-        node = self.node(tree)
-        if node.shape or not float(node.value).is_integer():
-            raise self._error(tree, "Expected a whole number.")
-        return int(node.value)
-
-    def _error(self, tree: ast.expr, message: str) -> ValueError:
-        return self.parsed.token_at(tree.col_offset).error(message)
-
-
-def _nearest(name: str, known: Iterable[str]) -> str:
-    by_lower_case = {word.lower(): word for word in known}
-    close = difflib.get_close_matches(name.lower(), by_lower_case, n=1)
-    return f" Did you mean {by_lower_case[close[0]]}?" if close else ""

@@ -14,6 +14,7 @@ from .formula import NAMED_NUMBERS, ONE, ZERO, Call, Formula, Number, Ones, call
 MAX_EXPONENT = 16
 Scale = Fraction | float
 Powers = dict[Formula, int]
+Term = tuple[Scale, Powers]
 
 
 def factors(formula: Formula) -> tuple[Scale, Powers]:
@@ -79,7 +80,7 @@ def product(*parts: Formula) -> Formula:
     return fitted(spelled(scale, powers), shape)
 
 
-def terms(formula: Formula) -> list[tuple[Scale, Powers]]:
+def terms(formula: Formula) -> list[Term]:
     scale, powers = factors(formula)
     match list(powers.items()):
         case [(Call(ew.add | ew.sub as op, (a, b)), 1)] if abs(scale) == 1:
@@ -89,16 +90,18 @@ def terms(formula: Formula) -> list[tuple[Scale, Powers]]:
 
 
 def total(*parts: Formula) -> Formula:
-    like: dict[frozenset[tuple[Formula, int]], tuple[Scale, Powers]] = {}
+    like: dict[frozenset[tuple[Formula, int]], Term] = {}
     for scale, powers in (term for part in parts for term in terms(part)):
         so_far, powers = like.get(key := frozenset(powers.items()), (Fraction(0), powers))
         like[key] = number(so_far + scale).value, powers
     found = [term for term in like.values() if term[0]]
     if len(found) == 2 and found[0][0] < 0 < found[1][0]:
         found.reverse()
-    result = spelled(*found[0]) if found else ZERO
-    for scale, powers in found[1:]:
-        result = call(ew.sub if scale < 0 else ew.add, result, spelled(abs(scale), powers))
+    (scale, powers), *rest = found or [(Fraction(0), {})]
+    result = spelled(scale, powers)
+    for scale, powers in rest:
+        op, size = (ew.sub, -scale) if scale < 0 else (ew.add, scale)
+        result = call(op, result, spelled(size, powers))
     return fitted(result, np.broadcast_shapes(*(part.shape for part in parts)))
 
 

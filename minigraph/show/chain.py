@@ -124,8 +124,8 @@ class Chain:
             link.step = total(*paths)
             slopes = [local for path in paths if (local := _without(slope, path))]
             if len(slopes) == len(paths):
-                link.local, link.paths = cancelled(total(*slopes)), [x for x in slopes if bare(x) != ZERO]
-                link.share = product(carried, link.local)
+                link.local, link.paths = cancelled(total(*slopes)), [x for x in slopes if x != ZERO]
+                link.share = fitted(product(carried, link.local), link.step.shape)
             else:
                 link.share = tidied(link.step, {slope: carried})
         return links
@@ -176,11 +176,11 @@ def _traced(function: Callable[..., Any], args: Sequence[Formula]) -> Formula:
 
 
 def _without(slope: Slope, path: Formula) -> Formula | None:
-    """The other factor, if the path is the slope times something."""
+    """The other factor, if the path is the slope times something. It holds for each entry, so it needs no shape."""
     scale, powers = factors(path)
     if scale and (powers.pop(slope, 0) != 1 or any(slope in base.parts() for base in powers)):
         return None
-    return fitted(spelled(scale, powers), path.shape)
+    return spelled(scale, powers)
 
 
 def _is_active(formula: Formula) -> bool:

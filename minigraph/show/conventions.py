@@ -20,7 +20,7 @@ def product_sign(a: Formula, b: Formula) -> str:
     if isinstance(a, Value) and isinstance(b, Value):
         return " × "
     is_bracket = is_call(first, ew.add, ew.sub)
-    if isinstance(last, Number) and (isinstance(last.value, Fraction) or 1e-4 <= abs(last.value) < 1e7):
+    if isinstance(last, Number) and (isinstance(last.value, Fraction) or 1e-4 <= abs(last.value) < 1e6):
         could_be_exponent = isinstance(first, Symbol) and first.name[0] in "eE"  # 2e1
         return "" if is_bracket or is_call(b, ew.sqrt) or (_is_letter(first) and not could_be_exponent) else "·"
     return "" if is_bracket and (_is_letter(last) or is_call(last, ew.add, ew.sub)) else "·"

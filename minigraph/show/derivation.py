@@ -2,15 +2,15 @@
 
 import itertools
 import textwrap
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from ..core.backprop import require_single_number
 from ..core.node import Node
 from .chain import Chain
-from .formula import ZERO, Formula, Slope, number
+from .formula import ZERO, Formula, Slope, Value, number
 from .latex import FOREIGN, latex
-from .lesson import Equation, Lesson, Line, Remark, Step
+from .lesson import Equation, Lesson, Line, Remark
 from .notation import Notation, text
 from .outline import MAX_BOXES, Box, Outline
 from .symbolic import Symbolic
@@ -47,16 +47,12 @@ class Derivation:
         self._steps = Lesson(chain).steps
 
     def __repr__(self) -> str:
-        sections = []
-        for phase, steps in self._phases():
-            paragraphs = ["\n".join(row for line in step.lines for row in _text_rows(line)) for step in steps]
-            gap = "\n\n" if phase == "Backward pass" else "\n"
-            sections.append(f"{phase}\n{textwrap.indent(gap.join(paragraphs), '  ')}")
-        return "\n\n".join(sections)
+        phases = self._phases(_text_rows, "\n", "\n\n")
+        return "\n\n".join(f"{phase}\n{textwrap.indent(body, '  ')}" for phase, body in phases)
 
     def latex(self, document: bool = False) -> str:
         """An `align*` environment, which needs amsmath. With `document`, a whole file for pdflatex."""
-        body = f"\\begin{{align*}}\n{self._latex_rows()}\n\\end{{align*}}"
+        body = f"\\begin{{align*}}\n{self._aligned()}\n\\end{{align*}}"
         return DOCUMENT % body if document else body
 
     def formula(self, name: str | Node) -> Any:
@@ -66,6 +62,8 @@ class Derivation:
         for other in self._chain.outline.boxes:
             if other.formula and not other.node.name:
                 definitions[other.symbol] = tidied(other.formula)
+            if other.kind == "data" and not other.node.name:
+                definitions[other.symbol] = Value(other.node.value)
             if other in self._chain.gradients or not self._chain.links[other]:
                 definitions[self._chain.slope(other)] = self._chain.gradients.get(other, ZERO)
         if _expanded_size(self._chain.slope(box), definitions, {}) > MAX_EXPANDED:
@@ -73,7 +71,7 @@ class Derivation:
         return Symbolic(definitions)(self._chain.slope(box))
 
     def _repr_latex_(self) -> str:
-        rows = FOREIGN.sub(lambda code: rf"\text{{{chr(int(code[1], 16))}}}", self._latex_rows())
+        rows = FOREIGN.sub(lambda code: rf"\text{{{chr(int(code[1], 16))}}}", self._aligned())
         return f"$\\displaystyle\\begin{{aligned}}\n{rows}\n\\end{{aligned}}$"
 
     def _box(self, name: str | Node) -> Box:
@@ -84,16 +82,15 @@ class Derivation:
         names = textwrap.shorten(", ".join(box.symbol.name for box in boxes), 200, placeholder=" …")
         raise ValueError(f"{name!r} has no gradient in this derivation. These have: {names or 'none'}.")
 
-    def _phases(self) -> Iterator[tuple[str, Iterator[Step]]]:
-        return itertools.groupby(self._steps, lambda step: step.phase)
+    def _phases(self, rows: Callable[[Line], list[str]], newline: str, gap: str) -> Iterator[tuple[str, str]]:
+        """Each phase with its text. The steps of the backward pass have a gap between them."""
+        for phase, steps in itertools.groupby(self._steps, lambda step: step.phase):
+            paragraphs = (newline.join(row for line in step.lines for row in rows(line)) for step in steps)
+            yield phase, (gap if phase == "Backward pass" else newline).join(paragraphs)
 
-    def _latex_rows(self) -> str:
-        blocks = []
-        for phase, steps in self._phases():
-            paragraphs = [" \\\\\n".join(row for line in step.lines for row in _latex_rows(line)) for step in steps]
-            gap = " \\\\[1.5ex]\n" if phase == "Backward pass" else " \\\\\n"
-            blocks.append(f"&\\textbf{{{phase}}} \\\\\n{gap.join(paragraphs)}")
-        return " \\\\[3ex]\n".join(blocks)
+    def _aligned(self) -> str:
+        phases = self._phases(_latex_rows, " \\\\\n", " \\\\[1.5ex]\n")
+        return " \\\\[3ex]\n".join(f"&\\textbf{{{phase}}} \\\\\n{body}" for phase, body in phases)
 
 
 def _expanded_size(formula: Formula, definitions: dict[Formula, Formula], sizes: dict[Formula, float]) -> float:

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from . import trouble
+from .algebra import bare
 from .chain import Chain, Link
 from .formula import Slope, Value, is_closed
 from .lesson import left_out
@@ -64,7 +65,7 @@ def _gradient_rows(box: Box, chain: Chain) -> list[str]:
     sides, formula = [text(chain.slope(box))], chain.gradients.get(box)
     is_on_edge = any(link.user is chain.outline.root and link.local == formula for link in chain.links[box])
     if formula and is_closed(formula) and len(text(formula)) <= MAX_GRADIENT and (box.node.shape or not is_on_edge):
-        sides.append(text(formula))
+        sides.append(text(bare(formula)))
     if trouble.overflows(box, chain.outline):
         return [span(f"{' = '.join(sides)} overflows", GRADIENT, 13)]
     if box.node.shape:

@@ -13,8 +13,9 @@ from ..core import elementwise as ew
 from . import trouble
 from .cancel import length
 from .chain import MAX_PRINTED, NO_FORMULA, Chain, Link
+from .conventions import is_onehot
 from .formula import ONE, Call, Formula, Slope, Value, call, evaluated, is_call, is_closed, written
-from .notation import is_onehot, text
+from .notation import text
 from .outline import Box
 from .tidy import tidied
 from .values import counted, dimensions, is_finite
@@ -77,7 +78,7 @@ class Lesson:
 
     def _stable_form(self, node: Any, plain: Any) -> Iterator[Line]:
         typed = written(node, self.outline.symbols)
-        wrong = ("lose digits",) if node.shape else ("give ", Value(plain))
+        wrong = ("overflow or lose digits",) if node.shape else ("give ", Value(plain))
         yield "In plain floating point, ", typed, " would ", *wrong, "."
         try:
             form = tidied(written(node.twin, self.outline.symbols))
@@ -143,7 +144,7 @@ class Lesson:
         with np.errstate(all="ignore"):
             shares = [slope * local for slope, local in pairs]
             error = abs(sum(shares) - box.gradient)
-        if not error <= 1e-5 * sum(map(abs, shares)) < np.inf:
+        if not error <= trouble.VISIBLE * sum(map(abs, shares)) < np.inf:
             return None, not is_finite(box.gradient)
         terms: list[Formula] = []
         for link, (slope, local) in zip(links, pairs, strict=True):
@@ -175,7 +176,7 @@ class Lesson:
 
 def _local_value(link: Link) -> Any:
     """∂user/∂source, if it is one finite number."""
-    if link.local is None or link.local.shape or link.user.node.shape or not is_finite(link.user.node.value):
+    if link.local is None or link.source.node.shape or link.user.node.shape or not is_finite(link.user.node.value):
         return None
     value = evaluated(link.local).value
     return value * 1.0 if is_finite(value) else None

@@ -12,7 +12,7 @@ from .formula import NAMED_NUMBERS, ZERO, Call, Formula, Number, Ones, Slope, Sy
 from .names import printable, with_subscript
 from .values import DOWNWARD_GAP, GAP, decimal, preview
 
-TYPED_DIGITS = 8
+TYPED_DIGITS = 6
 MAX_ARGUMENTS = 6
 RAISED = str.maketrans("0123456789−", "⁰¹²³⁴⁵⁶⁷⁸⁹⁻")
 RELATIONS = (
@@ -94,7 +94,9 @@ class Notation:
                 return self.name(name), Binding.SUM if re.search(r"[-+*/−]", name) else Binding.ATOM
             case Number(value) if value in NAMED_NUMBERS:
                 return self.name(NAMED_NUMBERS[float(value)]), Binding.ATOM
-            case Number(Fraction() as value) if value.denominator != 1:
+            case Number(Fraction(denominator=1) as value):
+                return self._number(str(value).replace("-", "−"))
+            case Number(Fraction() as value):
                 return self._piece(call(ew.div, number(value.numerator), number(value.denominator)))
             case Number(value):
                 return self._number(decimal(float(value), TYPED_DIGITS))
@@ -129,6 +131,8 @@ class Notation:
 
     def _arithmetic(self, f: Call) -> Piece | None:
         match f.op, f.args:
+            case ew.add, [Number(0), x]:  # Python's sum starts from 0
+                return self._piece(x)
             case ew.identity | ew.alias | ew.keep, [x, *_]:
                 return self._piece(x)
             case ew.add | ew.sub, [a, b]:

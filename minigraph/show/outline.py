@@ -116,7 +116,8 @@ def _cuts(order: list[Node], detail: Detail) -> set[Node]:
     if detail == "ops":
         return cuts.union(steps)
     uses = Counter(source for node in steps for source in node.inputs)
-    nameless = not any(node.name for node in steps)
+    is_one_liner = bool(order[-1].name) and len(steps) <= MAX_FOLDED // 2
+    nameless = not is_one_liner and not any(node.name for node in steps[:-1])
     limit = MAX_FOLDED_NAMELESS if nameless else MAX_FOLDED
     sizes: dict[Node, int] = {}
 

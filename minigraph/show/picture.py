@@ -9,6 +9,7 @@ from .chain import Chain
 from .diagram import diagram
 from .outline import MAX_BOXES, Detail, Outline
 from .page import page
+from .values import counted
 
 SUFFIXES = (".svg", ".png", ".pdf", ".dot", ".html")
 
@@ -31,7 +32,7 @@ class Picture:
 
     def svg(self) -> str:
         """The text of one `svg` element, ready for a file or a web page."""
-        return render.svg(self.graph.source)
+        return render.svg(self.graph)
 
     def html(self) -> str:
         """A self-contained page that steps through the forward pass and the backward pass."""
@@ -43,7 +44,7 @@ class Picture:
         if suffix not in SUFFIXES:
             raise ValueError(f"Cannot tell the format of {os.fspath(path)!r}. End it in one of {', '.join(SUFFIXES)}.")
         if suffix in (".png", ".pdf"):
-            content = render.rendered(self.graph.source, suffix[1:])
+            content = render.rendered(self.graph, suffix[1:])
         else:
             content = (
                 self.svg() if suffix == ".svg" else self.html() if suffix == ".html" else self.graph.source
@@ -54,5 +55,5 @@ class Picture:
         return self.svg()
 
     def __repr__(self) -> str:
-        outline = self._chain.outline
-        return f"<picture of {outline.root.symbol.name!r} in {len(outline.boxes)} boxes: use .save('graph.svg')>"
+        boxes = counted(len(self._chain.outline.boxes), "box", "boxes")
+        return f"<picture with {boxes}: use .save('graph.svg')>"

@@ -12,6 +12,7 @@ from importlib.metadata import distribution
 from pathlib import Path
 from typing import Any
 
+import graphviz
 import numpy as np
 import pygraphviz
 
@@ -26,29 +27,30 @@ STDERR = 2
 _one_at_a_time = threading.Lock()  # Graphviz keeps global state
 
 
-def rendered(dot: str, format: str) -> bytes:
+def rendered(digraph: graphviz.Digraph, format: str) -> bytes:
     with _one_at_a_time:
         _load_fonts()
-        graph = pygraphviz.AGraph(string=dot)
+        graph = pygraphviz.AGraph(string=digraph.source)
         if format == "png":
             graph.graph_attr.update({key: value for key, value in PNG.items() if not graph.graph_attr.get(key)})
-        _lay_out(graph)
+        _lay_out(graph, digraph.engine)
         return bytes(graph.draw(format=format, prog="nop2"))
 
 
-def _lay_out(graph: Any) -> None:
+def _lay_out(graph: Any, engine: str) -> None:
     least_sizes = {node: {key: node.attr.get(key) or "" for key in ("width", "height")} for node in graph}
-    graph.layout("dot")
+    graph.layout(engine)
     for node, size in least_sizes.items():
         node.attr.update(size)  # or a double outline would be added to the size a second time
     for edge in graph.edges():
-        if edge.attr.get("lp") and graph.graph_attr.get("rankdir") == "LR":
+        if edge.attr.get("lp") and edge.attr.get("pos") and (engine, graph.graph_attr.get("rankdir")) == ("dot", "LR"):
             _lower_label(edge.attr)
 
 
 def _lower_label(edge: Any) -> None:
     """Graphviz places a label before it bends the edge, which may leave the label far above it."""
-    (x, y), *corners = (np.array(point.split(",")[-2:], float) for point in (edge["lp"], *edge["pos"].split()[1:]))
+    points = (point for point in edge["pos"].split(";")[0].split() if point[0] not in "se")  # less the arrow tips
+    (x, y), *corners = (np.array(point.split(","), float) for point in (edge["lp"], *points))
     t = np.linspace(0, 1, 20)[:, None]
     pieces = zip(corners[::3], corners[1::3], corners[2::3], corners[3::3], strict=False)
     curve = np.vstack([(1 - t) ** 3 * a + 3 * t * (1 - t) * ((1 - t) * b + t * c) + t**3 * d for a, b, c, d in pieces])
@@ -58,9 +60,9 @@ def _lower_label(edge: Any) -> None:
     edge["lp"] = f"{x},{min(y, below + reach[1])}"
 
 
-def svg(dot: str) -> str:
+def svg(digraph: graphviz.Digraph) -> str:
     """One `svg` element that shrinks to fit, without the node ids that Graphviz offers as tooltips."""
-    document = rendered(dot, "svg").decode()
+    document = rendered(digraph, "svg").decode()
     element = re.sub(r"<!--.*?-->\n|<title>.*?</title>\n", "", document[document.index("<svg") :])
     return element.replace("<svg", '<svg style="max-width:100%;height:auto"', 1)
 

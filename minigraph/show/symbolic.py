@@ -1,7 +1,7 @@
 """Formulas as SymPy expressions."""
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from fractions import Fraction
 from functools import partial
 from typing import Any
@@ -41,6 +41,12 @@ ON_NUMBERS: dict[Any, Callable[..., Any]] = {
 ON_ARRAYS = (ew.neg, ew.add, ew.sub, ew.mul, ew.div, ew.power, ew.sqrt, ew.exp, ew.log, ew.sin, ew.cos, ew.tanh)
 
 
+def _computed(f: Call, values: Sequence[Any]) -> Any:
+    """SymPy may have cancelled an array down to a number, so each value gets its shape back."""
+    operands = [np.broadcast_to(value * 1.0, arg.shape) for value, arg in zip(values, f.args, strict=True)]
+    return f.op.compute(operands, f.params) * 1.0
+
+
 class Symbolic:
     """Writes formulas in the user's names alone: those that have a definition are replaced by it."""
 
@@ -66,12 +72,10 @@ class Symbolic:
             case Call(op, args) if op in (ON_ARRAYS if f.shape else ON_NUMBERS):
                 return ON_NUMBERS[op](*map(self, args))
             case Call(op, args, _, params):
-                function = self._function(
-                    op.name, repr((id(op), params)), lambda *values: op.compute(list(values), params) * 1.0
-                )
-                return function(*map(self, args))
+                key = repr((id(op), params, [arg.shape for arg in args]))
+                return self._function(op.name, key, lambda *values: _computed(f, values))(*map(self, args))
         data = np.asarray(evaluated(f).value)
-        return self._function("array" if isinstance(f, Value) else "ones", repr(f), lambda: data)()
+        return self._function("array" if isinstance(f, Value) else "ones", str(id(f)), lambda: data)()
 
     def _function(self, name: str, key: str, implementation: Callable[..., Any]) -> Any:
         """SymPy has no broadcasting, so an op on arrays is a function of its own, which `lambdify` can run."""

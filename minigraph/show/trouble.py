@@ -2,13 +2,14 @@
 
 import numpy as np
 
-from ..core import elementwise as ew
 from ..core import faults
 from ..core.backprop import Slopes
 from ..core.kinds import Composite
 from ..core.node import Node, as_computed, raw, walk
 from .outline import Box, Outline
 from .values import is_finite
+
+VISIBLE = 1e-5  # the smallest relative error that could show in the printed digits
 
 
 def origins(outline: Outline) -> dict[Box, str]:
@@ -21,8 +22,7 @@ def origins(outline: Outline) -> dict[Box, str]:
             owner = owners.get(origin, box)
             found[owner] = f"{_word(origin.value)} {'in this input' if owner.kind != 'result' else _began(origin)}"
     if is_finite(root.node.value) and (variable := _spoiled_variable(outline)):
-        slopes = Slopes()
-        slopes.add(root.node, np.ones_like(root.node.value)[()], None)
+        slopes = Slopes(root.node, np.ones_like(root.node.value)[()])
         slopes.sweep(walk([root.node], as_computed))
         origin = faults.gradient_origin(variable.node, slopes)
         found.setdefault(owners.get(origin, root), f"{_word(variable.gradient)} in the gradient {_began(origin)}")
@@ -56,13 +56,8 @@ def _began(origin: Node) -> str:
 def rescued(box: Box) -> tuple[Node, np.ndarray] | None:
     """The last step of the box where plain arithmetic would have gone wrong, and what it would have given."""
     for node in reversed(box.folded):
-        if node.op and node.twin is not None and node.op is not ew.mul and not isinstance(node.op, Composite):
+        if node.op and node.twin is not None and not isinstance(node.op, Composite):
             plain = node.op.compute([raw(x) for x in node.inputs], node.params)
-            if is_finite(node.value) and not agree(plain, node.value):
+            if is_finite(node.value) and not np.allclose(plain, node.value, rtol=VISIBLE, atol=0):
                 return node, plain
     return None
-
-
-def agree(a: np.ndarray, b: np.ndarray) -> bool:
-    """Whether a reader would see the same digits."""
-    return bool(np.allclose(a, b, rtol=1e-5, atol=0))

@@ -162,6 +162,13 @@ def test_the_graph_can_be_restyled(logistic, tmp_path):
     assert imread(tmp_path / "tall.png").shape[0] > imread(tmp_path / "wide.png").shape[0]
 
 
+@pytest.mark.parametrize(("kind", "change"), [("graph", {"splines": "none"}), ("edge", {"dir": "none"})])
+def test_edges_can_be_restyled(logistic, kind, change):
+    picture = mg.draw(logistic())
+    getattr(picture.graph, f"{kind}_attr").update(change)
+    assert not any(edge.find(SVG + "polygon") is not None for edge in groups(picture, "edge"))
+
+
 def test_notebooks_get_an_svg_that_fits(logistic):
     svg = ElementTree.fromstring(mg.draw(logistic())._repr_svg_())
     assert "max-width:100%" in svg.get("style")

@@ -101,6 +101,7 @@ def test_formulas_on_arrays(program, shape, reduce, pattern, rng):
     [
         *((mg.matmul, *shapes) for shapes in [((3,), (3,)), ((2, 3), (3,)), ((3,), (3, 2)), ((3, 3), (3, 3))]),
         *((mg.matmul, *shapes) for shapes in [((2, 2, 3), (3, 2)), ((3,), (2, 3, 2)), ((1, 3), (3,)), ((3, 1), (1,))]),
+        (lambda a, b: np.eye(3) @ a + np.ones((3, 3)) @ b, (3,), (3,)),
         (mg.outer, (2,), (3,)),
         (mg.outer, (2, 2), (3,)),
         (lambda a, b: mg.stack([a, b, a]), (), ()),

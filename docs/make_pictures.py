@@ -1,0 +1,59 @@
+"""Make the pictures of pictures.md. The screenshot needs playwright, and Chromium on the PATH."""
+
+import shutil
+import tempfile
+from pathlib import Path
+
+import numpy as np
+from playwright.sync_api import sync_playwright
+
+import minigraph as mg
+
+IMAGES = Path(__file__).parent / "images"
+
+
+def logistic() -> mg.Node:
+    w1, w2, b = mg.Node(0.5, name="w1"), mg.Node(-0.25, name="w2"), mg.Node(0.5, name="b")
+    x1, x2, y = mg.constant(2, name="x1"), mg.constant(3, name="x2"), mg.constant(1, name="y")
+    z = (w1 * x1 + w2 * x2 + b).named("z")
+    a = mg.sigmoid(z).named("a")
+    return (-(y * mg.log(a) + (1 - y) * mg.log(1 - a))).named("L")
+
+
+def softmax() -> mg.Node:
+    rng = np.random.default_rng(0)
+    X, Y = mg.constant(rng.normal(size=(50, 2)), name="X"), mg.constant(np.eye(3)[rng.integers(3, size=50)], name="Y")
+    Z = (X @ mg.Node([[1, 0, -1], [0, 2, 1]], name="W")).named("Z")
+    P = mg.softmax(Z).named("P")
+    return (-mg.mean(mg.sum(Y * mg.log(P), axis=1))).named("J")
+
+
+def fault() -> mg.Node:
+    x, y = mg.Node(1, name="x"), mg.Node(2, name="y")
+    u = (x - 3).named("u")
+    return (y * (mg.log(u) + y).named("v")).named("f")
+
+
+def summary() -> mg.Node:
+    x = total = mg.Node(0.1, name="x")
+    for _ in range(20_000):
+        total = mg.sin(total) * total + x
+    return total.named("f")
+
+
+def screenshot(node: mg.Node, steps: int, path: Path) -> None:
+    with tempfile.TemporaryDirectory() as folder, sync_playwright() as playwright:
+        mg.draw(node).save(html := Path(folder, "graph.html"))
+        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
+        page = browser.new_page(viewport={"width": 1200, "height": 600}, reduced_motion="reduce")
+        page.goto(html.as_uri())
+        for _ in range(steps):
+            page.keyboard.press("ArrowRight")
+        page.screenshot(path=path)
+
+
+if __name__ == "__main__":
+    for graph in (logistic, softmax, fault, summary):
+        mg.draw(graph()).save(IMAGES / f"{graph.__name__}.svg")
+    mg.draw(logistic(), detail="ops").save(IMAGES / "logistic-ops.svg")
+    screenshot(logistic(), 6, IMAGES / "step-through.png")
