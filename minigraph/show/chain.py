@@ -144,7 +144,8 @@ class Chain:
         elif isinstance(f.op, Composite) and not f.op.shown:
             yield from self._paths(self._expanded(f), slope)
         else:
-            out = name if name and not is_arithmetic(f.op) else f
+            # The slope of max asks which entry equals it, and only the same arithmetic on both sides can tell.
+            out = name if name and not is_arithmetic(f.op) and f.op not in (arrays.max, arrays.min) else f
             for i, arg in enumerate(f.args):
                 if f.op.has_slope_in(i) and _is_active(arg):
                     step = _traced(_rule(f, i), [slope, out, *f.args])

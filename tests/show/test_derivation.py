@@ -47,6 +47,7 @@ def test_logistic_regression_reads_as_in_a_textbook(logistic):
         ("p = exp(z)/sum(exp(z)); L = -log(p[1])", "z=[1,2]", "= p − onehot(1) ="),
         (f"a = σ(X@w); L = mean({LOSS[4:]})", "X=[[1,2],[3,4]] w=[0,1] y=[0,1]", "Xᵀ(a − y)/m"),
         ("r = W@x - y; L = sum(r^2)/2", "W=[[1,2],[3,4]] x=[0,1] y=[0,1]", "= rxᵀ ="),
+        ("f = max(x)", "x=[1,2]", "= [x = max(x)]/Σ([x = max(x)]) ="),
         ("f = sum(x)^2", "x=[0.5,0.5]", "= 2·Σ(x)·ones(2) ="),
     ],
 )
