@@ -36,7 +36,9 @@ class Compiled:
 
     def __call__(self, *args: Any, **options: Any) -> Any:
         data: list[Any] = []
-        key = signature(args, data), signature([options], data) if options else ()
+        key = signature(args, data)
+        if options:
+            key = key, signature([options], data)
         trace = self._traces.get(key)
         if trace is None:
             if any(isinstance(x, Node) for x in data):  # an outer `grad` or `compile` needs the graph itself

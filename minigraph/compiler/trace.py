@@ -30,7 +30,8 @@ class Trace:
         args, options = tree.mapped(traced, (args, options))
         result = f(*args, **options)
         self.outputs = [as_node(x) for x in tree.leaves(result) if not is_static(x)]
-        self.assemble = _assembler(result, iter(range(len(self.outputs))))
+        is_flat = type(result) is tuple and all(isinstance(x, Node) for x in result)
+        self.assemble = tuple if is_flat else _assembler(result, iter(range(len(self.outputs))))
         graph = walk(self.outputs, as_computed)
         self.has_gradients = any(node.traits & ACTIVE for node in graph)
         first = min((node.serial for node in self.placeholders), default=np.inf)
@@ -56,6 +57,8 @@ class Trace:
         runner = self.runner
         if runner is None:
             return self.f(*args, **options)
+        if runner.fused and (values := runner.fused(data)) is not None:
+            return self.assemble(values)
         values, is_finite = runner(data)
         if not is_finite and runner is self.hopeful:
             values, is_finite = self.careful(data)

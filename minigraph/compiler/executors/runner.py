@@ -28,7 +28,7 @@ class Runner:
     def __init__(self, plan: Plan, wanted: str) -> None:
         self.plan, self.chooser = plan, Chooser(plan, wanted)
         self.executors = [self.executor(stage, None) for stage, _, _ in plan.stages]
-        self.fused: Callable[[list[Any]], list[Any] | None] | None = None
+        self.fused: Callable[[list[Any]], list[Any] | None] | None = None  # a quicker call, to try first
 
     @property
     def choice(self) -> Choice:
@@ -39,8 +39,6 @@ class Runner:
 
     def __call__(self, data: list[Any]) -> tuple[list[Any], bool]:
         """The outputs, and whether they are all finite."""
-        if self.fused and (values := self.fused(data)) is not None:
-            return values, True
         rows = None if self.chooser.is_settled else self.chooser.count_call()
         if rows:
             self.executors = list(map(self.executor, self.chooser.stages, rows))
@@ -53,7 +51,7 @@ class Runner:
             from .native import fused
 
             self.fused = fused(plan, executors)
-        values = []
+        values: list[Any] = []
         for k in plan.outputs:
             values.append(_for_the_user(slots[k], [*data, *values]))
         return values, all(np.isfinite(x).all() for x in values if place_of(x) != "dask")

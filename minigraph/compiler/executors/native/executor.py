@@ -1,6 +1,5 @@
 """Run a stage's kernel on blocks of rows, across threads."""
 
-import functools
 import operator
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -40,7 +39,7 @@ class Native:
 
         def block(start: int, stop: int) -> list[Any]:
             outputs = [by_row[k] if k in by_row else np.empty(x.shape, x.dtype) for k, x in enumerate(values)]
-            kernel((*inputs, *outputs), rows, start, stop)
+            kernel((*inputs, *outputs, np.array([rows, start, stop], np.int64)))
             return outputs
 
         return in_blocks(self.stage, block, rows, self.block_rows, threads)
@@ -51,28 +50,29 @@ def fused(plan: Plan, executors: Sequence[Any]) -> Callable[[list[Any]], list[An
 
     The function gives None if a result is not finite, or if an array is laid out otherwise than in the last call.
     """
-    calls, allocators = [], {}
+    calls, results, bounds = [], {}, list[Any]()
     for (stage, reads, writes), executor in zip(plan.stages, executors, strict=True):
         rows = plan.rows if stage.over_rows else 1
         if not isinstance(executor, Native) or rows > executor.block_rows:
             return None
-        calls.append((executor.latest, operator.itemgetter(*reads, *writes), rows))
-        allocators.update({k: _allocator(step.value, rows) for k, step in zip(writes, stage.results, strict=True)})
-    if len(allocators.keys() & plan.outputs) < len(plan.outputs):  # some output needs a copy
-        return None
-    constants, fresh = [x for x in plan.slots if x is not None], [allocators[k] for k in sorted(allocators)]
+        bounds.insert(0, np.array([rows, 0, rows], np.int64))
+        calls.append((executor.latest, operator.itemgetter(*reads, *writes, -len(bounds))))
+        results.update({k: step.value for k, step in zip(writes, stage.results, strict=True)})
+    constants = [x for x in plan.slots if x is not None]
+    idle: list[list[Any]] = []  # a call borrows its working arrays from here, so no two threads share any
 
     def run(data: list[Any]) -> list[Any] | None:
-        slots = data + constants + [allocate() for allocate in fresh]
-        for kernel, arrays_of, rows in calls:
-            if kernel(arrays_of(slots), rows, 0, rows) != FINITE:
+        try:
+            borrowed = idle.pop()
+        except IndexError:
+            borrowed = [*constants, *(results[k].by_columns(plan.rows) for k in sorted(results)), *bounds]
+        slots, values = data + borrowed, []
+        for kernel, arrays_of in calls:
+            if kernel(arrays_of(slots)) != FINITE:
                 return None
-        return [x if (x := slots[k]).ndim else x[()] for k in plan.outputs]
+        for k in plan.outputs:
+            values.append(x.copy("K") if (x := slots[k]).ndim else x[()])
+        idle.append(borrowed)
+        return values
 
     return run
-
-
-def _allocator(value: Value, rows: int) -> Callable[[], Any]:
-    if value.axis is None or len(value.shape) == 1:
-        return functools.partial(np.empty, value.shape, value.dtype)
-    return functools.partial(value.by_columns, rows)

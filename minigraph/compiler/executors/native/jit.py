@@ -9,7 +9,7 @@ from collections.abc import Callable
 import llvmlite.binding as llvm
 
 Kernel = Callable[..., int]
-SIGNATURE = ctypes.CFUNCTYPE(ctypes.c_int32, ctypes.py_object, *[ctypes.c_int64] * 3)  # a call releases the GIL
+SIGNATURE = ctypes.CFUNCTYPE(ctypes.c_int32, ctypes.py_object)  # a call releases the GIL
 
 llvm.initialize_native_target()
 llvm.initialize_native_asmprinter()

@@ -1,9 +1,9 @@
 """Print a row's arithmetic as a loop that takes several rows at a time.
 
-    status = kernel(arrays, rows, start, stop)
+    status = kernel((*inputs, *outputs, array([rows, start, stop])))
 
-`arrays` is a Python tuple of the stage's inputs and outputs, and `start` is a multiple of the lanes. There must be a
-row for each lane: the last group steps back over rows that are done already, so that nothing past an array is read.
+The one argument is a Python tuple, as that makes the cheapest call. `start` is a multiple of the lanes. There must be
+a row for each lane: the last group steps back over rows that are done already, so nothing past an array is read.
 """
 
 from collections.abc import Sequence
@@ -28,7 +28,7 @@ INTRINSICS = {"abs": "fabs", "sqrt": "sqrt", "fma": "fmuladd"}
 
 def kernel_text(stage: Stage, row: Row, layouts: Sequence[Layout], lanes: int) -> str:
     code = _Kernel(stage, row, layouts, lanes).code
-    head = "define i32 @kernel(ptr %arrays, i64 %rows, i64 %start, i64 %stop) nounwind {"
+    head = "define i32 @kernel(ptr %arrays) nounwind {"
     return "\n".join([*code.globals.values(), head, *code.lines, "}"])
 
 
@@ -45,6 +45,9 @@ class _Kernel:
             for k, (spec, layout) in enumerate(zip(stage.inputs, layouts, strict=True))
         ]
         self.targets = [field(code, len(stage.inputs) + k, DATA) for k in range(len(stage.outputs))]
+        bounds = field(code, len(stage.inputs) + len(stage.outputs), DATA)
+        for k, name in enumerate(("%rows", "%start", "%stop")):
+            code.do(f"{name} = load i64, ptr {code.at(bounds, k, 'i64')}")
         self._check_layouts()
 
         self._blocks()
