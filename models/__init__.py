@@ -1,7 +1,7 @@
 """Linear and logistic regression as scikit-learn estimators.
 
-A fit reads its `inputs`, lays out the `terms`, drops the redundant ones (`conditioning`), and minimises a textbook
-cost (`costs`, `descent`). Every pass over the rows is a compiled function, so it runs where the data lives.
+A fit codes its `columns` and `targets`, lays out the `terms`, drops the redundant ones (`conditioning`), and minimises
+a textbook cost (`costs`, `descent`). Every pass over the rows is a compiled function, so it runs where the data lives.
 """
 
 from .linear import LinearRegression

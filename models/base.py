@@ -3,6 +3,7 @@
 import functools
 import math
 import warnings
+from abc import ABC, abstractmethod
 from collections.abc import Callable
 from numbers import Integral, Real
 from typing import TYPE_CHECKING, Any, ClassVar, Self
@@ -13,7 +14,8 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 import minigraph as mg
 
-from . import inputs, partitions, plots, saving, survey
+from . import partitions, plots, saving, survey, targets
+from .columns import Columns, columns_of, header, matrix, precisions
 from .costs import Data, Loss, one_hot, ridge, total
 from .descent import Progress
 from .fit import Fit
@@ -27,7 +29,7 @@ if TYPE_CHECKING:
 SAMPLE_ROWS, PLOTTED_ROWS = 200, 5_000
 
 
-class Model(BaseEstimator):  # type: ignore[misc]
+class Model(BaseEstimator, ABC):  # type: ignore[misc]
     SOLVERS: ClassVar[tuple[str, ...]]
     _fit: Fit
 
@@ -46,10 +48,10 @@ class Model(BaseEstimator):  # type: ignore[misc]
     def fit(self, X: Any, y: Any, sample_weight: Any = None, progress: Progress | None = None) -> Self:
         """Fit to arrays or DataFrames. A weight counts the repeats of its row. `progress(step, cost)` follows along."""
         self._check_options()
-        X = inputs.matrix(X)
+        X = matrix(X)
         options = Options(float(self.l2), self.solver, self.SOLVERS, int(self.max_iter), progress)
-        fit, cautions = self._train(self._problem(*inputs.checked(X, y, sample_weight)), options)
-        self._adopt(fit, inputs.header(X))
+        fit, cautions = self._train(self._problem(*targets.checked(X, y, sample_weight)), options)
+        self._adopt(fit, header(X))
         for caution in cautions:
             warnings.warn(caution, stacklevel=2)
         return self
@@ -67,29 +69,27 @@ class Model(BaseEstimator):  # type: ignore[misc]
             raise ValueError(f"solver must be one of {', '.join(('auto', *self.SOLVERS))}, not {self.solver!r}.")
 
     def _problem(self, X: Any, y: Any, weights: Any) -> Problem:
-        columns = inputs.columns_of(X)
+        columns = columns_of(X)
         terms = Terms(columns.counts, int(self.degree), bool(self.interaction_only), bool(self.fit_intercept))
-        classes = inputs.classes_of(y) if is_classifier(self) else None
-        data = inputs.coded(columns, classes, X, y, weights)
+        classes = targets.classes_of(y) if is_classifier(self) else None
+        data = targets.coded(columns, classes, X, y, weights)
         sample = survey.sample(data, SAMPLE_ROWS)
         design = design_for(terms, sample.X)
         if classes is None:
             data = data._replace(units=centre_and_scale(sample.y, terms.intercept))
-        return Problem(
-            columns, classes, design, data, survey.surveyed(design, data, columns, classes), inputs.precisions(X)
-        )
+        return Problem(columns, classes, design, data, survey.surveyed(design, data, columns, classes), precisions(X))
 
-    def _train(self, problem: Problem, options: Options) -> tuple[Fit, list[Warning]]:
-        raise NotImplementedError
+    @abstractmethod
+    def _train(self, problem: Problem, options: Options) -> tuple[Fit, list[Warning]]: ...
 
-    def predict(self, X: Any) -> Any:
-        raise NotImplementedError
+    @abstractmethod
+    def _loss(self) -> Loss: ...
 
-    def _loss(self) -> Loss:
-        raise NotImplementedError
+    @abstractmethod
+    def predict(self, X: Any) -> Any: ...
 
-    def _adopt(self, fit: Fit, header: Any) -> None:
-        validate_data(self, header, skip_check_array=True)
+    def _adopt(self, fit: Fit, no_rows: Any) -> None:
+        validate_data(self, no_rows, skip_check_array=True)
         self._fit, first = fit, int(fit.design.terms.intercept)
         self.terms_ = fit.names[first:]
         self.levels_ = {name: own for name, own in zip(fit.columns.names, fit.columns.levels, strict=True) if own}
@@ -100,8 +100,8 @@ class Model(BaseEstimator):  # type: ignore[misc]
 
     def _read(self, X: Any) -> Any:
         check_is_fitted(self)
-        X = inputs.matrix(X, has_text=bool(self.levels_))
-        validate_data(self, inputs.header(X), reset=False, skip_check_array=True)
+        X = matrix(X, has_text=bool(self.levels_))
+        validate_data(self, header(X), reset=False, skip_check_array=True)
         return X
 
     def _for_each_row(self, X: Any, formula: Callable[..., Any], width: tuple[int, ...], *args: Any) -> Any:
@@ -110,13 +110,15 @@ class Model(BaseEstimator):  # type: ignore[misc]
         return partitions.lazily(work, X, float, width)
 
     def _sample(self, X: Any, y: Any, weights: Any = None, size: int | None = PLOTTED_ROWS) -> Data:
-        data = inputs.coded(self._fit.columns, self._fit.classes, *inputs.checked(self._read(X), y, weights))
-        return survey.sample(data, size or partitions.row_count(data.X))
+        data = targets.coded(self._fit.columns, self._fit.classes, *targets.checked(self._read(X), y, weights))
+        sample = survey.sample(data, size or partitions.row_count(data.X))
+        survey.surveyed(self._fit.design, sample, self._fit.columns, self._fit.classes)
+        return sample
 
     def _predicted_beside(self, X: Any, y: Any, weights: Any) -> tuple[Any, ...]:
         """The predictions, y and the weights, aligned where they live. scikit-learn's scores would gather them."""
-        X, y, weights = inputs.checked(self._read(X), y, weights)
-        y, weights = map(inputs.as_array, (y, weights))
+        X, y, weights = targets.checked(self._read(X), y, weights)
+        y, weights = map(targets.as_array, (y, weights))
         return partitions.aligned(self.predict(X), y=y, sample_weight=weights)
 
     def summary(self, level: float = 0.95) -> Summary:
@@ -166,7 +168,7 @@ def _formula_on_rows(formula: Callable[..., Any], design: Design, X: Any, args: 
     return formula(design.matrix(X), *args), mg.max(abs(design.terms.read(X)), axis=0)
 
 
-def _evaluated(columns: inputs.Columns, design: Design, formula: Callable[..., Any], args: Any, X: Any) -> Any:
+def _evaluated(columns: Columns, design: Design, formula: Callable[..., Any], args: Any, X: Any) -> Any:
     coded = columns.coded(X)
     if not len(X):
         return formula(np.empty((0, len(design.terms))), *args)

@@ -63,7 +63,7 @@ class Data(NamedTuple):
 
     @property
     def target(self) -> Any:
-        return self.y if self.units is None else (self.y - self.units[0]) * self.units[1]
+        return self.y if self.units is None else (self.y.astype(float) - self.units[0]) * self.units[1]
 
     def in_units_of_y(self, cost: float) -> float:
         return cost if self.units is None else cost / self.units[1] / self.units[1]

@@ -5,7 +5,7 @@ from typing import Any
 
 from scipy import stats
 
-from .inputs import Columns
+from .columns import Columns
 from .partitions import Array
 from .terms import Design
 

@@ -78,7 +78,7 @@ class LinearRegression(RegressorMixin, Model):  # type: ignore[misc]
 
 @mg.compile
 def _sums_of_squares(predicted: Any, y: Any, weights: Any) -> Any:
-    mean = total(y, weights) / (len(y) if weights is None else mg.sum(weights))
+    mean = total(y.astype(float), weights) / (len(y) if weights is None else mg.sum(weights.astype(float)))
     return total((y - predicted) ** 2, weights), total((y - mean) ** 2, weights)
 
 
@@ -115,9 +115,7 @@ def _statistics(training: Training, squares: float, scale: float) -> dict[str, f
     if not training.has_inference:
         return statistics
     if freedom <= 0:
-        training.warn(
-            f"{len(training.kept):,} term(s) use up all {survey.rows:g} row(s), leaving none to measure error."
-        )
+        training.warn(f"The terms use up all {survey.rows:g} row(s), which leaves none to measure the error.")
         return statistics
     statistics |= {
         "adjusted R²": 1 - unexplained * (survey.rows - intercept) / freedom,

@@ -72,8 +72,8 @@ class LogisticRegression(ClassifierMixin, Model):  # type: ignore[misc]
     def _loss(self) -> Loss:
         return _loss_for(self.classes_)
 
-    def _adopt(self, fit: Fit, header: Any) -> None:
-        super()._adopt(fit, header)
+    def _adopt(self, fit: Fit, no_rows: Any) -> None:
+        super()._adopt(fit, no_rows)
         assert fit.classes is not None
         self.classes_ = fit.classes
         self.coef_, self.intercept_ = np.atleast_2d(self.coef_), np.atleast_1d(self.intercept_)

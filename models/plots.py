@@ -100,7 +100,7 @@ def residuals(fit: Fit, data: Data, ax: Axes | None) -> Axes:
         reach = 2 * np.sqrt(grid * (1 - grid) * bins / len(p))
         ax.fill_between(grid, -reach, reach, color="0.5", alpha=0.15, lw=0, label="±2 standard errors")
     ax.axhline(0, color="0.15", lw=1)
-    return _finished(ax)
+    return _finished(ax, place="best" if fit.classes is None else "upper left")
 
 
 def _binned(bins: int, *columns: Array) -> Any:
@@ -170,9 +170,9 @@ def _axes(ax: Axes | None, across: str, up: str) -> Axes:
     return ax
 
 
-def _finished(ax: Axes, remark: str = "", legend_title: str = "") -> Axes:
+def _finished(ax: Axes, remark: str = "", legend_title: str = "", place: Any = "best") -> Axes:
     ax.set_title(remark, loc="right", fontsize="small", color="0.4")
-    legend = ax.legend(title=printable(legend_title), loc="best", fontsize="small")
+    legend = ax.legend(title=printable(legend_title), loc=place, fontsize="small")
     for handle in legend.legend_handles:
         if handle is not None and hasattr(handle, "set_sizes"):  # faint little dots would make a poor key
             handle.set(sizes=[24], alpha=1)

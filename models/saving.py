@@ -7,8 +7,8 @@ from typing import Any
 import msgspec
 import numpy as np
 
+from .columns import Columns
 from .fit import Fit
-from .inputs import Columns
 from .terms import Design, Terms
 
 Label = bool | int | float | str

@@ -1,28 +1,30 @@
 """A first look at the data: a sample that sets the units, and one pass that finds anything that is not a number."""
 
 import functools
+import math
 from typing import Any, NamedTuple
 
 import numpy as np
 
 import minigraph as mg
 
+from .columns import Columns
 from .costs import Data, total
-from .inputs import Columns
 from .partitions import Array, each, fetched, row_count
 from .terms import Design
 
 
 def sample(data: Data, size: int) -> Data:
-    """About `size` evenly spaced rows, in NumPy. Rows with no weight are left out."""
-    rows = slice(None, None, -(-row_count(data.X) // size))
-    parts = zip(*each(functools.partial(_rows, rows), data.X, data.y, data.weights), strict=True)
+    """About `size` rows in NumPy, in order and the same each time. Rows with no weight are left out."""
+    work = functools.partial(_rows, size / row_count(data.X))
+    parts = zip(*each(work, data.X, data.y, data.weights), strict=True)
     X, y, weights = (np.concatenate(part) for part in parts)
     counted = weights > 0 if (weights > 0).any() else slice(None)
     return Data(X[counted], y[counted], None if data.weights is None else weights[counted])
 
 
-def _rows(rows: slice, X: Any, y: Any, weights: Any) -> list[Array]:
+def _rows(share: float, X: Any, y: Any, weights: Any) -> list[Array]:
+    rows = np.sort(np.random.default_rng(0).choice(len(y), min(math.ceil(share * len(y)), len(y)), replace=False))
     X, y = fetched(X, rows), fetched(y, rows)
     return [np.asarray(x, float) for x in (X, y, np.ones(len(y)) if weights is None else fetched(weights, rows))]
 
@@ -39,7 +41,7 @@ class Survey(NamedTuple):
 def _sums(design: Design, data: Data, classes: Any) -> Any:
     y, weights = data.target, data.weights
     of_y = mg.stack([y, y * y], axis=1) if classes is None else 1.0 * (y[:, None] == classes)
-    of_weights = (len(y), 1) if weights is None else (mg.sum(weights), mg.min(weights))
+    of_weights = (len(y), 1) if weights is None else (mg.sum(weights.astype(float)), mg.min(weights))
     return total(design.matrix(data.X) ** 2, weights), total(of_y, weights), *of_weights
 
 

@@ -7,11 +7,11 @@ import numpy as np
 from scipy import sparse
 from sklearn.exceptions import ConvergenceWarning
 
+from .columns import Columns
 from .conditioning import conditioned, rounding
 from .costs import Data, Loss, Objective, Point
 from .descent import CONVERGED, Descent, Progress
 from .fit import Fit
-from .inputs import Columns
 from .partitions import Array
 from .survey import Survey
 from .terms import MAX_TERMS, Design

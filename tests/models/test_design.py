@@ -78,6 +78,16 @@ def test_a_column_called_intercept_stays_apart():
 
 
 @both
+@pytest.mark.parametrize("dtype", [np.float32, np.float16, np.int8, bool])
+def test_narrow_types_are_read_as_doubles(Model, dtype):
+    target = X[:, 0] ** 2 * Y if Model is LinearRegression else Y
+    narrow = [x.astype(dtype) for x in (np.maximum(3 * X, 0), target, np.abs(3 * X[::-1, 2]))]
+    model, wide = Model().fit(*narrow), Model().fit(*(x.astype(float) for x in narrow))
+    assert_allclose(model.summary().table, wide.summary().table, rtol=1e-11, atol=1e-14)
+    assert_allclose(model.predict(narrow[0]), wide.predict(narrow[0]), atol=1e-14)
+
+
+@both
 def test_a_weight_counts_repeats(Model):
     repeats = np.arange(300) % 4
     weighted, repeated = (

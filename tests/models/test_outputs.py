@@ -123,3 +123,16 @@ def test_a_saved_model_is_the_same_model(kind):
 def test_a_damaged_field_is_named(field, value):
     with pytest.raises(ValueError, match=f"damaged.*{field}"):
         from_dict({**fitted("binary").to_dict(), field: value})
+
+
+def test_text_that_looks_like_a_number_is_saved_as_text():
+    table, y = pd.DataFrame({"rank": np.tile(["1", "2.0", "true", "null"], 100)}), np.where(RADIUS > 1, "0", "nan")
+    model = from_dict(json.loads(json.dumps(LogisticRegression().fit(table, y).to_dict())))
+    assert (model.levels_, list(model.classes_)) == ({"rank": ["1", "2.0", "null", "true"]}, ["0", "nan"])
+
+
+def test_a_plot_refuses_rows_that_the_model_cannot_take():
+    with pytest.raises(ValueError, match="'b' has missing"):
+        fitted("linear").plot_residuals(TABLE.assign(b=np.nan), RADIUS)
+    with pytest.raises(ValueError, match="category 7"):
+        fitted("softmax").plot_residuals(TABLE, np.full(400, 7))

@@ -1,16 +1,14 @@
-"""From what users pass to numbers: tables, labels and weights. Nothing that is already numbers is copied."""
+"""From the X that users pass to numbers. What is already numbers is not copied."""
 
-import functools
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from pandas.api import types
-from sklearn.utils import check_array, column_or_1d
+from sklearn.utils import check_array
 
-from .costs import Data
-from .partitions import Array, aligned, each, fetched, is_table, lazily, on_dask, on_gpu, together
+from .partitions import Array, each, is_table, lazily, on_dask, on_gpu
 from .terms import MAX_TERMS
 
 READ_IN_PLACE = [np.float64, np.float32, np.bool_, *(np.dtype(code).type for code in np.typecodes["AllInteger"])]
@@ -36,7 +34,7 @@ class Columns:
             return lazily(self.stacked, X, float, (len(self.names),))
         columns = (column for _, column in pd.DataFrame(X).items())
         return tuple(
-            _numbers(column, f"Column {name!r}") if levels is None else _codes(column, levels, f"Column {name!r}")
+            numbers(column, f"Column {name!r}") if levels is None else codes(column, levels, f"Column {name!r}")
             for column, name, levels in zip(columns, self.names, self.levels, strict=True)
         )
 
@@ -81,13 +79,13 @@ def precisions(X: Any) -> Array:
 
 
 def _categories(table: pd.DataFrame) -> list[Any]:
-    return [None if types.infer_dtype(column) in NUMBERS else _distinct(column) for _, column in table.items()]
+    return [None if types.infer_dtype(column) in NUMBERS else distinct(column) for _, column in table.items()]
 
 
 def _column_levels(parts: tuple[Any, ...], name: str) -> list[Any] | None:
     if not (filled := [part for part in parts if part is not None and len(part)]):
         return None
-    levels, kind = _levels(filled, f"Column {name!r}"), types.infer_dtype(filled[0])
+    levels, kind = levels_in(filled, f"Column {name!r}"), types.infer_dtype(filled[0])
     if kind in TIMES:
         raise ValueError(f"Column {name!r} holds dates or times. Turn it into a number, such as days since a start.")
     if kind == "complex" or kind.startswith("mixed"):
@@ -102,12 +100,12 @@ def _blocks(values: Any) -> list[Any]:
     return [values.iloc[start : start + BLOCK_ROWS] for start in range(0, len(values) or 1, BLOCK_ROWS)]
 
 
-def _distinct(values: Any) -> Any:
+def distinct(values: Any) -> Any:
     found = pd.concat(pd.Series(block.unique()[: MAX_TERMS + 1]) for block in _blocks(values))
     return found.drop_duplicates().iloc[: MAX_TERMS + 1]
 
 
-def _levels(parts: list[Any], what: str) -> Any:
+def levels_in(parts: list[Any], what: str) -> Any:
     """The distinct values of all the partitions, sorted, or in the order of their categories."""
     levels = pd.concat([part for part in parts if len(part)] or parts).drop_duplicates()
     if levels.isna().any():
@@ -118,22 +116,22 @@ def _levels(parts: list[Any], what: str) -> Any:
     return levels.sort_values(key=(lambda values: values.map(str)) if is_mixed else None)
 
 
-def _codes(values: Any, levels: Any, what: str) -> Array:
+def codes(values: Any, levels: Any, what: str) -> Array:
     index = pd.Index(levels, tupleize_cols=False)
     return np.concatenate([_block_codes(block, index, what) for block in _blocks(values)])
 
 
 def _block_codes(values: Any, levels: Any, what: str) -> Array:
-    codes = levels.get_indexer(values)
-    if len(codes) and codes.min() < 0:
-        if pd.isna(value := values.iloc[[codes.argmin()]].tolist()[0]):
+    places = levels.get_indexer(values)
+    if len(places) and places.min() < 0:
+        if pd.isna(value := values.iloc[[places.argmin()]].tolist()[0]):
             raise ValueError(f"{what} has missing values (NaN). Drop or fill those rows.")
         known = ", ".join(map(repr, list(levels)[:8])) + ", …" * (len(levels) > 8)
         raise ValueError(f"{what} has the category {value!r}, which the fit never saw. It knows {known}.")
-    return np.asarray(codes, np.min_scalar_type(len(levels)))
+    return np.asarray(places, np.min_scalar_type(len(levels)))
 
 
-def _numbers(values: Any, what: str) -> Array:
+def numbers(values: Any, what: str) -> Array:
     values = pd.Series(values, copy=False)
     if values.dtype.type in READ_IN_PLACE and isinstance(values.dtype, np.dtype):
         return np.asarray(values)
@@ -143,65 +141,3 @@ def _numbers(values: Any, what: str) -> Array:
         return np.asarray(values.to_numpy(float, na_value=np.nan))
     except (TypeError, ValueError) as error:
         raise ValueError(f"{what} must hold numbers: {error}.") from None
-
-
-def checked(X: Any, y: Any, weights: Any) -> list[Any]:
-    if y is None:
-        raise ValueError("This model requires y to be passed, but the target y is None.")
-    return together(X, _vector(y, "y"), None if weights is None else _vector(weights, "sample_weight"))
-
-
-def coded(columns: Columns, classes: Array | None, X: Any, y: Any, weights: Any) -> Data:
-    """The checked data as numbers."""
-    y = _real(y, "y") if classes is None else _class_numbers(y, classes)
-    weights = None if weights is None else _real(weights, "sample_weight")
-    return Data(*aligned(columns.coded(X), y=y, sample_weight=weights))
-
-
-def _vector(values: Any, name: str) -> Any:
-    """`values` in one dimension. A single column will do."""
-    if np.ma.is_masked(values):
-        raise ValueError(f"{name} has missing (masked) values. Drop or fill those rows.")
-    if not (is_table(values) or on_dask(values) or on_gpu(values)):
-        values = column_or_1d(values, warn=True) if name == "y" else np.asarray(values)
-    if values.ndim == 2 and values.shape[1] == 1:
-        return values[values.columns[0]] if is_table(values) else values[:, 0]
-    if values.ndim != 1:
-        raise ValueError(f"{name} should be a 1d array or a single column.")
-    return values
-
-
-def _real(values: Any, name: str) -> Any:
-    if on_gpu(values) or (on_dask(values) and not is_table(values) and values.dtype.type in READ_IN_PLACE):
-        return values
-    return lazily(functools.partial(_floats if on_dask(values) else _numbers, what=name), values, float)
-
-
-def _floats(values: Any, what: str) -> Array:
-    return np.asarray(_numbers(values, what), float)
-
-
-def as_array(values: Any) -> Any:
-    """A Series as an array in the same place."""
-    if not is_table(values):
-        return values
-    dtype = float if values.dtype.kind in "biuf" else object
-    return lazily(functools.partial(np.asarray, dtype=dtype), values, dtype)
-
-
-def classes_of(y: Any) -> Array:
-    parts = [_distinct(fetched(np.unique(y), slice(None)))] if on_gpu(y) else each(_distinct, y)
-    values = pd.concat(parts).drop_duplicates()
-    if values.dtype.kind == "f" and np.isinf(values).any():
-        raise ValueError("y holds infinity, which is no class.")
-    if values.dtype.kind == "f" and len(values) > 10 and (values.dropna() % 1).any():
-        raise ValueError("Unknown label type: y is continuous. LogisticRegression needs classes; try LinearRegression.")
-    classes = np.asarray(_levels(parts, "y").to_numpy())
-    return classes.astype(y.dtype) if y.dtype.kind in "SU" else classes
-
-
-def _class_numbers(y: Any, classes: Array) -> Any:
-    """Each label's place among the classes."""
-    if on_gpu(y):
-        return np.searchsorted(np.asarray(classes, like=y), y)
-    return lazily(functools.partial(_codes, levels=classes.tolist(), what="y"), y, np.min_scalar_type(len(classes)))

@@ -1,0 +1,96 @@
+"""From the y and the weights that users pass to numbers that line up with X."""
+
+import functools
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.utils import column_or_1d
+
+from .columns import READ_IN_PLACE, Columns, codes, distinct, levels_in, numbers
+from .costs import Data
+from .partitions import Array, aligned, each, fetched, is_table, lazily, on_dask, on_gpu, together
+
+
+def checked(X: Any, y: Any, weights: Any) -> list[Any]:
+    if y is None:
+        raise ValueError("This model requires y to be passed, but the target y is None.")
+    return together(X, _vector(y, "y"), None if weights is None else _vector(weights, "sample_weight"))
+
+
+def coded(columns: Columns, classes: Array | None, X: Any, y: Any, weights: Any) -> Data:
+    """The checked data as numbers."""
+    if classes is None:
+        y = _real(y, "y")
+    else:
+        y = lazily(functools.partial(_class_numbers, classes=classes), y, np.min_scalar_type(len(classes)))
+    weights = None if weights is None else _real(weights, "sample_weight")
+    return Data(*aligned(columns.coded(X), y=y, sample_weight=weights))
+
+
+def _vector(values: Any, name: str) -> Any:
+    """`values` in one dimension. A single column will do."""
+    if np.ma.is_masked(values):
+        raise ValueError(f"{name} has missing (masked) values. Drop or fill those rows.")
+    if not (is_table(values) or on_dask(values) or on_gpu(values)):
+        values = column_or_1d(values, warn=True) if name == "y" else np.asarray(values)
+    if values.ndim == 2 and values.shape[1] == 1:
+        return values[values.columns[0]] if is_table(values) else values[:, 0]
+    if values.ndim != 1:
+        raise ValueError(f"{name} should be a 1d array or a single column.")
+    return values
+
+
+def _real(values: Any, name: str) -> Any:
+    if on_gpu(values) or (on_dask(values) and not is_table(values) and values.dtype.type in READ_IN_PLACE):
+        return values
+    return lazily(functools.partial(_floats if on_dask(values) else numbers, what=name), values, float)
+
+
+def _floats(values: Any, what: str) -> Array:
+    return np.asarray(numbers(values, what), float)
+
+
+def as_array(values: Any) -> Any:
+    """A Series as an array in the same place."""
+    if not is_table(values):
+        return values
+    dtype = values.dtype if _is_numeric(values) else np.dtype(float if values.dtype.kind in "biuf" else object)
+    return lazily(functools.partial(np.asarray, dtype=dtype), values, dtype)
+
+
+def classes_of(y: Any) -> Array:
+    parts = each(_labels_in, y)
+    values = pd.concat(parts).drop_duplicates()
+    if values.dtype.kind == "f" and np.isinf(values).any():
+        raise ValueError("y holds infinity, which is no class.")
+    if values.dtype.kind == "f" and len(values) > 10 and (values.dropna() % 1).any():
+        raise ValueError("Unknown label type: y is continuous. LogisticRegression needs classes; try LinearRegression.")
+    classes = np.asarray(levels_in(parts, "y").to_numpy())
+    return classes.astype(y.dtype) if y.dtype.kind in "SU" else classes
+
+
+def _is_numeric(y: Any) -> bool:
+    """A few comparisons sort out such labels ten times sooner than hashing does, and they run on a GPU too."""
+    return isinstance(y.dtype, np.dtype) and y.dtype.kind in "biuf"
+
+
+def _labels_in(y: Any) -> Any:
+    if _is_numeric(y):
+        y, is_new = as_array(y), np.ones_like(y, bool)
+        for label in (common := np.unique(y[:: len(y) // 200 + 1])):
+            is_new &= y != label
+        y = fetched(np.concatenate([common, np.unique(y[is_new])]), slice(None))
+    return distinct(y)
+
+
+def _class_numbers(y: Any, classes: Array) -> Any:
+    """Each label's place among the classes."""
+    if _is_numeric(y) and classes.dtype.kind in "biuf":
+        y, counted = as_array(y), np.zeros_like(y, np.min_scalar_type(len(classes)))
+        for number, label in enumerate(classes.tolist(), 1):
+            counted += (y == label) * counted.dtype.type(number)
+        if counted.all():
+            return counted - 1
+        y = fetched(y, counted == 0)
+    return codes(y, classes.tolist(), "y")
