@@ -14,7 +14,6 @@ from .lesson import Equation, Lesson, Line, Remark
 from .notation import Notation, text
 from .outline import MAX_BOXES, Box, Outline
 from .symbolic import Symbolic
-from .tidy import tidied
 
 TEXT_WIDTH = 100
 PAGE_WIDTH = 76  # in characters of the text form, which is what a LaTeX line is judged by
@@ -61,7 +60,7 @@ class Derivation:
         definitions: dict[Formula, Formula] = {m: number(n) for n, m in self._chain.counts.items()}
         for other in self._chain.outline.boxes:
             if other.formula and not other.node.name:
-                definitions[other.symbol] = tidied(other.formula)
+                definitions[other.symbol] = other.formula
             if other.kind == "data" and not other.node.name:
                 definitions[other.symbol] = Value(other.node.value)
             if other in self._chain.gradients or not self._chain.links[other]:

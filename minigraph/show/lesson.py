@@ -14,7 +14,7 @@ from . import trouble
 from .cancel import length
 from .chain import MAX_PRINTED, NO_FORMULA, Chain, Link
 from .conventions import is_onehot
-from .formula import ONE, Call, Formula, Slope, Value, call, evaluated, is_call, is_closed, written
+from .formula import MAX_SIZE, ONE, Call, Formula, Slope, Value, call, evaluated, is_call, is_closed, written
 from .notation import text
 from .outline import Box
 from .tidy import tidied
@@ -114,7 +114,7 @@ class Lesson:
         source, user = link.source.symbol, link.user.symbol
         if link.local is None:
             return
-        if 1 < len(link.paths) <= MAX_TERMS and text(paths := _added(link.paths)) != text(link.local):
+        if len(link.paths) > 1 and _fit(link.paths) and text(paths := _added(link.paths)) != text(link.local):
             yield f"{len(link.paths)} paths lead from ", source, " to ", user, ", and their slopes add up: ", paths
         if link.user is not self.outline.root:
             value = _local_value(link)
@@ -123,9 +123,9 @@ class Lesson:
 
     def _rule(self, links: list[Link]) -> Formula | None:
         """The chain rule in names. What comes straight from the root is written out, as it has no other name."""
-        if not 0 < len(links) <= MAX_TERMS or (len(links) == 1 and links[0].user is self.outline.root):
-            return None
-        return _added([self._term(link) for link in links])
+        terms = [self._term(link) for link in links]
+        is_direct = all(link.user is self.outline.root for link in links)
+        return _added(terms) if _fit(terms) and not is_direct else None
 
     def _term(self, link: Link) -> Formula:
         if link.user is self.outline.root and link.share:
@@ -180,6 +180,10 @@ def _local_value(link: Link) -> Any:
         return None
     value = evaluated(link.local).value
     return value * 1.0 if is_finite(value) else None
+
+
+def _fit(terms: list[Formula]) -> bool:
+    return len(terms) <= MAX_TERMS and sum(term.size for term in terms) <= MAX_SIZE // 2
 
 
 def _added(terms: list[Formula]) -> Formula:

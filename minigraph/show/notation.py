@@ -147,7 +147,7 @@ class Notation:
             case ew.power, [a, b]:
                 return self.raised(self._within(a, Binding.ATOM), b), Binding.POWER
             case ew.square, [x]:
-                return self._piece(call(ew.power, x, number(2)))
+                return self.raised(self._within(x, Binding.ATOM), number(2)), Binding.POWER
             case ew.sqrt, [x]:
                 return self.root(x)
             case ew.logical_not, [x]:

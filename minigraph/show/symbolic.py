@@ -23,6 +23,8 @@ RELATIONS = ("<", "<=", ">", ">=", "==", "!=")
 ON_NUMBERS: dict[Any, Callable[..., Any]] = {
     **{op: op.on_floats for op in (ew.neg, ew.add, ew.sub, ew.mul, ew.div) if op.on_floats},
     **{op: getattr(sympy, op.name) for op in (ew.sqrt, ew.exp, ew.log, ew.sin, ew.cos, ew.tanh, ew.sign)},
+    **dict.fromkeys((ew.identity, ew.alias, ew.detach), lambda x: x),
+    ew.square: lambda x: x**2,
     ew.power: sympy.Pow,
     ew.expm1: lambda x: sympy.exp(x) - 1,
     ew.log1p: lambda x: sympy.log(1 + x),

@@ -77,6 +77,15 @@ def test_what_does_not_cancel_quickly_stays_a_product():
     assert "∂f/∂x = ∂f/∂u · ∂u/∂x" in str(explained(formula, "x=0.1 y=0.2"))
 
 
+def test_a_sum_of_long_paths_is_not_written_out():
+    x, y = mg.Node(np.arange(6.0).reshape(2, 3), "x"), mg.Node(0.5, "y")
+    u = x * y + y
+    mixture = mg.log(0.3 * mg.sigmoid(u + x + x) + 0.7 * mg.sigmoid(x))
+    derivation = str(mg.explain(mg.std(mixture).named("L")))
+    assert "∂L/∂y = " in derivation
+    assert len(derivation) < 5000
+
+
 def test_a_huge_graph_is_summarised():
     x = total = mg.Node(0.1, "x")
     for _ in range(5000):

@@ -5,7 +5,7 @@ import re
 import numpy as np
 import pytest
 import sympy
-from hypothesis import given
+from hypothesis import assume, given
 from hypothesis import strategies as st
 from programs import (
     ACROSS_ROWS,
@@ -92,7 +92,9 @@ def test_formulas_on_numbers(program, pattern, rng):
 )
 def test_formulas_on_arrays(program, shape, reduce, pattern, rng):
     x, y = mg.Node(rng.normal(size=(2, 3)), "x"), mg.Node(rng.normal(size=shape), "y")
-    assert_formulas_give_gradients(named(reduce(program(x, x * y + y)), pattern))
+    out = program(x, x * y + y)
+    assume(reduce not in (mg.std, mg.norm) or reduce(out.value) > 1e-6)  # on their kink the formula is 0/0
+    assert_formulas_give_gradients(named(reduce(out), pattern))
 
 
 @pytest.mark.parametrize("pattern", [[False], [True]])
