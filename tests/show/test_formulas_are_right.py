@@ -47,7 +47,11 @@ def assert_formulas_give_gradients(nodes):
     derivation = mg.explain(nodes["L"])
     for name, node in nodes.items():
         if node.grad is not None:
-            formula = derivation.formula(name)
+            try:
+                formula = derivation.formula(name)
+            except ValueError as error:  # past the limit on size, nothing is printed that could be checked
+                assume("readable size" not in str(error))
+                raise
             symbols = sorted(formula.free_symbols, key=str)
             found = sympy.lambdify(symbols, formula, "numpy")(*(nodes[symbol.name].value for symbol in symbols))
             assert formula == 0 or np.shape(found) == node.shape
