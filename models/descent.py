@@ -17,7 +17,7 @@ Progress = Callable[[int, float], object]
 AIM, CONVERGED = 1e-9, 1e-7  # the relative error of the fitted scores
 ROUND = 100  # first-order steps between two looks at the Hessian
 LEAST_DAMPING = 1e-60
-PATIENCE = 5  # rounds without progress
+PATIENCE = 10  # rounds without progress
 
 
 class Descent:
@@ -57,7 +57,7 @@ class Descent:
 
         `damping` is the share of the first Hessian that is added to each, for directions whose curvature underflows.
         """
-        best, idle = np.full(2, np.inf), 0
+        cost, gain, idle = np.inf, np.inf, 0
         if len(self.costs) > 1:
             self._look(damping)
         while self.error > AIM and self.gain > least_gain and len(self.costs) <= self.max_iter and idle < PATIENCE:
@@ -69,8 +69,9 @@ class Descent:
                 self._move(self.step, self.is_curved)
             if self.is_curved:
                 self._look(damping)
-            now = np.array([self.point.cost, self.gain])
-            best, idle = np.minimum(best, now), 0 if (now < best).any() else idle + 1
+            idle += 1
+            if self.point.cost < cost - 1e-11 * self.unit or self.gain < 0.9 * gain:
+                cost, gain, idle = self.point.cost, self.gain, 0
 
     def _length(self, step: Array) -> float:
         """The squared change in the scores, relative to the first cost."""

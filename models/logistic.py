@@ -89,7 +89,7 @@ class LogisticRegression(ClassifierMixin, Model):  # type: ignore[misc]
         infinite = None if found is None else _reported(found, training)
         theta, root = training.solution()
         coefficients = (descent.objective.to_raw @ descent.objective.shaped(theta)).ravel()
-        converged = descent.error <= CONVERGED if found is None else descent.gain <= 100 * FLAT
+        converged = descent.error <= CONVERGED if found is None else descent.gain <= 1e4 * FLAT
         fit = training.finished(theta, coefficients, root, _statistics(training, counts), converged)
         if infinite is not None:
             errors = np.where(infinite, np.nan, fit.std_errors)
