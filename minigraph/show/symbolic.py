@@ -75,13 +75,16 @@ class Symbolic:
                 return ON_NUMBERS[op](*map(self, args))
             case Call(op, args, _, params):
                 key = repr((id(op), params, [arg.shape for arg in args]))
-                return self._function(op.name, key, lambda *values: _computed(f, values))(*map(self, args))
+                name = op.name + "_" * (op in ON_NUMBERS and hasattr(np, op.name))  # lambdify calls NumPy's by name
+                return self._function(name, key, lambda *values: _computed(f, values))(*map(self, args))
         data = np.asarray(evaluated(f).value)
         return self._function("array" if isinstance(f, Value) else "ones", str(id(f)), lambda: data)()
 
     def _function(self, name: str, key: str, implementation: Callable[..., Any]) -> Any:
         """SymPy has no broadcasting, so an op on arrays is a function of its own, which `lambdify` can run."""
         if key not in self.functions:
-            namesakes = sum(f.__name__.rstrip("0123456789_") == name for f in self.functions.values())
+            namesakes = sum(
+                f.__name__.rstrip("0123456789_") == name.rstrip("0123456789_") for f in self.functions.values()
+            )
             self.functions[key] = implemented_function(f"{name}_{namesakes + 1}" if namesakes else name, implementation)
         return self.functions[key]
