@@ -33,7 +33,7 @@ def _entry_by_entry(f: Call) -> Formula:
             return ONE
         case ew.step, [_, Number(bound)] if bound == -math.inf:  # a clip with one side left open
             return ONE
-        case ew.add, [x, Call(ew.equal, (same, zero))] if (same, zero) == (bare(x), ZERO):  # a guard against 0/0
+        case ew.add, [x, guard] if bare(guard) == call(ew.equal, bare(x), ZERO):  # it only keeps 0/0 away
             return x
         case ew.add, [a, b]:
             return total(a, b)

@@ -49,6 +49,7 @@ def test_logistic_regression_reads_as_in_a_textbook(logistic):
         ("r = W@x - y; L = sum(r^2)/2", "W=[[1,2],[3,4]] x=[0,1] y=[0,1]", "= rxᵀ ="),
         ("f = max(x)", "x=[1,2]", "= [x = max(x)]/Σ([x = max(x)]) ="),
         ("f = norm(x)", "x=[3,4]", "∂f/∂x = x/f = [0.6, 0.8]"),
+        ("f = 2*norm(x)", "x=[3,4]", "∂f/∂x = 2x/‖x‖ = [1.2, 1.6]"),
         ("f = sum(x)^2", "x=[0.5,0.5]", "= 2·Σ(x)·ones(2) ="),
     ],
 )
