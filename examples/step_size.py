@@ -1,6 +1,7 @@
 """Why no single step suits a numerical derivative, and how a wrong gradient shows.
 
-A wide step errs by truncation and a narrow one by rounding, so the error makes a V. A wrong claim cuts off its tip.
+A wide step errs by truncation and a narrow one by rounding, so the error makes a V.
+A claim fails if its own error lies well above the tip.
 """
 
 import matplotlib.pyplot as plt

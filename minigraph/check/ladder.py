@@ -11,19 +11,21 @@ from dataclasses import dataclass
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
+from numpy.polynomial import chebyshev
 
 from ..layout import Array
 
 RATIO = 1 + math.sqrt(2)  # irrational, so that the steps keep time with neither a period nor the binary grid
 DEPTH = 4  # rounds of extrapolation
 MAX_RUNGS = 100
+FIT_POINTS = 128
 
 
 @dataclass(frozen=True)
 class Estimate:
     slope: Array
     bar: Array
-    rung: Array  # the narrowest step that the estimate uses
+    step: Array  # the narrowest that the estimate uses
 
 
 def steps_for(size: float, narrowest: float, widest: float, dtype: np.dtype[np.floating]) -> Array:
@@ -45,6 +47,17 @@ def extrapolated(quotients: Array, steps: Array, power: int, depth: int = DEPTH)
     return table
 
 
+def fitted(along: Callable[[float], Array], column: int, reach: float) -> tuple[float, float]:
+    """The slope and its bar from a polynomial through many points within `reach`, which averages their rounding."""
+    nodes = chebyshev.chebpts1(FIT_POINTS)
+    values = np.array([along(reach * node)[column] for node in nodes])
+    series = chebyshev.chebvander(nodes, 39).T @ (values - values.mean()) * 2 / FIT_POINTS
+    # At 0, the term of odd degree k has slope ±k. The high terms hold only rounding, and so show how much there is.
+    terms = series[1:12:2] * np.arange(1, 12, 2) * (-1) ** np.arange(6) / reach
+    rounding = 3 * np.std(series[12:]) * math.hypot(1, 3, 5, 7, 9) / reach
+    return float(terms[:5].sum()), float(rounding + abs(terms[5]))
+
+
 class Ladder:
     """How far `along(t)` rises from `along(0)`, which is `value`, at each step ahead and behind."""
 
@@ -56,7 +69,7 @@ class Ladder:
         self.forward, self.backward = self.ahead / self.steps, -self.behind / self.steps
         self.central = (self.forward + self.backward) / 2
         self.noise = np.fmax(eps / 2 * abs(value), self._scatter(eps))
-        self.noise = np.fmax(self.noise, self._stair(lambda t: along(t) - value, moving))
+        self.noise = np.fmax(self.noise, self._stair(lambda t: along(t) - value, moving, eps))
         self.rounding = (self.noise + eps * self.rise + np.finfo(float).smallest_subnormal) / self.steps
         self.middle = self._settled(self.central, 2, 1)
         self.left, self.right = self._settled(self.backward, 1, 3), self._settled(self.forward, 1, 3)
@@ -73,7 +86,7 @@ class Ladder:
         high = np.fmin.accumulate(np.fmin.reduce(slopes + 3 * bars))
         bars = np.where(np.isnan(bars) | (low > high), np.inf, bars).reshape(-1, bars.shape[-1])
         best = bars.argmin(axis=0), np.arange(bars.shape[-1])
-        return Estimate(slopes.reshape(bars.shape)[best], bars[best], best[0] % len(self.steps))
+        return Estimate(slopes.reshape(bars.shape)[best], bars[best], self.steps[best[0] % len(self.steps), 0])
 
     def _scatter(self, eps: float) -> Array:
         """The rounding in f, as measured. Cancellation inside f can make it far larger than that of f's own value.
@@ -87,7 +100,7 @@ class Ladder:
         lowest = rest[:3].max(axis=0)
         # Rounding sets in at once. A level that lies above a stretch of growth is made of f's own waves or kinks.
         growth = np.where(rest[1:] > 30 * eps * self.rise[1:-3], rest[1:] / rest[:-1], 0)
-        for factor, run in ((25, 3), (2, 6)):
+        for factor, run in ((12, 3), (2, 6)):
             rest[run:][np.logical_or.accumulate(sliding_window_view(growth > factor, run, axis=0).all(axis=-1))] = (
                 np.nan
             )
@@ -98,7 +111,7 @@ class Ladder:
         level = np.where((level <= 12 * thirds.min(axis=0)) & far_below_f, level, 0)
         return np.maximum(level.max(axis=0), lowest)  # type: ignore[no-any-return]
 
-    def _stair(self, rise_at: Callable[[float], Array], moving: Array) -> Array:
+    def _stair(self, rise_at: Callable[[float], Array], moving: Array, eps: float) -> Array:
         """Where f is flat and then moves, the height of its first move: nothing at a kink, one unit if it rounds."""
         rung = (self.rise > 0).argmax(axis=0)
         first = self.rise[rung, np.arange(len(rung))]
@@ -115,7 +128,8 @@ class Ladder:
                 else:
                     flat = between
             height = np.fmax(height, rise)
-        return np.where(suspects, height, 0)
+        # A function that never moves may have lost its slope in a sum with 1, as log(1 + exp(−100·x)) does.
+        return np.where(moving & (first == 0), eps, np.where(suspects, height, 0))
 
     @property
     def unbounded(self) -> Array:

@@ -1,11 +1,11 @@
 """The claim against the measured slope, along one line through x."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
 from ..layout import Array
-from .ladder import RATIO, Ladder, extrapolated, steps_for
+from .ladder import RATIO, Ladder, extrapolated, fitted, steps_for
 from .problem import Problem
 
 SAFETY = 6  # a claim is wrong only when it lies this many error bars away
@@ -37,11 +37,16 @@ class Line:
 
     def halves(self) -> tuple["Line", "Line"]:
         middle = len(self.weights) // 2
-        return replace(self, weights=self.weights[:middle]), Line(self.start + middle, self.weights[middle:])
+        return Line(self.start, self.weights[:middle]), Line(self.start + middle, self.weights[middle:])
 
 
 class Probe:
-    """One comparison. Its arrays have an entry for each output of f."""
+    """One comparison. Its arrays have an entry for each output of f.
+
+    slope, bar: what was measured, and its error bar.
+    rough:      there is no slope to measure, because of an `edge` of the domain, a `kink` or a jump.
+    wrong:      the `gap` between the claim and the slope is more than is `allowed`.
+    """
 
     def __init__(self, problem: Problem, line: Line) -> None:
         self.problem, self.line = problem, line
@@ -58,20 +63,28 @@ class Probe:
         self.kink = bend > np.maximum(SAFETY * (left.bar + right.bar), THREE_DIGITS * abs(self.slope))
         self.rough = self.edge | self.kink | ladder.unbounded
 
-        terms = abs(problem.claim[:, line.span] * line.weights)
-        self.size = abs(self.slope) if line.is_entry else _typical(terms)
-        self.slack = np.hypot.reduce(problem.claim_rounding[:, line.span] * line.weights, axis=1) * 4
-        self.slack += np.hypot.reduce(np.where(np.isfinite(terms), terms, 0), axis=1) * problem.claim_eps**0.75
-        self.allowed = SAFETY * self.bar + spread + self.slack
+        self.size, self.slack = self._size_and_slack()
+        # Inside f, x may be rounded in a way that keeps time with the steps, and so never shows as scatter.
+        last_bit = problem.eps * abs(problem.x[line.start]) * line.is_entry
+        self.allowed = SAFETY * self.bar + spread + self.slack + abs(self.slope) * last_bit / middle.step
         self.wrong = ~self.rough & ~(self.gap <= self.allowed)
         if self.wrong.any() and self._claim_is_finer_than_f_shows():
             self._excuse(self.wrong)
+        elif not self.wrong.any():
+            self._sharpen()
 
     def allow_for(self, noise: Array) -> None:
         """Rounding that other lines revealed may have swallowed a part of f whole along this one."""
-        ladder = self.ladder
-        hidden = SAFETY * noise / ladder.steps[ladder.middle.rung, 0]
-        self._excuse(self.wrong & (noise > 100 * ladder.noise) & (self.gap < hidden))
+        hidden = SAFETY * noise / self.ladder.middle.step
+        self._excuse(self.wrong & (noise > 100 * self.ladder.noise) & (self.gap < hidden))
+
+    def _sharpen(self) -> None:
+        """Where rounding leaves just too few digits for a pass, as it often does in float32, win more by averaging."""
+        for k in np.flatnonzero(self.agrees & ~self.confirmed & (self.bar < abs(self.slope) / 30))[:3]:
+            reach = min(self.ladder.middle.step[k] * RATIO**2, self.ladder.steps[-1, 0])
+            slope, bar = fitted(self.along, k, reach)
+            if bar < self.bar[k] and abs(slope - self.slope[k]) <= self.bar[k]:
+                self.slope[k], self.bar[k], self.gap[k] = slope, bar, abs(self.claimed[k] - slope)
 
     def _excuse(self, outputs: Array) -> None:
         self.bar = np.where(outputs, np.fmax(self.bar, self.gap), self.bar)
@@ -82,7 +95,7 @@ class Probe:
 
     @property
     def agrees(self) -> Array:
-        return np.logical_not(self.rough | self.wrong)
+        return np.where(self.rough, False, ~self.wrong)
 
     @property
     def error(self) -> Array:
@@ -94,21 +107,22 @@ class Probe:
         return self.agrees & (self.error <= THREE_DIGITS * self.size)
 
     def vanishing(self, steepest: float) -> Array:
-        """A slope at or near zero has no digits to confirm, so it is held against the slopes around it.
-
-        Those are the slopes a step away or, for a claim of just zero, the steepest that f showed anywhere.
-        """
-        secants = self.ladder.rise / self.ladder.steps
-        nearby = secants[self.ladder.middle.rung + 1, np.arange(len(self.slope))]
-        yardstick = np.where(abs(self.claimed) <= self.slack, steepest, nearby)
-        return self.agrees & ~self.confirmed & (self.error <= self.problem.eps**0.5 * yardstick)  # type: ignore[no-any-return]
+        """A claim of zero has no digits to confirm, so it is held against the steepest slope that f showed."""
+        is_zero = self.agrees & ~self.confirmed & (abs(self.claimed) <= self.slack)
+        return np.where(is_zero, self.error <= self.problem.eps**0.5 * steepest, False)
 
     @property
     def steepest(self) -> float:
         ladder = self.ladder
-        return float(
-            np.max(ladder.rise / ladder.steps, where=ladder.rise > 8 * ladder.rounding * ladder.steps, initial=0)
-        )
+        secants = ladder.rise / ladder.steps
+        return float(np.max(secants, where=secants > 8 * ladder.rounding, initial=0))
+
+    def _size_and_slack(self) -> tuple[Array, Array]:
+        """The slope that digits are counted against, and how far the claim's own rounding may have moved it."""
+        problem, line = self.problem, self.line
+        terms = np.nan_to_num(abs(problem.claim[:, line.span] * line.weights), posinf=0)
+        rounding = 4 * problem.claim_rounding[:, line.span] * abs(line.weights) + problem.claim_eps**0.75 * terms
+        return abs(self.slope) if line.is_entry else _typical(terms), np.hypot.reduce(rounding, axis=1)
 
     def _steps(self) -> Array:
         """From the last bits of x up to its own size, or to 1 if that is more."""
@@ -129,11 +143,11 @@ class Probe:
         Then the claim itself wavers by as much as the gap, within the narrowest step at which the gap shows.
         """
         column = np.argmax(np.where(self.wrong, self.gap / self.allowed, 0))
-        steps = SAFETY * self.ladder.noise[column] / self.gap[column] * RATIO ** np.arange(-1.0, 5)
+        steps = SAFETY * self.ladder.noise[column] / self.gap[column] * RATIO ** np.arange(-1.0, 6)
         if not steps[0] > self.ladder.steps[0, 0]:
             return False
         claims = [[self._claimed_at(side * h)[column] for h in steps] for side in (1, -1)]
-        trend = extrapolated(np.mean(claims, axis=0), steps, 2, depth=3)[3, :3]
+        trend = extrapolated(np.mean(claims, axis=0), steps, 2, depth=3)[3, :4]
         return bool(np.any(abs(trend - self.claimed[column]) > self.gap[column] / 3))
 
     def _claimed_at(self, t: float) -> Array:

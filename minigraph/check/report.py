@@ -76,7 +76,7 @@ class Report:
             lines.append(f"{self._subject} agrees with the measured slopes to {self.digits} digits.")
         if zeros:
             bound = max(probe.error[column] for probe, column in zeros)
-            start = "Where the slope is near zero it agrees" if lines else f"{self._subject} agrees with a zero slope"
+            start = "Where it is zero, it agrees" if lines else f"{self._subject} agrees with a zero slope"
             lines.append(f"{start} to within {max(bound, 1e-300):.0e}.")
         if not all(probe.line.is_entry for probe in self._probes):
             lines.append(f"The {problem.x.size:,} entries were checked along random directions, against a typical one.")
@@ -108,8 +108,9 @@ class Report:
             return [f"The function is {value} at this point, which is outside its domain or on the edge."]
         if not np.array_equal(problem.at(problem.x), problem.value):
             return ["The function gives two values at one point, and that noise hides the slope. Fix its random seed."]
+        unseen = [spot for spot in unseen if spot[0].line.is_entry] or unseen
         rows = [_doubt(*spot) for spot in unseen[:MAX_SHOWN]]
-        return ["No error was found, but not every slope could be seen.", *self._table(unseen, rows)]
+        return ["No error was found, but not every slope could be seen. Try another point.", *self._table(unseen, rows)]
 
     def _table(self, spots: Sequence[Spot], rows: Sequence[str]) -> list[str]:
         labels = [self._label(*spot) for spot in spots[: len(rows)]]
@@ -135,12 +136,12 @@ def _measured(probe: Probe, k: int) -> str:
 def _doubt(probe: Probe, k: int) -> str:
     ladder = probe.ladder
     if probe.edge[k]:
-        return "is at the edge of the domain: the function is not finite just beside this point. Move inside."
+        return "is at the edge of the domain: the function is not finite just beside this point."
     if ladder.unbounded[k]:
-        return "has no finite value: the function jumps here, or has a vertical kink. Try another point."
+        return "has no finite value: the function jumps here, or has a vertical kink."
     if probe.kink[k]:
         left, right = (side.slope[k] * (abs(side.slope[k]) > side.bar[k]) + 0.0 for side in (ladder.left, ladder.right))
-        return f"is on a kink: the slope is {left:.6g} on the left and {right:.6g} on the right. Try another point."
+        return f"is on a kink: the slope is {left:.6g} on the left and {right:.6g} on the right."
     return (
         f"is hidden by rounding in the function, of about {ladder.noise[k]:.0e}: "
         f"claimed {probe.claimed[k]:.6g}, measured {_measured(probe, k)}"

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from .ladder import extrapolated
+from .ladder import RATIO, extrapolated
 from .probe import Line, Probe, usual_size
 from .problem import Problem, random_weights
 
@@ -25,11 +25,9 @@ def _chosen(problem: Problem) -> list[Probe]:
     if problem.x.size <= MAX_ENTRIES:
         return [_entry(problem, position) for position in range(problem.x.size)]
     spans = [part.span for part in problem.inputs.parts if part.size]
-    return [
-        probe
-        for span in (spans if len(spans) <= MAX_PARTS else [slice(0, problem.x.size)])
-        for probe in _span(problem, span)
-    ]
+    if len(spans) > MAX_PARTS:
+        spans = [slice(0, problem.x.size)]
+    return [probe for span in spans for probe in _span(problem, span)]
 
 
 def _entry(problem: Problem, position: int) -> Probe:
@@ -52,6 +50,8 @@ def _span(problem: Problem, span: slice) -> Iterator[Probe]:
             yield min(proportional, even, key=lambda probe: np.sum(~probe.confirmed))
     else:
         yield from _with_culprits(proportional)
+        if proportional.rough.any():  # kinks may be too many to take out, and a plain error should still show
+            yield _entry(problem, span.start + int(np.argmax(abs(x))))
 
 
 def _with_culprits(probe: Probe) -> Iterator[Probe]:
@@ -72,8 +72,8 @@ def _narrowed(probe: Probe) -> int:
     """Halve the direction until one entry is left, always keeping the half that holds more of the trouble."""
     problem, ladder, line = probe.problem, probe.ladder, probe.line
     column = np.argmax(probe.wrong if probe.wrong.any() else ~probe.agrees)
-    rung = 12 if probe.edge[column] else min(side.rung[column] for side in (ladder.left, ladder.right))
-    steps = ladder.steps[: rung + 3, 0][-3:]
+    narrowest = problem.eps**0.7 if probe.edge[column] else min(ladder.left.step[column], ladder.right.step[column])
+    steps = min(narrowest, ladder.steps[-3, 0]) * RATIO ** np.arange(3.0)
 
     def trouble(part: Line) -> float:
         ahead, behind = (

@@ -127,6 +127,12 @@ def test_the_entry_that_prevents_a_verdict_is_narrowed_down(f, reason):
     assert all(word in str(report).splitlines()[1] for word in ("x[77]", reason))
 
 
+def test_many_kinks_do_not_hide_a_flipped_sign():
+    sparse = MANY * (MANY > 1)
+    assert mg.gradcheck(lambda x: np.sum(np.abs(x)), sparse, np.sign(sparse)).verdict == "inconclusive"
+    assert "sign is flipped" in str(mg.gradcheck(lambda x: np.sum(np.abs(x)), sparse, -np.sign(sparse)))
+
+
 def test_many_outputs_need_no_full_jacobian():
     x = np.tile(MANY, 20)
     assert mg.gradcheck(mg.tanh, x)

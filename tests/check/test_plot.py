@@ -23,7 +23,7 @@ def test_it_draws_the_worst_entry_on_the_axes_given():
     figure, ax = plt.subplots()
     assert mg.gradcheck(lambda x: x @ x, [1, 2, 3], [2, 4.5, 6]).plot(ax) is figure
     assert ax.get_title().startswith("∂f/∂x[1]")
-    assert np.median(ax.lines[1].get_ydata()) == pytest.approx(0.5)
+    assert ax.lines[-1].get_ydata()[0] == pytest.approx(0.5)
 
 
 @pytest.mark.parametrize(

@@ -20,6 +20,11 @@ AWKWARD = {
     "log near 1e-300": (lambda x: math.log(x), lambda x: 1 / x, 1e-300),
     "a tiny x in a wide function": (np.exp, np.exp, 1e-40),
     "zero in a narrow function": (lambda x: np.exp(x * 1e12), lambda x: 1e12 * np.exp(x * 1e12), 0.0),
+    "rounding in time with the steps": (
+        lambda x: np.cos(np.sqrt(1 + x * x)),
+        lambda x: -np.sin(np.hypot(1, x)) * x / np.hypot(1, x),
+        -10730.955,
+    ),
     "fast waves": (lambda x: np.sum(np.sin(1e6 * x)), lambda x: 1e6 * np.cos(1e6 * x), POINT),
     "beside a kink": (np.abs, np.sign, 1e-13),
     "beside a jump": (lambda x: x + np.floor(x), lambda x: 1.0, 1 + 1e-6),
@@ -76,6 +81,8 @@ def test_a_zero_slope_passes_with_a_bound_in_place_of_digits(name):
         (lambda x: 1e20 + np.sin(x), np.cos(1), 1.0, "rounding"),
         (lambda z: np.log(1 + np.exp(z)), expit(-40), -40.0, "rounding"),
         (expit, -expit(-40), 40.0, "rounding"),
+        (lambda x: np.log(1 + np.exp(x - 100)), np.exp(-99), 1.0, "rounding"),
+        (np.cos, 1e-20, 1e-20, "rounding"),
     ],
 )
 def test_no_verdict_comes_with_its_reason(f, claim, x, reason):
