@@ -7,7 +7,7 @@ import functools
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -24,8 +24,7 @@ class CannotUnroll(Exception):
     """The stage has no fused kernel. The message says why."""
 
 
-@dataclass(frozen=True)
-class Total:
+class Total(NamedTuple):
     """A reduction over the rows, of one term or of the product of two."""
 
     merge: str

@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 import struct
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -54,6 +54,18 @@ class Code:
         self.lines[at] += f"phi i64 [{start}, %{before}], [{following}, %{self.block}]"
         self.do(f"br i1 {self.value(f'icmp slt i64 {following}, {stop}')}, label %{name}, label %{name}.end")
         self.start_block(f"{name}.end")
+
+    def fold(
+        self, count: str, initial: list[Vector], step: Callable[[str, list[Vector]], list[Vector]]
+    ) -> list[Vector]:
+        """`for i in range(count): vectors = step(i, vectors)`, with the vectors in registers."""
+        before = self.block
+        with self.loop(0, count) as i:
+            at, current = len(self.lines), [replace(x, name=self.value("")) for x in initial]
+            final = step(i, current)
+            for k, (first, later) in enumerate(zip(initial, final, strict=True)):
+                self.lines[at + k] += f"phi {first.type} [{first.name}, %{before}], [{later.name}, %{self.block}]"
+        return final
 
     def intrinsic(self, name: str, returns: str, *args: tuple[str, Any]) -> str:
         """The text of a call, given each argument's type and value."""

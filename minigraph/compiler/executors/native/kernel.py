@@ -57,7 +57,7 @@ class _Kernel:
         is_faulty = code.value(f"icmp ne i{lanes} {code.value(f'bitcast {is_nan} to i{lanes}')}, 0")
         code.do(f"ret i32 {code.value(f'select i1 {is_faulty}, i32 {NOT_FINITE}, i32 {FINITE}')}")
 
-    def _least(self, a: str, b: str) -> str:
+    def _least(self, a: str, b: str | int) -> str:
         return self.code.value(self.code.intrinsic("smin.i64", "i64", ("i64", a), ("i64", b)))
 
     def _check_layouts(self) -> None:
@@ -72,26 +72,30 @@ class _Kernel:
     def _blocks(self) -> None:
         """The group that steps back is a block of its own, so only the end of a block has to mask lanes."""
         code, lanes = self.code, self.lanes
-        size = lanes * (16 if len(self.row.totals) <= 32 else 64)
+        size, batch_size = lanes * self.totals.block_groups, lanes * self.totals.batch_groups
         last_group, whole_groups = code.value(f"sub i64 %stop, {lanes}"), code.value(f"and i64 %stop, {-lanes}")
         with code.loop("%start", "%stop", lambda: end) as wanted:
             first = self._least(wanted, last_group)
             end = self._least(code.value(f"add i64 {wanted}, {size}"), whole_groups)
             end = code.value(f"select i1 {code.value(f'icmp eq i64 {first}, {wanted}')}, i64 {end}, i64 %stop")
-            with code.loop(first, end, lanes) as group:
-                self._group(group)
+            with code.loop(first, end, batch_size) as batch:
+                groups = code.value(
+                    f"udiv i64 {self._least(code.value(f'sub i64 {end}, {batch}'), batch_size)}, {lanes}"
+                )
+                with code.loop(0, groups) as group:
+                    self._group(code.value(f"add i64 {batch}, {code.value(f'mul i64 {group}, {lanes}')}"), group)
+                self.totals.end_batch(groups)
             done = code.splat(code.value(f"sub i64 {wanted}, {first}"), "i64", lanes)
             positions = Vector(code, f"<{', '.join(f'i64 {k}' for k in range(lanes))}>", "i64", lanes)
             self.totals.end_block(positions.compare("slt", done))
 
-    def _group(self, first: str) -> None:
+    def _group(self, first: str, group: str) -> None:
         code, lanes = self.code, self.lanes
         prefetches = [hint for source in self.sources for hint in source.seek(first, lanes)]
         values, start = dict[int, Vector](), len(code.lines)
         for k, term in self.row.terms.items():
             values[k] = self._computed(term, *(values[i] for i in term.inputs))
-        for total in self.row.totals:
-            self.totals.add(total, [values[k].convert("fpext", "double") for k in total.factors])
+            self.totals.put(group, k, values[k])
         for target, step, entries in zip(self.targets, self.stage.results, self.row.results, strict=True):
             for j, k in enumerate([] if step.merge else entries):
                 position = code.value(f"add i64 {first}, {code.value(f'mul i64 {j}, %rows')}") if lanes > 1 else j
