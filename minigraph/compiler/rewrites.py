@@ -144,6 +144,11 @@ def _neg(g: Graph, x: Node) -> Node | None:
     return x.inputs[0] if x.op is ew.neg else None
 
 
+@rewrites(SAFE, arrays.sum)
+def _sum(g: Graph, x: Node, **params: Any) -> Node | None:
+    return g(ew.neg, g(arrays.sum, x.inputs[0], **params)) if x.op is ew.neg else None
+
+
 @rewrites(SAFE, ew.abs)
 def _abs(g: Graph, x: Node) -> Node | None:
     return g(ew.abs, x.inputs[0]) if x.op is ew.neg else None
@@ -198,7 +203,9 @@ def _sigmoid(g: Graph, x: Node) -> Node:
 
 @rewrites(SAFE, ew.softplus)
 def _softplus(g: Graph, x: Node) -> Node:
-    return g(ew.add, g(ew.relu, x), g(ew.log1p, _tail(g, x)))
+    shares_relu = g.hopeful and x.op is ew.neg
+    ramp = g(ew.sub, g(ew.relu, x.inputs[0]), x.inputs[0]) if shares_relu else g(ew.relu, x)
+    return g(ew.add, ramp, g(ew.log1p, _tail(g, x)))
 
 
 @rewrites(SAFE, ew.logaddexp)

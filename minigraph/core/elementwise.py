@@ -74,10 +74,10 @@ relu = Elementwise(
     selects=True,
     on_floats=lambda x: 0.0 if x <= 0 else x,
 )
-maximum = Elementwise(
+maximum: Elementwise = Elementwise(
     "maximum", np.maximum, lambda out, a, b: step(a, b), lambda out, a, b: step(b, a), kink=operator.sub, selects=True
 )
-minimum = Elementwise(
+minimum: Elementwise = Elementwise(
     "minimum", np.minimum, lambda out, a, b: step(b, a), lambda out, a, b: step(a, b), kink=operator.sub, selects=True
 )
 sign: Elementwise = Elementwise("sign", np.sign, lambda out, x: _nan_at(x == 0, out), kink=lambda x: x, selects=True)

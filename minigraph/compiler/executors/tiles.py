@@ -11,10 +11,11 @@ from ...core import arrays
 from ...core.op import Op, Rule
 from ..plan import Stage
 from .blocks import in_blocks
-from .threads import blas
+from .threads import allowed_threads, blas
 
-TILE_ENTRIES = 2**18
-FEWEST_ROWS, MOST_ROWS = 256, 2**14
+TILE_ENTRIES = 2**19
+FEWEST_ROWS, MOST_ROWS = 256, 2**15
+TILES_PER_THREAD = 8  # at least, so that all the threads' temporaries stay small beside the data
 SMALL_PRODUCT = 2000  # entries, too few for BLAS to start threads
 
 
@@ -34,7 +35,7 @@ class Tiles:
             self.finished[i].append(k)
 
     def kernel_of(self, op: Op) -> Rule:
-        return op.forward
+        return _product if op is arrays.matmul else op.forward
 
     def __call__(self, inputs: Sequence[Any], rows: int, threads: int | None = None) -> list[Any]:
         with blas.on_one_thread() if self.may_thread_blas else contextlib.nullcontext():
@@ -63,7 +64,13 @@ class Tiles:
                 parts[k] = whole
             return parts
 
-        return in_blocks(self.stage, tile, rows, self.tile_rows, threads)
+        most_threads = max(2, rows // (TILES_PER_THREAD * self.tile_rows))
+        return in_blocks(self.stage, tile, rows, self.tile_rows, threads or min(allowed_threads(), most_threads))
+
+
+def _product(a: Any, b: Any) -> Any:
+    """matmul keeps the GIL when its result is small, however long it works. dot does not."""
+    return np.dot(a, b) if max(a.ndim, b.ndim) <= 2 else a @ b
 
 
 def _cut(x: Any, axis: int | None, start: int, stop: int) -> Any:

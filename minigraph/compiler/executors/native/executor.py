@@ -13,14 +13,13 @@ from ..tiles import Tiles
 from . import jit
 from .kernel import FINITE, kernel_text
 
-NARROW_ROW = 300  # in terms. Such a row waits on its exp and log, so two registers of rows go through together
 BLOCK_TERMS = 2**23  # a few hundred microseconds of work: worth a thread, and no delay to Ctrl-C
 
 
 class Native:
     def __init__(self, stage: Stage, row: Row) -> None:
         self.stage, self.row = stage, row
-        self.lanes = max(4, jit.DOUBLES_PER_REGISTER * (1 + (row.size < NARROW_ROW))) if stage.over_rows else 1
+        self.lanes = jit.LANES if stage.over_rows else 1
         self.block_rows = BLOCK_TERMS // (row.size + 32) // self.lanes * self.lanes
         self.kernels: dict[tuple[Layout, ...], jit.Kernel] = {}
         self.latest: Any = None
@@ -56,7 +55,7 @@ def fused(plan: Plan, executors: Sequence[Any]) -> Callable[[list[Any]], list[An
         if not isinstance(executor, Native) or rows > executor.block_rows:
             return None
         bounds.insert(0, np.array([rows, 0, rows], np.int64))
-        calls.append((executor.latest, operator.itemgetter(*reads, *writes, -len(bounds))))
+        calls.append((executor.latest, operator.itemgetter(*[*reads, *writes, -len(bounds)])))
         results.update({k: step.value for k, step in zip(writes, stage.results, strict=True)})
     constants = [x for x in plan.slots if x is not None]
     idle: list[list[Any]] = []  # a call borrows its working arrays from here, so no two threads share any

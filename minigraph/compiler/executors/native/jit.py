@@ -14,7 +14,7 @@ SIGNATURE = ctypes.CFUNCTYPE(ctypes.c_int32, ctypes.py_object)  # a call release
 llvm.initialize_native_target()
 llvm.initialize_native_asmprinter()
 FEATURES = llvm.get_host_cpu_features().flatten()
-DOUBLES_PER_REGISTER = 8 if "+avx512f" in FEATURES else 4 if "+avx" in FEATURES else 2
+LANES = 8 if "+avx512f" in FEATURES else 4
 
 # A fork waits for any compilation to end, or the child would inherit LLVM's locks with nobody to release them.
 _compiling = threading.Lock()

@@ -1,55 +1,67 @@
-"""Print a row's arithmetic as a loop that takes several rows at a time.
+"""Print a row's arithmetic as loops over *groups* of rows, with a row in each lane of a vector.
 
     status = kernel((*inputs, *outputs, array([rows, start, stop])))
 
 The one argument is a Python tuple, as that makes the cheapest call. `start` is a multiple of the lanes. There must be
 a row for each lane: the last group steps back over rows that are done already, so nothing past an array is read.
+
+A *batch* of groups fits in the first-level cache, and goes through the arithmetic in phases. One long loop would wait
+on each exp and log in turn, where in a short one the processor overlaps several groups.
 """
 
+import itertools
 from collections.abc import Sequence
-from typing import Any
 
-import numpy as np
-
-from ....core.values import BOOL, FLOAT64
 from ...plan import Layout, Stage
 from ..scalars import Row
 from ..terms import Term
+from .batch import Batch
 from .elementary import FUNCTIONS
+from .instructions import computed, element_of
 from .ir import Code, Vector, element_type
 from .memory import DATA, Source, field
 from .totals import Totals
 
 FINITE, NOT_FINITE, OTHER_LAYOUT = 0, 1, 2
-PREDICATES = {"less": "olt", "less_equal": "ole", "equal": "oeq", "not_equal": "une"}
-BINARY = {"add": "add", "sub": "sub", "mul": "mul", "div": "div", "logical_and": "and", "logical_or": "or"}
-INTRINSICS = {"abs": "fabs", "sqrt": "sqrt", "fma": "fmuladd"}
+FUNCTION_TERMS = 35  # an exp or a log costs about as much as this many terms
 
 
 def kernel_text(stage: Stage, row: Row, layouts: Sequence[Layout], lanes: int) -> str:
     code = _Kernel(stage, row, layouts, lanes).code
-    head = "define i32 @kernel(ptr %arrays) nounwind {"
-    return "\n".join([*code.globals.values(), head, *code.lines, "}"])
+    return "\n".join([*code.globals.values(), "define i32 @kernel(ptr %arrays) nounwind {", *code.lines, "}"])
+
+
+def _phases(stage: Stage, row: Row) -> list[list[int]]:
+    """The terms of each phase. The first reads the rows, and each exp or the like starts another.
+
+    Constants and parameters belong to none, as they are the same for every row.
+    """
+    phases: list[list[int]] = [[]]
+    for k, term in row.terms.items():
+        if term.op in FUNCTIONS and stage.over_rows:
+            phases.append([])
+        if term.inputs:
+            phases[-1].append(k)
+        elif term.op == "load" and stage.inputs[term.detail[0]].axis is not None:
+            phases[0].append(k)
+    return phases
 
 
 class _Kernel:
     def __init__(self, stage: Stage, row: Row, layouts: Sequence[Layout], lanes: int) -> None:
         self.stage, self.row, self.lanes = stage, row, lanes
         self.code = code = Code()
+        self.phases = _phases(stage, row)
+        self.phase_of = {k: phase for phase, terms in enumerate(self.phases) for k in terms}
+        waiting = [i for k, n in self.phase_of.items() for i in row.terms[k].inputs if self.phase_of.get(i, n) < n]
+        waiting += [k for total in row.totals for k in total.factors]
+        self.batch = Batch(code, {k: element_of(row.terms[k]) for k in waiting}, lanes)
         self.faults = code.value(f"alloca <{lanes} x double>")  # NaN once a result is not finite
-        self.totals = Totals(code, row.totals, lanes)
+        self.totals = Totals(code, row.totals, self.batch)
         code.constant(0, "double", lanes).store(self.faults)
-        loads = [term for term in row.terms.values() if term.op == "load"]
-        self.sources = [
-            Source(code, k, spec, layout, [term for term in loads if term.detail[0] == k])
-            for k, (spec, layout) in enumerate(zip(stage.inputs, layouts, strict=True))
-        ]
-        self.targets = [field(code, len(stage.inputs) + k, DATA) for k in range(len(stage.outputs))]
-        bounds = field(code, len(stage.inputs) + len(stage.outputs), DATA)
-        for k, name in enumerate(("%rows", "%start", "%stop")):
-            code.do(f"{name} = load i64, ptr {code.at(bounds, k, 'i64')}")
-        self._check_layouts()
 
+        self._read_arguments(layouts)
+        self.fixed = {k: self._leaf(term) for k, term in row.terms.items() if k not in self.phase_of}
         self._blocks()
         self.totals.finish()
         self._store_totals()
@@ -60,8 +72,17 @@ class _Kernel:
     def _least(self, a: str, b: str | int) -> str:
         return self.code.value(self.code.intrinsic("smin.i64", "i64", ("i64", a), ("i64", b)))
 
-    def _check_layouts(self) -> None:
-        code, differs = self.code, "false"
+    def _read_arguments(self, layouts: Sequence[Layout]) -> None:
+        code, inputs = self.code, self.stage.inputs
+        loads = [term for term in self.row.terms.values() if term.op == "load"]
+        self.sources = [
+            Source(code, k, spec, layout, [term.detail[1] for term in loads if term.detail[0] == k], self.lanes)
+            for k, (spec, layout) in enumerate(zip(inputs, layouts, strict=True))
+        ]
+        *self.targets, bounds = (field(code, len(inputs) + k, DATA) for k in range(len(self.stage.outputs) + 1))
+        for k, name in enumerate(("%rows", "%start", "%stop")):
+            code.do(f"{name} = load i64, ptr {code.at(bounds, k, 'i64')}")
+        differs = "false"
         for mismatch in [mismatch for source in self.sources for mismatch in source.mismatches()]:
             differs = code.value(f"or i1 {differs}, {mismatch}")
         code.do(f"br i1 {differs}, label %refuse, label %accept")
@@ -72,38 +93,58 @@ class _Kernel:
     def _blocks(self) -> None:
         """The group that steps back is a block of its own, so only the end of a block has to mask lanes."""
         code, lanes = self.code, self.lanes
-        size, batch_size = lanes * self.totals.block_groups, lanes * self.totals.batch_groups
         last_group, whole_groups = code.value(f"sub i64 %stop, {lanes}"), code.value(f"and i64 %stop, {-lanes}")
         with code.loop("%start", "%stop", lambda: end) as wanted:
             first = self._least(wanted, last_group)
-            end = self._least(code.value(f"add i64 {wanted}, {size}"), whole_groups)
+            end = self._least(code.value(f"add i64 {wanted}, {lanes * self.totals.block_groups}"), whole_groups)
             end = code.value(f"select i1 {code.value(f'icmp eq i64 {first}, {wanted}')}, i64 {end}, i64 %stop")
-            with code.loop(first, end, batch_size) as batch:
-                groups = code.value(
-                    f"udiv i64 {self._least(code.value(f'sub i64 {end}, {batch}'), batch_size)}, {lanes}"
-                )
-                with code.loop(0, groups) as group:
-                    self._group(code.value(f"add i64 {batch}, {code.value(f'mul i64 {group}, {lanes}')}"), group)
-                self.totals.end_batch(groups)
+            with code.loop(first, end, lanes * self.batch.groups) as batch:
+                self._batch(batch, end)
             done = code.splat(code.value(f"sub i64 {wanted}, {first}"), "i64", lanes)
             positions = Vector(code, f"<{', '.join(f'i64 {k}' for k in range(lanes))}>", "i64", lanes)
             self.totals.end_block(positions.compare("slt", done))
 
-    def _group(self, first: str, group: str) -> None:
+    def _batch(self, first: str, end: str) -> None:
         code, lanes = self.code, self.lanes
-        prefetches = [hint for source in self.sources for hint in source.seek(first, lanes)]
-        values, start = dict[int, Vector](), len(code.lines)
-        for k, term in self.row.terms.items():
-            values[k] = self._computed(term, *(values[i] for i in term.inputs))
-            self.totals.put(group, k, values[k])
-        for target, step, entries in zip(self.targets, self.stage.results, self.row.results, strict=True):
-            for j, k in enumerate([] if step.merge else entries):
-                position = code.value(f"add i64 {first}, {code.value(f'mul i64 {j}, %rows')}") if lanes > 1 else j
-                self._store(values[k], target, position)
-        # In one burst, prefetches would fill the queue to memory and stall. Spread out, they overlap the arithmetic.
-        code.spread(prefetches, start)
+        groups = self._least(
+            code.value(f"udiv i64 {code.value(f'sub i64 {end}, {first}')}, {lanes}"), self.batch.groups
+        )
+        work = [0, *itertools.accumulate(FUNCTION_TERMS * bool(k) + len(x) + 1 for k, x in enumerate(self.phases))]
+        for phase in range(len(self.phases)):
+            with code.loop(0, groups) as group:
+                row = code.value(f"add i64 {first}, {code.value(f'mul i64 {group}, {lanes}')}")
+                self.batch.seek(group)
+                hints = [hint for source in self.sources for hint in source.seek(row, self.batch.groups)]
+                start = len(code.lines)
+                self._phase(phase, row)
+                # In one burst, prefetches would fill the queue to memory and stall. Spread out, they cost nothing.
+                code.spread(
+                    hints[len(hints) * work[phase] // work[-1] : len(hints) * work[phase + 1] // work[-1]], start
+                )
+        self.totals.end_batch(groups)
 
-    def _store(self, x: Vector, target: str, position: Any) -> None:
+    def _phase(self, phase: int, row: str) -> None:
+        code, terms, values = self.code, self.row.terms, dict(self.fixed)
+        for k in [*([] if phase else self.fixed), *self.phases[phase]]:
+            if terms[k].inputs:
+                values.update({i: self.batch.get(i) for i in terms[k].inputs if i not in values})
+                values[k] = computed(terms[k], [values[i] for i in terms[k].inputs], terms[terms[k].inputs[0]])
+            elif k not in values:
+                values[k] = self._leaf(terms[k])
+            if k in self.batch.place:
+                self.batch.put(k, values[k])
+        for target, step, entries in zip(self.targets, self.stage.results, self.row.results, strict=True):
+            for j, k in enumerate(entries):
+                if not step.merge and self.phase_of.get(k, 0) == phase:
+                    self._store(values[k], target, code.value(f"add i64 {row}, {code.value(f'mul i64 {j}, %rows')}"))
+
+    def _leaf(self, term: Term) -> Vector:
+        if term.op == "constant":
+            return self.code.constant(term.detail, element_of(term), self.lanes)
+        loaded: Vector = self.sources[term.detail[0]].load(term.detail[1])
+        return loaded.compare("ne", 0) if element_of(term) == "i1" else loaded
+
+    def _store(self, x: Vector, target: str, position: str) -> None:
         if x.element == "i1":
             x = x.convert("zext", "i8")
         else:
@@ -119,34 +160,3 @@ class _Kernel:
                 with code.loop(0, len(entries)) as j:
                     total = self.totals.result(code.value(f"load i64, ptr {code.at(places, j, 'i64')}"))
                     self._store(total.convert("fptrunc", element_type(step.value.dtype)), target, j)
-
-    def _computed(self, term: Term, *inputs: Vector) -> Vector:
-        op, element = term.op, "i1" if term.dtype == BOOL else element_type(term.dtype)
-        if op == "constant":
-            return self.code.constant(term.detail, element, self.lanes)
-        if op == "load":
-            loaded: Vector = self.sources[term.detail[0]].load(term.detail[1])
-            return loaded.compare("ne", 0) if term.dtype == BOOL else loaded
-        x, *rest = inputs
-        if op == "cast":
-            return x.convert(_conversion(self.row.terms[term.inputs[0]].dtype, term.dtype), element)
-        if op in FUNCTIONS:
-            return FUNCTIONS[op](*(x.convert("fpext", "double") for x in inputs)).convert("fptrunc", element)
-        if op in PREDICATES:
-            return x.compare(PREDICATES[op], *rest)
-        if op in BINARY:
-            return x.binary(BINARY[op], *rest)
-        if op in INTRINSICS:
-            return x.call(INTRINSICS[op], *rest)
-        if op == "where":
-            return rest[1].replaced(x, rest[0])
-        if op == "logical_not":
-            return x.binary("xor", 1)
-        assert op == "neg", op
-        return -x
-
-
-def _conversion(source: np.dtype[Any], target: np.dtype[Any]) -> str:
-    if source.kind == "f":
-        return "fpext" if target == FLOAT64 else "fptrunc"
-    return "sitofp" if source.kind == "i" else "uitofp"

@@ -5,13 +5,13 @@ from collections.abc import Iterable
 import numpy as np
 
 from ...plan import Layout, Value
-from ..terms import Term
 from .ir import Code, Vector, element_type
 
+Index = tuple[int, ...]
 WORD = np.dtype(np.intp).itemsize
 # Where CPython keeps a tuple's items, and NumPy an array's data and strides. These are part of their C interfaces.
 ITEMS, DATA, STRIDES = tuple.__basicsize__, object.__basicsize__, object.__basicsize__ + 3 * WORD
-CACHE_LINE, PREFETCH_BYTES = 64, 4096
+CACHE_LINE, PREFETCH_BYTES = 64, 1024
 
 
 def field(code: Code, position: int, offset: int) -> str:
@@ -23,35 +23,39 @@ def field(code: Code, position: int, offset: int) -> str:
 class Source:
     """One input of a kernel."""
 
-    def __init__(self, code: Code, position: int, spec: Value, layout: Layout, loads: Iterable[Term]) -> None:
+    def __init__(
+        self, code: Code, position: int, spec: Value, layout: Layout, used: Iterable[Index], lanes: int
+    ) -> None:
         self.code, self.spec, self.layout, self.element = code, spec, layout, element_type(spec.dtype)
         self.data, strides = field(code, position, DATA), field(code, position, STRIDES)
         self.strides = [code.value(f"load i64, ptr {code.at(strides, WORD * k)}") for k in range(len(layout))]
         self.row_stride = 0 if spec.axis is None else layout[spec.axis] or 0
-        self.unread = {self._offset(term.detail[1]) for term in loads}
+        self.unread = set(map(self._offset, used))
+        self.lanes, self.is_dense = (
+            lanes,
+            spec.dtype.itemsize < self.row_stride <= 2 * spec.dtype.itemsize * len(self.unread),
+        )
         self.columns: dict[int, Vector] = {}
 
     def mismatches(self) -> list[str]:
         pairs = zip(self.strides, self.layout, strict=True)
         return [self.code.value(f"icmp ne i64 {given}, {known}") for given, known in pairs if known is not None]
 
-    def _offset(self, index: tuple[int, ...]) -> int:
+    def _offset(self, index: Index) -> int:
         return sum(k * (stride or 0) for k, stride in zip(index, self.layout, strict=True))
 
-    def seek(self, row: str, lanes: int) -> list[str]:
+    def seek(self, row: str, groups_ahead: int) -> list[str]:
         """Go to a group of rows. Returns the hints that fetch a later group, which read nothing and cannot fault."""
-        code, size, length = self.code, self.spec.dtype.itemsize, lanes * self.row_stride
-        self.lanes = lanes
+        code, length = self.code, self.lanes * self.row_stride
         self.first = code.at(self.data, self.row_stride and code.value(f"mul i64 {row}, {self.row_stride}"))
-        if not size < self.row_stride <= 2 * size * len(self.unread):
-            return []
-        lines = (code.at(self.first, PREFETCH_BYTES + length + k) for k in range(0, length, CACHE_LINE))
+        ahead = groups_ahead * length + PREFETCH_BYTES
+        lines = (code.at(self.first, ahead + k) for k in range(0, length if self.is_dense else 0, CACHE_LINE))
         return [code.intrinsic("prefetch.p0", "void", ("ptr", x), ("i32", 0), ("i32", 3), ("i32", 1)) for x in lines]
 
-    def load(self, index: tuple[int, ...]) -> Vector:
+    def load(self, index: Index) -> Vector:
         code, offset = self.code, self._offset(index)
         if not self.row_stride:
-            return code.load(code.at(self.first, offset), self.element, 1).shuffled([0] * self.lanes)
+            return code.load(code.at(self.data, offset), self.element, 1).shuffled([0] * self.lanes)
         if self.row_stride == self.spec.dtype.itemsize:
             column = self.first
             for k, stride in zip(index, self.strides, strict=True):

@@ -1,7 +1,7 @@
 """A kernel's running totals. They are doubles, and as accurate as NumPy's pairwise sums.
 
-The factors of a batch of rows wait in a buffer. Then a few totals at a time run through it, held in registers. After a
-short block of rows each lane's sum joins a two-part total, which loses nothing.
+A few totals at a time run through a batch's factors, held in registers. After a short block of rows each lane's sum
+joins a two-part total, which loses nothing.
 """
 
 import functools
@@ -9,11 +9,11 @@ import math
 from collections.abc import Callable, Sequence
 
 from ..scalars import Total
+from .batch import Batch
 from .ir import Code, Vector
-from .jit import DOUBLES_PER_REGISTER
 
 START = {"sum": 0.0, "max": -math.inf, "min": math.inf}
-BUFFER_BYTES, BUSY_REGISTERS = 16 * 1024, 12
+AT_ONCE = 12  # enough to keep the multipliers busy, and few enough to stay in registers
 
 
 def _merged(merge: str, a: Vector, b: Vector) -> Vector:
@@ -21,17 +21,14 @@ def _merged(merge: str, a: Vector, b: Vector) -> Vector:
 
 
 class Totals:
-    def __init__(self, code: Code, totals: Sequence[Total], lanes: int) -> None:
-        self.code, self.lanes, self.type = code, lanes, f"<{lanes} x double>"
+    def __init__(self, code: Code, totals: Sequence[Total], batch: Batch) -> None:
+        self.code, self.batch, self.lanes, self.type = code, batch, batch.lanes, batch.unit
         self.totals = sorted(totals, key=lambda total: total.merge)
         self.place = {total: k for k, total in enumerate(self.totals)}
         self.block, self.high, self.low = (
             code.value(f"alloca {self.type}, i64 {len(totals)}, align 64") for _ in range(3)
         )
-        self.factors = {k: j for j, k in enumerate(dict.fromkeys(k for total in totals for k in total.factors))}
-        self.batch_groups = next((n for n in (16, 8) if n * len(self.factors) * lanes * 8 <= BUFFER_BYTES), 4)
-        self.block_groups = 16 if len(totals) <= 32 else 64
-        self.buffer = code.value(f"alloca {self.type}, i64 {self.batch_groups * len(self.factors)}, align 64")
+        self.block_groups = 32
         self._for_each(self._start)
 
     def _for_each(self, action: Callable[[str, str, str, str], None]) -> None:
@@ -48,26 +45,17 @@ class Totals:
         for pointer in pointers:
             self.code.constant(START[merge], "double", self.lanes).store(pointer)
 
-    def _buffered(self, group: str) -> Callable[[int], str]:
-        start = self.code.at(self.buffer, self.code.value(f"mul i64 {group}, {len(self.factors)}"), self.type)
-        return lambda term: self.code.at(start, self.factors[term], self.type)
-
-    def put(self, group: str, term: int, x: Vector) -> None:
-        if term in self.factors:
-            x.convert("fpext", "double").store(self._buffered(group)(term))
-
     def end_batch(self, groups: str) -> None:
-        size = max(1, BUSY_REGISTERS * DOUBLES_PER_REGISTER // self.lanes)
-        for first in range(0, len(self.totals), size):
-            totals = self.totals[first : first + size]
+        for first in range(0, len(self.totals), AT_ONCE):
+            totals = self.totals[first : first + AT_ONCE]
             pointers = [self.code.at(self.block, self.place[total], self.type) for total in totals]
             sums = self.code.fold(groups, list(map(self._read, pointers)), functools.partial(self._add, totals))
             for pointer, x in zip(pointers, sums, strict=True):
                 x.store(pointer)
 
     def _add(self, totals: Sequence[Total], group: str, sums: list[Vector]) -> list[Vector]:
-        pointer = self._buffered(group)
-        factor = functools.cache(lambda term: self._read(pointer(term)))
+        self.batch.seek(group)
+        factor = functools.cache(lambda term: self.batch.get(term).convert("fpext", "double"))
         return [
             factor(a).fma(factor(b[0]), x) if b else _merged(merge, x, factor(a))
             for (merge, (a, *b)), x in zip(totals, sums, strict=True)
