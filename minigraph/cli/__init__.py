@@ -8,7 +8,7 @@ import typer
 
 # Each module has a function named after its command. Only the one that runs is imported, as some are slow to load.
 COMMANDS = {
-    "demo": "minigraph.cli.demo",
+    "demo": "minigraph.models.commands.demo",
     "explain": "minigraph.cli.explain",
     "check": "minigraph.cli.check",
     "fit": "minigraph.models.commands.fit",

@@ -7,16 +7,14 @@ import typer
 from sklearn.datasets import load_breast_cancer, load_diabetes
 
 import minigraph as mg
-from minigraph.models import LinearRegression, LogisticRegression
 
+from .. import LinearRegression, LogisticRegression
+
+FOLDER = Path("minigraph-demo")
 WEIGHTS = {"w1": 0.5, "w2": -0.25, "b": 0.5}
 
 
-def demo(
-    folder: Annotated[Path, typer.Option("--output", "-o", help="The folder for the pictures.")] = Path(
-        "minigraph-demo"
-    ),
-) -> None:
+def demo(folder: Annotated[Path, typer.Option("--output", "-o", help="Where the pictures go.")] = FOLDER) -> None:
     """Backpropagate one sample, explain it, check it and draw it. Then fit two models to real data."""
     folder.mkdir(parents=True, exist_ok=True)
     z, a, y, L = _one_sample(*(mg.Node(value, name) for name, value in WEIGHTS.items()))
