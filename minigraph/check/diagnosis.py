@@ -52,15 +52,15 @@ def _slips(problem: Problem, probes: Sequence[Probe]) -> Iterator[Repair]:
     yield "The sign is flipped.", -claim
     if not (wrong := [probe for probe in probes if probe.wrong.any()]):
         return
-    clearest = max(wrong, key=lambda probe: np.max(np.where(probe.wrong, probe.gap / probe.allowed, 0)))
-    column = np.argmax(np.where(clearest.wrong, clearest.gap / clearest.allowed, 0))
-    claimed, slope = clearest.claimed[column], clearest.slope[column]
+    witness = max(wrong, key=lambda probe: np.max(np.where(probe.wrong, probe.gap / probe.allowed, 0)))
+    column = witness.clearest
+    claimed, slope = witness.claimed[column], witness.slope[column]
     if not np.isfinite(claimed):
         return
     yield "The function does not change here, so its gradient is zero.", 0 * claim
     # A number fitted to a single entry always fits, so it shows a pattern only if it is a round one.
     several = sum(np.sum(probe.wrong) for probe in probes) > 1
-    if claimed and abs(slope) > clearest.allowed[column] and (several or _is_round(claimed / slope)):
+    if claimed and abs(slope) > witness.allowed[column] and (several or _is_round(claimed / slope)):
         yield _factor(float(claimed / slope)), claim * (slope / claimed)
     if several and len(claim) == 1:
         for term, text in (
@@ -68,7 +68,7 @@ def _slips(problem: Problem, probes: Sequence[Probe]) -> Iterator[Repair]:
             (np.ones_like(x), "a constant, {:.4g}, in every entry"),
             (np.sign(x), "a term {:.4g}·sign(x), as an L1 penalty would add"),
         ):
-            weight = (slope - claimed) / clearest.line.slope_of(term[None])[0]
+            weight = (slope - claimed) / witness.line.slope_of(term[None])[0]
             yield f"The claim is missing {text.format(weight)}.", claim + weight * term
 
 

@@ -58,6 +58,16 @@ def fitted(along: Callable[[float], Array], column: int, reach: float) -> tuple[
     return float(terms[:5].sum()), float(rounding + abs(terms[5]))
 
 
+def jump(along: Callable[[float], float], reach: float) -> float:
+    """The height of an upward jump within `reach`. Zoom in on the steepest stretch: only a jump keeps its excess."""
+    ends = np.array([-reach, reach])
+    for _ in range(8):
+        points = np.linspace(ends[0], ends[1], 9)
+        rises = np.diff([along(t) for t in points])
+        ends = points[rises.argmax() :]
+    return float(rises.max() - np.median(rises))
+
+
 class Ladder:
     """How far `along(t)` rises from `along(0)`, which is `value`, at each step ahead and behind."""
 

@@ -5,11 +5,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..layout import Array
-from .ladder import RATIO, Ladder, extrapolated, fitted, steps_for
+from .ladder import RATIO, Ladder, extrapolated, fitted, jump, steps_for
 from .problem import Problem
 
 SAFETY = 6  # a claim is wrong only when it lies this many error bars away
 THREE_DIGITS = 5e-4  # the least that a pass confirms
+FAR = 1e24  # times the widest step, to look for a slope along which f has not moved
+COARSE = 0.01  # rounding that could swallow a term of ordinary size
 
 
 @dataclass(frozen=True)
@@ -68,10 +70,13 @@ class Probe:
         last_bit = problem.eps * abs(problem.x[line.start]) * line.is_entry
         self.allowed = SAFETY * self.bar + spread + self.slack + abs(self.slope) * last_bit / middle.step
         self.wrong = ~self.rough & ~(self.gap <= self.allowed)
-        if self.wrong.any() and self._claim_is_finer_than_f_shows():
-            self._excuse(self.wrong)
-        elif not self.wrong.any():
+        if not self.wrong.any():
             self._sharpen()
+        elif self._claim_is_finer_than_f_shows():
+            self._excuse(self.wrong)
+        elif height := self._coarse_stair():
+            ladder.noise[self.clearest] = height
+            self._excuse(self.wrong)
 
     def allow_for(self, noise: Array) -> None:
         """Rounding that other lines revealed may have swallowed a part of f whole along this one."""
@@ -109,13 +114,32 @@ class Probe:
     def vanishing(self, steepest: float) -> Array:
         """A claim of zero has no digits to confirm, so it is held against the steepest slope that f showed."""
         is_zero = self.agrees & ~self.confirmed & (abs(self.claimed) <= self.slack)
-        return np.where(is_zero, self.error <= self.problem.eps**0.5 * steepest, False)
+        negligible = self.error <= self.problem.eps**0.5 * steepest
+        if not np.any(still := is_zero & ~(self.ladder.rise > 0).any(axis=0)):
+            return np.where(is_zero, negligible, False)
+        # An output that never moved may ignore these entries, which a NaN there shows, or may have rounded them away.
+        unused = still & (self.along(np.nan) == self.problem.value)
+        if np.any(doubtful := still & ~unused):
+            negligible &= ~doubtful | ((self.ladder.noise < COARSE) & ~self._slopes_from_afar())
+        return np.where(is_zero, negligible | unused, False)
+
+    def _slopes_from_afar(self) -> Array:
+        """Whether steps far wider than x bring out a slope, as they do in 1 + 1e-20·x."""
+        problem, widest = self.problem, self.ladder.steps[-1, 0]
+        steps = widest * RATIO ** np.arange(-8, np.log(FAR) / np.log(RATIO))
+        far = Ladder(self.along, problem.value, steps, problem.eps, self.claimed != 0).middle
+        return abs(far.slope) > SAFETY * far.bar  # type: ignore[no-any-return]
 
     @property
     def steepest(self) -> float:
         ladder = self.ladder
         secants = ladder.rise / ladder.steps
         return float(np.max(secants, where=secants > 8 * ladder.rounding, initial=0))
+
+    @property
+    def clearest(self) -> int:
+        """The output in which the claim is most plainly wrong."""
+        return int(np.argmax(np.where(self.wrong, self.gap / self.allowed, 0)))
 
     def _size_and_slack(self) -> tuple[Array, Array]:
         """The slope that digits are counted against, and how far the claim's own rounding may have moved it."""
@@ -142,13 +166,27 @@ class Probe:
 
         Then the claim itself wavers by as much as the gap, within the narrowest step at which the gap shows.
         """
-        column = np.argmax(np.where(self.wrong, self.gap / self.allowed, 0))
+        column = self.clearest
         steps = SAFETY * self.ladder.noise[column] / self.gap[column] * RATIO ** np.arange(-1.0, 6)
         if not steps[0] > self.ladder.steps[0, 0]:
             return False
         claims = [[self._claimed_at(side * h)[column] for h in steps] for side in (1, -1)]
         trend = extrapolated(np.mean(claims, axis=0), steps, 2, depth=3)[3, :4]
         return bool(np.any(abs(trend - self.claimed[column]) > self.gap[column] / 3))
+
+    def _coarse_stair(self) -> float:
+        """The gap may be a term that f rounds so coarsely that narrow steps stay on one stair: (1e14 + sin x) − 1e14.
+
+        Then a wide step makes up the gap, and does so in jumps. Returns their height, or 0 if there are none.
+        """
+        column, ladder = self.clearest, self.ladder
+        missing = self.claimed[column] - self.slope[column]
+        made_up = (ladder.central[:, column] - self.slope[column]) / missing
+        wide = ladder.steps[(abs(made_up - 1) < 0.7) & (ladder.steps[:, 0] > ladder.middle.step[column]), 0]
+        if not wide.size:
+            return 0
+        height = jump(lambda t: np.sign(missing) * self.along(t)[column], wide[0])
+        return height if height > max(abs(missing) * wide[0] / 20, 10 * ladder.noise[column]) else 0
 
     def _claimed_at(self, t: float) -> Array:
         return self.line.slope_of(self.problem.claim_at(self.line.moved(self.problem.x, t)))

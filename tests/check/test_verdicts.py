@@ -138,3 +138,45 @@ def test_the_verdict_holds_at_any_scale(program, rng, x_power, f_power):
     slope = mg.grad(f)(x)
     assert mg.gradcheck(f, x, slope).verdict == "pass"
     assert mg.gradcheck(f, x, slope * 1.0001).verdict == "fail"
+
+
+@pytest.mark.parametrize(
+    ("f", "first"),
+    [
+        (lambda x: x[0] ** 2 + 1e-20 * x[1] ** 2, 2),
+        (lambda x: 1e10 + 1e8 * x[0] + 1e-9 * x[1], 1e8),
+        (lambda x: 1e18 * x[0] + np.sin(x[1]), 1e18),
+    ],
+)
+def test_a_zero_does_not_pass_for_a_slope_that_was_rounded_away(f, first):
+    report = mg.gradcheck(f, [1.0, 1.0], [first, 0])
+    assert report.verdict == "inconclusive"
+    assert "∂f/∂x[1]  is hidden by rounding" in str(report)
+
+
+@pytest.mark.parametrize(
+    ("f", "first"),
+    [
+        (lambda x: 1e18 * x[0], 1e18),
+        (lambda x: x @ [3.0, 0.0], 3),
+        (lambda x: x[0] + np.maximum(x[1] - 50, 0), 1),
+        (lambda x: x[0] + x[1] - np.clip(x[1], -4, 4), 1),
+    ],
+)
+def test_a_true_zero_passes_although_f_never_moved(f, first):
+    assert mg.gradcheck(f, [1.0, 1.0], [first, 0]).verdict == "pass"
+
+
+@pytest.mark.parametrize("x", [-2.3, 0.4, 1.0])
+def test_a_term_that_is_rounded_to_coarse_stairs_raises_no_false_alarm(x):
+    def f(x):
+        return (1e14 + np.sin(x)) - 1e14 + x * x
+
+    report = mg.gradcheck(f, x, np.cos(x) + 2 * x)
+    assert report.verdict == "inconclusive"
+    assert "rounding in the function, of about 2e-02" in str(report)
+    assert mg.gradcheck(f, x, -np.cos(x) + 2 * x).verdict == "fail"
+
+
+def test_a_ripple_is_not_taken_for_stairs():
+    assert mg.gradcheck(lambda x: x + 1e-6 * np.sin(1e6 * x), 1.0, 1.0).verdict == "fail"
