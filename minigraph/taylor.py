@@ -36,8 +36,15 @@ def taylor(f: Callable[[Any], Any], at: float, order: int) -> "np.polynomial.Pol
     if result.size != 1:
         raise ValueError(f"taylor needs a function that returns a single number, but it returned shape {result.shape}.")
     with np.errstate(all="ignore"):
-        series = _Expansion(x, max(order, KINK_SHOWS_AT)).of(result)
-    return _around(x.item(), series.ravel()[: order + 1])
+        series, rounding = _Expansion(x, max(order, KINK_SHOWS_AT)).of(result)
+    # A coefficient that should be zero is all rounding, which is harmless while it is small beside the others.
+    harmless = np.maximum(1e-3 * abs(series), 1e-6 * np.maximum.accumulate(abs(series)).clip(min=1))
+    for k in np.flatnonzero(rounding[1 : order + 1] > harmless[1 : order + 1])[:1] + 1:
+        raise ValueError(
+            f"Rounding swamps the series at {x.item():g} from order {k} on: large terms cancel, as they do "
+            "in sin(x)/x near 0. Ask for a lower order, or write the function without the cancellation."
+        )
+    return _around(x.item(), series[: order + 1])
 
 
 def _around(at: float, coefficients: Any) -> "np.polynomial.Polynomial":
@@ -69,7 +76,8 @@ class _Expansion:
         self.shared: dict[Any, _Term] = {}
         self.steps: list[_Term] = []  # inputs before their results
 
-    def of(self, result: Node) -> Any:
+    def of(self, result: Node) -> tuple[Any, Any]:
+        """The coefficients, and the rounding in each."""
         root = self._term(result)
         switches = [(node, self._term(node.inputs[0] - node.inputs[1])) for node in _comparisons(result)]
         # Each generation of partials is needed to one order less than the one before.
@@ -78,15 +86,24 @@ class _Expansion:
             ends.append(len(self.steps))
             for term in self.steps[ends[-2] :]:
                 term.partials = {i: self._term(partial) for i, partial in _partials(term)}
-        for k in range(1, self.order + 1):
-            for term in self.steps[: ends[self.order + 1 - k]]:
-                term.series[k] = _coefficient(term, k)
+        self._fill(ends)
         if not np.isfinite(root.series).all():
             raise self._refusal(root, result)
         for node, gap in switches:
             if np.any((gap.series[0] == 0) & (gap.series != 0).any(axis=0)):
                 raise self._no_series(f"it switches there, at {faults.described(node)}")
-        return np.concatenate([root.series.ravel(), np.zeros(self.order)])
+        series = np.concatenate([root.series.ravel(), np.zeros(self.order + 1 - len(root.series))])
+        # To see what rounding has done, round every value another way and go again.
+        rng = np.random.default_rng(0)
+        for term in self.steps:
+            term.series[0] *= 1 + np.finfo(float).eps * rng.choice([-2, -1, 1, 2])
+        self._fill(ends)
+        return series, abs(root.series.ravel() - series) * root.moves
+
+    def _fill(self, ends: list[int]) -> None:
+        for k in range(1, self.order + 1):
+            for term in self.steps[: ends[self.order + 1 - k]]:
+                term.series[k] = _coefficient(term, k)
 
     def _term(self, root: Node) -> _Term:
         for node in walk([root], lambda node: () if node in self.terms else as_computed(node)):

@@ -127,3 +127,17 @@ def test_a_point_with_no_series(f, at, cause, order):
 def test_bad_input(f, at, order, message):
     with pytest.raises(ValueError, match=message):
         mg.taylor(f, at, order)
+
+
+def test_a_series_that_rounding_swamps_is_refused():
+    def sinc(x):
+        return mg.sin(x) / x
+
+    with pytest.raises(ValueError, match=r"Rounding swamps the series at 0\.001 from order [45]"):
+        mg.taylor(sinc, 0.001, 20)
+    np.testing.assert_allclose(mg.taylor(sinc, 0.001, 2).coef, [1, -0.001 / 3, -1 / 6], rtol=1e-6)
+
+
+@pytest.mark.parametrize("f", [lambda x: mg.sin(x) ** 2 + mg.cos(x) ** 2 - 1, lambda x: mg.log(mg.exp(x)) - x])
+def test_rounding_in_coefficients_that_are_zero_is_harmless(f):
+    np.testing.assert_allclose(mg.taylor(f, 0.7, 20).coef, 0, atol=1e-14)
