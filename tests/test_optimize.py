@@ -182,3 +182,16 @@ def test_plots(tmp_path):
 def test_bad_input(f, x0, options, message):
     with pytest.raises(ValueError, match=message):
         mg.minimize(f, x0, **options)
+
+
+@pytest.mark.parametrize("f", [lambda x: (x.item() - 1) ** 2, lambda x: np.sin(x.value), lambda x: 2 * x.detach()])
+def test_a_lost_gradient_is_no_stationary_point(f):
+    with pytest.raises(ValueError, match=r"lost through detach\(\), \.value and \.item\(\)"):
+        mg.minimize(f, 3.0)
+
+
+def test_the_sloping_floor_of_a_narrow_valley_is_not_stationary():
+    def valley(x):
+        return 1e8 * (x[0] - x[1]) ** 2 + 1e-3 * (x[0] + x[1])
+
+    unconverged(valley, [3.0, 3.0], method="newton", max_iter=50, match="max_iter")

@@ -66,8 +66,23 @@ class Objective:
             ahead, behind = (abs(self.at(point.x + side * nudge).gradient - point.gradient) for side in (1, -1))
             reach = np.fmax(reach, np.minimum(ahead, behind))  # a kink or a wall shows on one side only
             if np.all(abs(point.gradient) <= reach * tolerance / NUDGE):
-                return True
+                return not point.steepness or self._turns_within(point, tolerance)
         return False
+
+    def has_lost_its_gradient(self) -> bool:
+        """Whether f runs steadily through x0, although its gradient is zero there and on both sides."""
+        nudge = NUDGE * self.scale(self.start.x) * np.random.default_rng(0).uniform(-1, 1, self.layout.size)
+        ahead, behind = (self.at(self.start.x + side * nudge) for side in (1, -1))
+        rise, bend = ahead.cost - behind.cost, ahead.cost + behind.cost - 2 * self.start.cost
+        return not (ahead.steepness or behind.steepness) and abs(rise) > 100 * abs(bend) + 1e-12 * abs(self.start.cost)
+
+    def _turns_within(self, point: Point, tolerance: float) -> bool:
+        """Along the floor of a narrow valley, the walls could account for any gradient. So look straight downhill."""
+        scale = self.scale(point.x)
+        downhill = -scale * (point.gradient / point.steepness)
+        nudge = NUDGE * scale * (downhill / abs(downhill).max())
+        change = self.at(point.x + nudge).gradient - point.gradient
+        return not abs(point.gradient @ nudge) > point.x.size**0.5 * abs(change @ nudge) * tolerance / NUDGE
 
     def _evaluated(self, x: Array) -> Point:
         value, gradient = self._value_and_grad(self.layout.nested(x))

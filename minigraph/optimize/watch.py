@@ -42,6 +42,11 @@ class Watch:
 
     def begin(self) -> None:
         if not self.point.steepness:
+            if self.objective.has_lost_its_gradient():
+                raise ValueError(
+                    "The function changes near x0, but its gradient is zero. "
+                    "A gradient is lost through detach(), .value and .item(), so compute on the argument itself."
+                )
             self.converged = True
             raise Stop("The gradient is zero at x0, which may be a minimum, a maximum or a saddle.")
         self._check_budget()
@@ -90,7 +95,8 @@ class Watch:
     def _check_budget(self) -> None:
         if self.iterations >= self.max_iter:
             self._stop_if_stationary(LOOSE)
-            advice = f"Raise max_iter{f', or change step={self.step:g}' if self.step else ''}."
+            rival = "newton" if self.method == "lbfgs" else "lbfgs"
+            advice = "Raise max_iter, or " + (f"change step={self.step:g}." if self.step else f'try method="{rival}".')
             raise Stop(f"Stopped at max_iter={self.max_iter} with a gradient of {self.point.steepness:.3g}. {advice}")
 
     def _check_fixed_step(self) -> None:
