@@ -30,6 +30,11 @@ def is_onehot(f: Formula) -> bool:
     return is_call(f, arrays.scatter_op) and (f.args[0] == ONE or isinstance(f.args[0], Ones))
 
 
+def is_row(f: Formula) -> bool:
+    """A vector is written as a column, unless it is a vector times a matrix, as xᵀA is."""
+    return len(f.shape) == 1 and is_call(f, arrays.matmul) and len(f.args[0].shape) == 1
+
+
 def _is_letter(f: Formula) -> bool:
     return isinstance(f, Symbol) and bool(LETTER.fullmatch(f.name))
 

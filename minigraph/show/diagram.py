@@ -21,12 +21,12 @@ SPACING = {
     "LR": {"nodesep": "0.22", "ranksep": "0.42"},
     "TB": {"nodesep": "0.35", "ranksep": "0.14"},
 }
-MAX_COLUMNS = 7  # a deeper graph runs down the page
+MAX_COLUMNS = 7  # a wider graph runs down the page
 
 
 def diagram(chain: Chain) -> graphviz.Digraph:
     boxes = chain.outline.boxes
-    direction = "LR" if _depth(boxes) <= MAX_COLUMNS else "TB"
+    direction = "LR" if _columns(boxes) <= MAX_COLUMNS else "TB"
     graph = graphviz.Digraph()
     graph.graph_attr.update(SPACING[direction], rankdir=direction, pad="0.2", nslimit="20")
     graph.graph_attr.update(label=_legend(boxes), fontname=FONT, fontsize="11")
@@ -74,11 +74,12 @@ def _reading_order(root: Box) -> list[Box]:
     return sorted(found, key=lambda box: box.kind == "result")
 
 
-def _depth(boxes: list[Box]) -> int:
-    depths: dict[Box, int] = {}
+def _columns(boxes: list[Box]) -> int:
+    """How wide the graph is from left to right. A box that shows a matrix is about twice as wide as the others."""
+    widths: dict[Box, int] = {}
     for box in boxes:
-        depths[box] = 1 + max((depths[source] for source in box.inputs), default=0)
-    return depths[boxes[-1]]
+        widths[box] = 1 + (box.node.ndim > 1) + max((widths[source] for source in box.inputs), default=0)
+    return widths[boxes[-1]]
 
 
 def _legend(boxes: list[Box]) -> str:

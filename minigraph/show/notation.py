@@ -7,7 +7,7 @@ from fractions import Fraction
 
 from ..core import arrays, composites
 from ..core import elementwise as ew
-from .conventions import index_text, is_negative, is_onehot, matrix_sign, product_sign, stated_options
+from .conventions import index_text, is_negative, is_onehot, is_row, matrix_sign, product_sign, stated_options
 from .formula import NAMED_NUMBERS, ZERO, Call, Formula, Number, Ones, Slope, Symbol, Value, call, is_call, number
 from .names import printable, with_subscript
 from .values import DOWNWARD_GAP, GAP, decimal, preview
@@ -176,13 +176,16 @@ class Notation:
         match f.op, f.args:
             case arrays.transpose_op, [x] if f.params["axes"] == (1, 0):
                 return self._transpose(x), Binding.POWER
+            case arrays.transpose_op, [x] if len(x.shape) < 2:
+                return self._piece(x)
             case arrays.matmul, [a, b]:
-                is_row = len(a.shape) == 1  # a vector is a column, until it is transposed
-                left = self._transpose(a) if is_row else self._first(a, Binding.PRODUCT)
-                text = left + self.sign(matrix_sign(a, b)) + self._operand(b)
-                return text, Binding.NEGATIVE if is_negative(a) and not is_row else Binding.PRODUCT
+                is_column = len(a.shape) == 1 and not is_row(a)
+                left = self._transpose(a) if is_column else self._first(a, Binding.PRODUCT)
+                text = left + self.sign(matrix_sign(a, b)) + self._operand(b, turned=is_row(b))
+                return text, Binding.NEGATIVE if is_negative(a) and not is_column else Binding.PRODUCT
             case composites.outer, [a, b] if len(a.shape) == len(b.shape) == 1:
-                return self._operand(a) + self.sign(matrix_sign(a, b)) + self._transpose(b), Binding.PRODUCT
+                left, right = self._operand(a, turned=is_row(a)), self._operand(b, turned=not is_row(b))
+                return left + self.sign(matrix_sign(a, b)) + right, Binding.PRODUCT
             case arrays.index_op, [x, *indices]:
                 return self._within(x, Binding.ATOM) + self.group(self._key(f, indices), "[]"), Binding.ATOM
             case arrays.scatter_op, [x, *indices] if is_onehot(f):
@@ -193,8 +196,8 @@ class Notation:
                 return self.group(self._listed(list(map(self, parts))), "[]"), Binding.ATOM
         return None
 
-    def _operand(self, f: Formula) -> str:
-        return self._within(f, Binding.POWER)
+    def _operand(self, f: Formula, turned: bool) -> str:
+        return self._transpose(f) if turned else self._within(f, Binding.POWER)
 
     def _transpose(self, f: Formula) -> str:
         return self.transposed(self._within(f, Binding.ATOM))

@@ -153,6 +153,11 @@ def test_control_characters_and_long_names_are_tamed():
     assert max(map(len, labels)) < 200
 
 
+def test_a_network_of_matrices_is_no_wide_strip(network):
+    _, _, width, height = map(float, ElementTree.fromstring(mg.draw(network).svg()).get("viewBox").split())
+    assert width < 2 * height
+
+
 def test_the_graph_can_be_restyled(logistic, tmp_path):
     picture = mg.draw(logistic())
     assert type(picture.graph) is graphviz.Digraph
