@@ -28,6 +28,12 @@ SPELLINGS = {
     **{"^": "**", "÷": "/", "≤": "<=", "≥": ">=", "≠": "!=", "{": "(", "}": ")", "\n": ";"},
 }
 OPERATORS = {"+", "-", "*", "/", "@", "**", "[", "."}
+ADVICE = {
+    "|": " For an absolute value write abs(x).",
+    "‖": " For a norm write norm(x).",
+    "'": " For a transpose write X.T or Xᵀ.",
+    "\\": " Write it without LaTeX, as in log(a)/2.",
+}
 CLOSERS = {"(": ")", "[": "]"}
 
 
@@ -108,7 +114,7 @@ def _scan(source: str) -> Iterator[Token]:
     while at < len(source):
         match = TOKEN.match(source, at)
         if match is None:
-            advice = " For an absolute value write abs(x)." if source[at] == "|" else ""
+            advice = ADVICE.get(source[at], "")
             raise Token("sign", "", source, at).error(f"{source[at]!r} has no meaning in a formula.{advice}")
         token = Token(str(match.lastgroup), match[0], source, at)
         if token.kind == "raised":

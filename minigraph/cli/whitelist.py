@@ -10,6 +10,7 @@ from typing import Any
 
 import minigraph as mg
 
+from ..core import elementwise as ew
 from ..core.node import placeholder
 from .tokens import Parsed, Token
 
@@ -25,6 +26,8 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {
     **{name: getattr(mg, name) for name in OPS.split()},
     **WITH_OPTIONS,
     **{"ln": mg.log, "σ": mg.sigmoid, "√": mg.sqrt, "ReLU": mg.relu, "dot": mg.Node.dot, "pow": mg.power},
+    "sign": ew.sign,  # it and step appear in derivations, so a claim may use them
+    "step": lambda x: ew.step(x, 0.0),
     "tan": lambda x: mg.sin(x) / mg.cos(x),
     "log2": lambda x: mg.log(x) / mg.log(mg.constant(2)),
     "log10": lambda x: mg.log(x) / mg.log(mg.constant(10)),

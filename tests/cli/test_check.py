@@ -31,6 +31,8 @@ def check(monkeypatch, capsys, tmp_path):
         ([*LOSS, "--claim", "dw = (a - y)*x"], 0, "pass"),
         ([*LOSS, "--claim", "∂L/∂a = (a − y)/(a(1 − a))"], 0, "pass"),
         ([*LOSS, "--claim", "b: a - y", "--claim", "w: a - y"], 1, "∂L/∂w: fail"),
+        (["f = abs(x)", "x=[-2,3]", "--claim", "x: sign(x)"], 0, "pass"),
+        (["f = relu(x)", "x=[-2,3]", "--claim", "x: step(x)"], 0, "pass"),
         (LOSS, 0, "Backprop agrees"),
         (["-log(x)", "x=2", "--claim", "x: -1/x"], 0, "pass"),
         (["mean(x^2)", "x=[1,2,3]", "--claim", "x: 2x"], 1, "1/3 is missing"),

@@ -70,6 +70,8 @@ def test_names_lists_and_values(formula, values, expected):
         ("f = x + 1)", "matches none", ")"),
         ("f = 1/2x", "two ways", "x"),
         ("f = |x|", "abs(x)", "|x"),
+        ("f = x'x", "X.T", "'x"),
+        (r"f = \log x", "without LaTeX", r"\log"),
         ("f = x.real", "cannot contain", "x.real"),
         ("f = x + exit(x)", "no function exit", "exit"),
         ("f = x; f = 2x", "defined twice", "f = 2x"),
