@@ -15,7 +15,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 import minigraph as mg
 
 from . import partitions, plots, saving, survey, targets
-from .columns import Columns, columns_of, header, matrix, precisions
+from .columns import Columns, categories_in, columns_of, header, matrix, precisions
 from .costs import Data, Loss, one_hot, ridge, total
 from .descent import Progress
 from .fit import Fit
@@ -26,7 +26,8 @@ from .training import Options, Problem
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-SAMPLE_ROWS, PLOTTED_ROWS = 200, 5_000
+SAMPLE_ROWS, SAMPLE_PARTITIONS = 200, 8  # enough to set the units
+PLOTTED_ROWS = 5_000
 
 
 class Model(BaseEstimator, ABC):  # type: ignore[misc]
@@ -69,11 +70,13 @@ class Model(BaseEstimator, ABC):  # type: ignore[misc]
             raise ValueError(f"solver must be one of {', '.join(('auto', *self.SOLVERS))}, not {self.solver!r}.")
 
     def _problem(self, X: Any, y: Any, weights: Any) -> Problem:
-        columns = columns_of(X)
+        looks = categories_in if partitions.is_table(X) else None, targets.labels_in if is_classifier(self) else None
+        (X, y, weights), (categories, labels, _) = partitions.first_look((X, y, weights), (*looks, None))
+        columns = columns_of(X, categories)
         terms = Terms(columns.counts, int(self.degree), bool(self.interaction_only), bool(self.fit_intercept))
-        classes = targets.classes_of(y) if is_classifier(self) else None
+        classes = targets.classes_of(y, labels) if is_classifier(self) else None
         data = targets.coded(columns, classes, X, y, weights)
-        sample = survey.sample(data, SAMPLE_ROWS)
+        sample = survey.sample(Data(*(partitions.thinned(x, SAMPLE_PARTITIONS) for x in data)), SAMPLE_ROWS)
         design = design_for(terms, sample.X)
         if classes is None:
             data = data._replace(units=centre_and_scale(sample.y, terms.intercept))

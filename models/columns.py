@@ -1,5 +1,6 @@
 """From the X that users pass to numbers. What is already numbers is not copied."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,11 +9,12 @@ import pandas as pd
 from pandas.api import types
 from sklearn.utils import check_array
 
-from .partitions import Array, each, is_table, lazily, on_dask, on_gpu
+from .partitions import Array, is_table, lazily, on_dask, on_gpu
 from .terms import MAX_TERMS
 
 READ_IN_PLACE = [np.float64, np.float32, np.bool_, *(np.dtype(code).type for code in np.typecodes["AllInteger"])]
 BLOCK_ROWS = 2**16
+MOST_SEPARATE_COLUMNS = 100  # each is an argument to trace and to pass, so more go sooner as one matrix
 NUMBERS = {"integer", "floating", "mixed-integer-float", "decimal"}
 TIMES = {"datetime64", "datetime", "date", "time", "timedelta64", "timedelta", "period"}
 
@@ -27,19 +29,24 @@ class Columns:
         return tuple(len(levels or ()) for levels in self.levels)
 
     def coded(self, X: Any) -> Any:
-        """`X` with each category as its level's number. A DataFrame becomes a tuple of its columns."""
+        """`X` with each category as its level's number. A narrow DataFrame becomes a tuple of its columns."""
         if not is_table(X) and not any(self.counts):
             return X
-        if on_dask(X):
-            return lazily(self.stacked, X, float, (len(self.names),))
+        if on_dask(X) or len(self.names) > MOST_SEPARATE_COLUMNS:
+            return lazily(self._stacked, X, float, (len(self.names),))
+        return self._separate(X)
+
+    def _separate(self, X: Any) -> tuple[Array, ...]:
         columns = (column for _, column in pd.DataFrame(X).items())
         return tuple(
             numbers(column, f"Column {name!r}") if levels is None else codes(column, levels, f"Column {name!r}")
             for column, name, levels in zip(columns, self.names, self.levels, strict=True)
         )
 
-    def stacked(self, X: Any) -> Array:
-        return np.array(self.coded(X), float).T
+    def _stacked(self, X: Any) -> Array:
+        if not any(self.counts) and _has_only_numbers(X):
+            return np.asarray(X.to_numpy(float, na_value=np.nan))  # a view, if pandas holds them as one matrix
+        return np.array(self._separate(X), float).T
 
 
 def matrix(X: Any, has_text: bool = False) -> Any:
@@ -64,11 +71,18 @@ def header(X: Any) -> Any:
     return pd.DataFrame(columns=X.columns) if is_table(X) else np.empty((0, X.shape[1]))
 
 
-def columns_of(X: Any) -> Columns:
-    names = list(map(str, X.columns)) if is_table(X) else [f"x{k}" for k in range(X.shape[1])]
-    if not is_table(X) or all(dtype.kind in "iuf" for dtype in X.dtypes):
-        return Columns(names, [None] * len(names))
-    found = zip(*each(_categories, X), strict=True)
+def categories_in(table: pd.DataFrame) -> list[Any]:
+    """The distinct values of each column that is not numeric."""
+    if _has_only_numbers(table):
+        return [None] * table.shape[1]
+    return [None if types.infer_dtype(column) in NUMBERS else distinct(column) for _, column in table.items()]
+
+
+def columns_of(X: Any, categories: Sequence[list[Any]]) -> Columns:
+    """The names and levels, given the `categories_in` each partition of a table."""
+    if not is_table(X):
+        return Columns([f"x{k}" for k in range(X.shape[1])], [None] * X.shape[1])
+    names, found = list(map(str, X.columns)), zip(*categories, strict=True)
     return Columns(names, [_column_levels(parts, name) for parts, name in zip(found, names, strict=True)])
 
 
@@ -78,8 +92,8 @@ def precisions(X: Any) -> Array:
     return np.array([np.finfo("f4" if dtype.type is np.float32 else "f8").eps for dtype in dtypes], float)
 
 
-def _categories(table: pd.DataFrame) -> list[Any]:
-    return [None if types.infer_dtype(column) in NUMBERS else distinct(column) for _, column in table.items()]
+def _has_only_numbers(table: pd.DataFrame) -> bool:
+    return all(dtype.kind in "iuf" for dtype in table.dtypes)
 
 
 def _column_levels(parts: tuple[Any, ...], name: str) -> list[Any] | None:

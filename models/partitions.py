@@ -3,8 +3,8 @@
 import importlib
 import itertools
 import operator
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -57,21 +57,55 @@ def each(work: Callable[..., Any], *data: Any) -> list[Any]:
     return list(_dask().compute(*map(_dask().delayed(work), *pieces)))
 
 
+def first_look(data: Sequence[Any], works: Sequence[Callable[[Any], Any] | None]) -> tuple[list[Any], list[Any]]:
+    """The data with all its lengths known, and what each one's work finds in its partitions, in at most one pass."""
+    sized, pairs = list(data), list(zip(data, works, strict=True))
+    found: list[Any] = [[work(x)] if work and not on_dask(x) else [] for x, work in pairs]
+    jobs = {
+        k: [_dask().delayed(_counted)(work, piece) for piece in _pieces(x)]
+        for k, (x, work) in enumerate(pairs)
+        if on_dask(x) and (work or np.isnan(_blocks(x).shape[0]))
+    }
+    for k, results in _dask().compute(jobs)[0].items() if jobs else ():
+        sizes, found[k] = zip(*results, strict=True)
+        blocks = _blocks(data[k])
+        blocks = _dask("array").Array(blocks.dask, blocks.name, (sizes, *blocks.chunks[1:]), blocks.dtype)
+        sized[k] = replace(data[k], partitions=blocks) if is_table(data[k]) else blocks
+    return sized, found
+
+
+def _counted(work: Callable[[Any], Any] | None, partition: Any) -> tuple[int, Any]:
+    return len(partition), work and work(partition)
+
+
+def thinned(x: Any, count: int) -> Any:
+    """At most `count` partitions: those that hold so many evenly spaced rows."""
+    if not on_dask(x) or x.npartitions <= count:
+        return x
+    rows = (np.arange(count) + 0.5) / count * len(x)
+    return x.blocks[np.unique(np.searchsorted(np.cumsum(x.chunks[0]), rows, side="right"))]
+
+
 def _dask(part: str = "") -> Any:
     """Dask is an extra, and it is imported only once its data has been seen."""
     return importlib.import_module(f"dask.{part}" if part else "dask")
 
 
+def _blocks(x: Any) -> Any:
+    return x.partitions if is_table(x) else x
+
+
 def _pieces(x: Any) -> list[Any]:
-    """The graph is left as it is, so that arrays from one source share a read of it."""
-    return list((x.partitions if is_table(x) else x).to_delayed(optimize_graph=False).ravel())
+    """The first block of each run of rows. The graph is left as it is, so that arrays from one source share a read."""
+    blocks = _blocks(x)
+    return list(blocks.to_delayed(optimize_graph=False).reshape(blocks.numblocks[0], -1)[:, 0])
 
 
 def lazily(work: Callable[[Any], Any], x: Any, dtype: Any, width: tuple[int, ...] = ()) -> Any:
     """`work(x)`, which keeps the rows. From Dask it gives a Dask array whose rows have shape `width`."""
     if not on_dask(x):
         return work(x)
-    x = together(x)[0].partitions if is_table(x) else x
+    x = _blocks(together(x)[0])
     meta, axes = np.empty((0, *width), dtype), dict(zip("j", width, strict=False))
     return _dask("array").blockwise(work, ("i", *axes), x, "ik"[: x.ndim], new_axes=axes, concatenate=True, meta=meta)
 
@@ -94,7 +128,8 @@ def _packed(*partitions: Any) -> tuple[Any, ...]:
 
 def aligned(X: Any, **vectors: Any) -> tuple[Any, ...]:
     """X and the vectors that go with it, in the same place and cut at the same rows."""
-    given = _sized({name: x for name, x in {"X": X, **vectors}.items() if x is not None})
+    given = {name: x for name, x in {"X": X, **vectors}.items() if x is not None}
+    given = dict(zip(given, first_look(list(given.values()), [None] * len(given))[0], strict=True))
     rows = row_count(given["X"])
     for name, x in given.items():
         if row_count(x) != rows:
@@ -108,19 +143,6 @@ def aligned(X: Any, **vectors: Any) -> tuple[Any, ...]:
     else:
         given = {name: x.get() if on_gpu(x) else x for name, x in given.items()}
     return tuple(given.get(name) for name in ("X", *vectors))
-
-
-def _sized(arrays: dict[str, Any]) -> dict[str, Any]:
-    """Count the rows of the Dask arrays that do not know them, all in one pass."""
-    if not (unknown := {name: x for name, x in arrays.items() if on_dask(x) and np.isnan(x.shape[0])}):
-        return arrays
-    firsts = {name: _pieces(x)[:: x.npartitions // x.numblocks[0]] for name, x in unknown.items()}
-    (sizes,) = _dask().compute({name: list(map(_dask().delayed(len), pieces)) for name, pieces in firsts.items()})
-    sized = {
-        name: _dask("array").Array(x.dask, x.name, (tuple(sizes[name]), *x.chunks[1:]), x.dtype)
-        for name, x in unknown.items()
-    }
-    return arrays | sized
 
 
 def _cut(x: Any, sizes: tuple[int, ...]) -> Any:

@@ -9,7 +9,7 @@ from sklearn.utils import column_or_1d
 
 from .columns import READ_IN_PLACE, Columns, codes, distinct, levels_in, numbers
 from .costs import Data
-from .partitions import Array, aligned, each, fetched, is_table, lazily, on_dask, on_gpu, together
+from .partitions import Array, aligned, fetched, is_table, lazily, on_dask, on_gpu, together
 
 
 def checked(X: Any, y: Any, weights: Any) -> list[Any]:
@@ -59,8 +59,8 @@ def as_array(values: Any) -> Any:
     return lazily(functools.partial(np.asarray, dtype=dtype), values, dtype)
 
 
-def classes_of(y: Any) -> Array:
-    parts = each(_labels_in, y)
+def classes_of(y: Any, parts: list[Any]) -> Array:
+    """The classes, given the `labels_in` each partition."""
     values = pd.concat(parts).drop_duplicates()
     if values.dtype.kind == "f" and np.isinf(values).any():
         raise ValueError("y holds infinity, which is no class.")
@@ -75,7 +75,7 @@ def _is_numeric(y: Any) -> bool:
     return isinstance(y.dtype, np.dtype) and y.dtype.kind in "biuf"
 
 
-def _labels_in(y: Any) -> Any:
+def labels_in(y: Any) -> Any:
     if _is_numeric(y):
         y, is_new = as_array(y), np.ones_like(y, bool)
         for label in (common := np.unique(y[:: len(y) // 200 + 1])):

@@ -111,6 +111,22 @@ def test_a_newton_step_reads_each_partition_once_and_gathers_nothing():
     assert max(sizes) < rows.nbytes / 50
 
 
+@pytest.mark.parametrize(("Model", "target"), [(LinearRegression, "y"), (LogisticRegression, "word")])
+def test_a_table_is_read_three_times_and_a_little_before_the_first_step(Model, target):
+    reads, counts = [], []
+
+    def read(rows):
+        reads.append(len(rows))
+        return TABLE.iloc[rows]
+
+    frame = dd.from_map(read, np.array_split(np.arange(ROWS), 20), meta=TABLE[:0])
+    with dask.config.set(scheduler="sync"):
+        spread = Model().fit(frame[FEATURES], frame[target], progress=lambda *_: counts.append(len(reads)))
+    assert counts[0] == 3 * 20 + 8 + 20  # the first look, the survey and a Hessian; the sample; the step
+    assert set(np.diff(counts)) <= {20}
+    assert_same_fit(spread, Model().fit(TABLE[FEATURES], TABLE[target]))
+
+
 def test_separation_and_redundancy_by_partitions():
     table = TABLE[["a", "b"]].assign(twice=2 * TABLE["b"], rare=(np.arange(ROWS) % 99 == 0) * Y)
     with pytest.warns(FitWarning, match="twice|in part by rare"):

@@ -67,6 +67,17 @@ def test_categories_are_coded_against_their_first_level(Model):
     assert model.predict(TABLE[:0]).shape == (0,)
 
 
+@pytest.mark.parametrize("others", [[], ["count"], ["town", "flag"]])
+def test_a_wide_table_fits_as_its_matrix_does(others):
+    wide = pd.DataFrame(np.random.default_rng(1).standard_normal((300, 120))).add_prefix("v").join(TABLE[others])
+    matrix = pd.get_dummies(wide, drop_first=True).to_numpy(float)
+    model, plain = LinearRegression().fit(wide, Y), LinearRegression().fit(matrix, Y)
+    assert_allclose(model.summary().table, plain.summary().table, rtol=1e-7)
+    assert_allclose(model.predict(wide), plain.predict(matrix), atol=1e-12)
+    with pytest.raises(ValueError, match="'v7' has missing"):
+        model.fit(wide.assign(v7=wide["v7"].convert_dtypes().shift()), Y)
+
+
 def test_a_category_is_never_multiplied_by_itself():
     terms = LinearRegression(degree=2).fit(TABLE[["town", "x"]], Y).terms_
     assert terms == ["town[Ely]", "town[York]", "x", "town[Ely]*x", "town[York]*x", "x^2"]
