@@ -1,17 +1,17 @@
 """The V of truncation against rounding."""
 
-import matplotlib.pyplot as plt
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from ..figure import new_figure
 from .ladder import extrapolated
 from .probe import Probe
 
 
 @np.errstate(all="ignore")
 def error_against_step(probe: Probe, column: int, label: str, ax: Axes | None) -> Figure:
-    ax = ax or plt.subplots(figsize=(6.4, 4.4), layout="constrained")[1]
+    ax = ax or new_figure(6.4, 4.4).subplots()
     ladder, slope, gap = probe.ladder, probe.slope[column], probe.gap[column]
     steps = ladder.steps[:, 0]
     curves = {

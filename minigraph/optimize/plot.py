@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-import matplotlib.pyplot as plt
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
@@ -11,6 +10,7 @@ from matplotlib.ticker import MaxNLocator
 
 from ..core import tree
 from ..core.node import constant
+from ..figure import new_figure
 from ..layout import Array, Layout, plain
 from .objective import Objective
 
@@ -25,7 +25,8 @@ MAX_MARKED = 60  # on a longer path, the markers would hide the line
 def runs(results: Sequence["Result"]) -> Figure:
     objective = results[0].objective
     panels = 2 if objective.layout.size == 2 else 1
-    figure, axes = plt.subplots(1, panels, figsize=(1 + 4.8 * panels, 4.2), layout="constrained", squeeze=False)
+    figure = new_figure(1 + 4.8 * panels, 4.2)
+    axes = figure.subplots(1, panels, squeeze=False)
     _costs(axes[0, 0], results)
     figure.legend(loc="outside lower center", ncols=2 * panels, fontsize="small", frameon=False)
     if panels == 2:
