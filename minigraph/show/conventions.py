@@ -6,7 +6,7 @@ from typing import Any
 
 from ..core import arrays, composites
 from ..core import elementwise as ew
-from .formula import ONE, Call, Formula, Number, Ones, Slope, Symbol, Value, is_call
+from .formula import ONE, Call, Formula, Number, Ones, Slope, Symbol, Value, is_arithmetic, is_call
 
 LETTER = re.compile(r"[^\W\d_][0-9₀-₉]*")
 
@@ -47,8 +47,22 @@ def is_negative(f: Formula) -> bool:
 
 def matrix_sign(a: Formula, b: Formula) -> str:
     """Matrices stand side by side, unless their names would run together."""
-    names = [x.args[0] if is_call(x, arrays.transpose_op) else x for x in (a, b)]
-    return " " if any(isinstance(x, Symbol) and not _is_letter(x) for x in names) else ""
+    return " " if _is_word(a) or _is_word(b) else ""
+
+
+def _is_word(f: Formula) -> bool:
+    """Whether it starts with a name of several letters, a function's included."""
+    if is_call(f, arrays.transpose_op, arrays.index_op, ew.power, ew.square):
+        return _is_word(f.args[0])
+    if isinstance(f, Call):
+        return not (is_arithmetic(f.op) or f.op in (arrays.matmul, composites.outer))
+    return isinstance(f, Symbol) and not _is_letter(f)
+
+
+def is_matrix_transpose(f: Formula) -> bool:
+    """Whether it swaps the last two axes, which transposes each matrix of a stack."""
+    n = len(f.shape)
+    return isinstance(f, Call) and f.op is arrays.transpose_op and f.params["axes"] == (*range(n - 2), n - 1, n - 2)
 
 
 def index_text(part: Any) -> str:

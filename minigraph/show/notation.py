@@ -7,7 +7,16 @@ from fractions import Fraction
 
 from ..core import arrays, composites
 from ..core import elementwise as ew
-from .conventions import index_text, is_negative, is_onehot, is_row, matrix_sign, product_sign, stated_options
+from .conventions import (
+    index_text,
+    is_matrix_transpose,
+    is_negative,
+    is_onehot,
+    is_row,
+    matrix_sign,
+    product_sign,
+    stated_options,
+)
 from .formula import NAMED_NUMBERS, ZERO, Call, Formula, Number, Ones, Slope, Symbol, Value, call, is_call, number
 from .names import printable, with_subscript
 from .values import DOWNWARD_GAP, GAP, decimal, preview
@@ -174,7 +183,7 @@ class Notation:
 
     def _matrix(self, f: Call) -> Piece | None:
         match f.op, f.args:
-            case arrays.transpose_op, [x] if f.params["axes"] == (1, 0):
+            case arrays.transpose_op, [x] if is_matrix_transpose(f):
                 return self._transpose(x), Binding.POWER
             case arrays.transpose_op, [x] if len(x.shape) < 2:
                 return self._piece(x)

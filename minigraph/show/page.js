@@ -56,6 +56,7 @@ function go(index) {
 const view = svg.viewBox.baseVal;
 const whole = { x: view.x, y: view.y, width: view.width, height: view.height };
 const pointers = new Map();
+document.body.classList.toggle("tall", whole.height > 0.7 * whole.width);
 
 const inPicture = (x, y) => new DOMPoint(x, y).matrixTransform(svg.getScreenCTM().inverse());
 const centreOf = (element) => {

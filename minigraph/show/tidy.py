@@ -8,6 +8,7 @@ from ..core import arrays, composites
 from ..core import elementwise as ew
 from ..core.kinds import Elementwise, Linear
 from .algebra import bare, factors, fitted, product, spelled, split, total
+from .conventions import is_matrix_transpose
 from .formula import ONE, ZERO, Call, Formula, Number, Ones, Symbol, call, is_call, number
 
 UNSEEN = (ew.identity, ew.alias, ew.keep, ew.detach, *ew.CASTS.values())
@@ -129,9 +130,9 @@ def _moved(f: Call) -> Formula:
         return ONE
     if f.op is arrays.broadcast_op:
         return x
-    if f.op is arrays.transpose_op and (len(x.shape) < 2 or (len(x.shape) == 2 and f.params["axes"] == (0, 1))):
+    if f.op is arrays.transpose_op and f.params["axes"] == tuple(range(len(f.shape))):
         return x
-    if f.op is arrays.transpose_op and len(x.shape) == 2 and is_call(x, arrays.transpose_op):
+    if is_matrix_transpose(f) and is_matrix_transpose(x):
         return x.args[0]
     return _reshaped(f) if f.op is arrays.reshape_op else f
 

@@ -50,6 +50,8 @@ def test_logistic_regression_reads_as_in_a_textbook(logistic):
         ("q = xᵀA@x", "A=[[1,2],[3,4]] x=[0,1]", "q = xᵀAx ="),
         ("q = sum(A@(x@A))", "A=[[1,2],[3,4]] x=[0,1]", "q = Σ(A(xᵀA)ᵀ) ="),
         ("q = sum(outer(x@A, x@A))", "A=[[1,2],[3,4]] x=[0,1]", "q = Σ((xᵀA)ᵀ(xᵀA)) ="),
+        ("q = sum(A@relu(x))", "A=[[1,2],[3,4]] x=[1,1]", "q = Σ(A relu(x)) ="),
+        ("C = A@B; q = sum(C^2)/2", "A=[[[1,2],[3,4]]] B=[[[0,1],[1,1]]]", "= CBᵀ ="),
         ("f = max(x)", "x=[1,2]", "= [x = max(x)]/Σ([x = max(x)]) ="),
         ("f = norm(x)", "x=[3,4]", "∂f/∂x = x/f = [0.6, 0.8]"),
         ("f = 2*norm(x)", "x=[3,4]", "∂f/∂x = 2x/‖x‖ = [1.2, 1.6]"),

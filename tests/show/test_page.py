@@ -104,6 +104,13 @@ def test_pan_and_zoom(opened, network):
     assert layout(page)[0] == pytest.approx(start, abs=0.1)
 
 
+def test_a_tall_picture_has_the_steps_beside_it(opened, network):
+    page = opened(network)
+    stage, steps = (page.locator(part).bounding_box() for part in ("#stage", "footer"))
+    assert stage["height"] == page.viewport_size["height"]
+    assert stage["x"] + stage["width"] == pytest.approx(steps["x"])
+
+
 def test_names_stay_text(opened, awkward_names):
     names = [*awkward_names, "<img src=x>", "</title><script>throw 1</script>"]
     page = opened(sum(mg.Node(1.0, name) for name in names).named(names[-1] + "!"))
