@@ -44,7 +44,7 @@ def run_on(executor, f, *args):
         return mg.compile(f, executor=executor)(*args)
     cuts = iter([(0.3, 0.3, 0.9), (0.5,), (0, 0.2)])
     move = on_gpu if executor == "cuda" else lambda x: on_dask(x, next(cuts))
-    is_data = [len(x) == len(args[-1]) and (k > 0 or len(x) > 7) for k, x in enumerate(args)]
+    is_data = [len(x) == len(args[-1]) and (k > 0 or len(x) > 31) for k, x in enumerate(args)]
     return mg.compile(f)(*(move(x) if moves else x for x, moves in zip(args, is_data, strict=True)))
 
 

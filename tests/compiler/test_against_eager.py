@@ -71,6 +71,21 @@ def test_a_cost_its_gradient_and_its_rows(executor, program, rows, columns, layo
     assert_same(run_on(executor, f, w, X, y), eager(f, w, X, y))
 
 
+@given(row_counts, st.integers(4, 21), st.sampled_from(list(LAYOUTS)), st.sampled_from("fd"), st.data(), generators)
+def test_products_with_the_data(executor, rows, columns, layout, dtype, data, rng):
+    def cost(w, X, V):
+        return mg.sum(mg.tanh(X @ w) ** 2 + mg.sin(X[:, ::-1] @ w) * (V[:, 1:] @ w[:4]))
+
+    def f(w, X, V):
+        return mg.value_and_grad(cost)(w, X, V), X.T @ mg.cos(V[:, :1]), X @ w
+
+    shapes = columns, (min(rows, 1027), columns), (min(rows, 1027), 5)
+    w, X, V = (LAYOUTS[layout](rng.normal(size=shape).astype(dtype)) for shape in shapes)
+    with pytest.MonkeyPatch.context() as patch:  # other processors have other widths
+        patch.setattr("minigraph.compiler.executors.native.jit.LANES", data.draw(st.sampled_from([4, 8])))
+        assert_same(run_on(executor, f, w, X, V), eager(f, w, X, V), tolerance=1e-10 if dtype == "d" else 1e-4)
+
+
 @given(programs(SMOOTH_UNARY | WITHIN_ROWS, SMOOTH_BINARY, max_steps=2), row_counts, st.integers(1, 3), generators)
 def test_hessians(executor, program, rows, columns, rng):
     f = mg.hessian(lambda w, X: mg.sum(mg.sin(program(X, X * w[1:] + w[0]))))

@@ -113,7 +113,7 @@ def test_generated_code_reads_nothing_outside_an_array():
             return copy
 
         f, agree = mg.compile(mg.grad(logistic), executor), []
-        for rows, columns, order, dtype in itertools.product([16, 17, 135], [1, 3, 7], "CF", "fd"):
+        for rows, columns, order, dtype in itertools.product([16, 17, 135], [1, 7, 17], "CF", "fd"):
             w, X, y = sample(rows, columns)
             args = w, np.array(X, dtype, order=order), y > 0
             agree += [(f(*(fenced(x, at_end) for x in args)) == f(*args)).all() for at_end in (0, 1)]

@@ -14,7 +14,7 @@ import numpy as np
 from ...core import arrays
 from ...core.kinds import Elementwise, Reduction
 from ..plan import Stage, Step
-from .terms import Term, Terms
+from .terms import Term, Terms, needed_by
 
 MOST_TERMS = 4000  # past this, compiling takes long and BLAS is as quick
 MOST_PRODUCTS = 20 * MOST_TERMS  # before the constant zeros are dropped
@@ -29,6 +29,7 @@ class Total(NamedTuple):
 
     merge: str
     factors: tuple[int, ...]
+    run: Any = None  # see `native.runs`
 
 
 @dataclass
@@ -36,6 +37,9 @@ class Row:
     terms: dict[int, Term]  # in an order in which they can be computed
     totals: list[Total]
     results: list[list[int]]  # for each entry of each output, its term or, if the rows are merged, its total
+    stored: list[int]  # the terms among those
+    fixed: set[int]  # the constants and parameters, which are the same for every row
+    dots: dict[int, list[tuple[int, int]]]
 
     @property
     def size(self) -> int:
@@ -47,9 +51,12 @@ def unrolled(stage: Stage) -> Row:
         raise CannotUnroll(f"{widest:,} entries at once are too many to unroll")
     unroller = _Unroller(stage)
     results = [unroller.values[k].ravel().tolist() for k in stage.outputs]
-    roots = [k for step, entries in zip(stage.results, results, strict=True) if not step.merge for k in entries]
-    roots += [k for total in unroller.totals for k in total.factors]
-    row = Row(unroller.terms.needed_by(roots), unroller.totals, results)
+    stored = [k for step, entries in zip(stage.results, results, strict=True) if not step.merge for k in entries]
+    terms = needed_by(unroller.terms.recorded, [*stored, *(k for total in unroller.totals for k in total.factors)])
+    leaves = {k: term for k, term in terms.items() if not term.inputs}
+    fixed = {k for k, term in leaves.items() if term.op == "constant" or stage.inputs[term.detail[0]].axis is None}
+    dots = {k: pairs for k, pairs in unroller.terms.dots.items() if k in terms}
+    row = Row(terms, unroller.totals, results, stored, fixed, dots)
     if row.size > MOST_TERMS:
         raise CannotUnroll(f"{row.size:,} operations a row are too many to unroll")
     return row

@@ -2,7 +2,7 @@
 
 import functools
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -25,6 +25,7 @@ class Terms:
     def __init__(self) -> None:
         self.recorded: list[Term] = []
         self.number: dict[Term, int] = {}
+        self.dots: dict[int, list[tuple[int, int]]] = {}  # the pairs whose products a term adds up
         self.factored: dict[int, tuple[int, ...]] = {}
 
     def __len__(self) -> int:
@@ -113,7 +114,10 @@ class Terms:
             for pair in pairs[start + 1 : start + CHAIN]:
                 total = self._record(Term("fma", self.recorded[total].dtype, (*pair, total)))
             chains.append(total)
-        return self.reduce("sum", chains or [self.constant(0, self.recorded[left[0]].dtype)])
+        total = self.reduce("sum", chains or [self.constant(0, self.recorded[left[0]].dtype)])
+        if len(pairs) > 1:
+            self.dots[total] = pairs
+        return total
 
     def reduce(self, name: str, entries: Sequence[int]) -> int:
         if name == "norm":
@@ -141,14 +145,15 @@ class Terms:
             self.factored[k] = (k,) if len(found) > MOST_FACTORS else (*found, -1) if op == "neg" else found
         return self.factored[x]
 
-    def needed_by(self, roots: Iterable[int]) -> dict[int, Term]:
-        """Depth first, so that each term comes just before its first use and few wait in registers."""
-        ordered: dict[int, Term] = {}
-        pending = list(roots)[::-1]
-        while pending:
-            term = self.recorded[pending[-1]]
-            if missing := [k for k in term.inputs if k not in ordered]:
-                pending += missing
-            else:
-                ordered[pending.pop()] = term
-        return ordered
+
+def needed_by(terms: Mapping[int, Term] | Sequence[Term], roots: Iterable[int]) -> dict[int, Term]:
+    """Depth first, so that each term comes just before its first use and few wait in registers."""
+    ordered: dict[int, Term] = {}
+    pending = list(roots)[::-1]
+    while pending:
+        term = terms[pending[-1]]
+        if missing := [k for k in term.inputs if k not in ordered]:
+            pending += missing
+        else:
+            ordered[pending.pop()] = term
+    return ordered

@@ -12,7 +12,7 @@ class Batch:
         """`elements` has the type of each term that waits."""
         self.code, self.elements, self.lanes, self.unit = code, elements, lanes, f"<{lanes} x double>"
         self.place = {term: k for k, term in enumerate(elements)}
-        self.groups = next((n for n in (16, 8) if n * len(elements) * lanes * 8 <= CACHE_BYTES), 4)
+        self.groups = 8 if 8 * len(elements) * lanes * 8 <= CACHE_BYTES else 4
         self.buffer = code.value(f"alloca {self.unit}, i64 {self.groups * len(elements)}, align 64")
 
     def seek(self, group: str) -> None:
@@ -25,6 +25,13 @@ class Batch:
         if self.elements[term] == "i1":
             return self.code.load(self._pointer(term), "i64", self.lanes).compare("slt", 0)
         return self.code.load(self._pointer(term), self.elements[term], self.lanes)
+
+    def get_row(self, term: int, row: str) -> Vector:
+        """One row's value in every lane."""
+        code, element = self.code, self.elements[term]
+        self.seek(code.value(f"udiv i64 {row}, {self.lanes}"))
+        pointer = code.at(self._pointer(term), code.value(f"urem i64 {row}, {self.lanes}"), element)
+        return code.load(pointer, element, 1).shuffled([0] * self.lanes)
 
     def _pointer(self, term: int) -> str:
         return self.code.at(self.first, self.place[term], self.unit)

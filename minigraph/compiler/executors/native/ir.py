@@ -56,11 +56,11 @@ class Code:
         self.start_block(f"{name}.end")
 
     def fold(
-        self, count: str, initial: list[Vector], step: Callable[[str, list[Vector]], list[Vector]]
+        self, start: Any, stop: Any, initial: list[Vector], step: Callable[[str, list[Vector]], list[Vector]]
     ) -> list[Vector]:
-        """`for i in range(count): vectors = step(i, vectors)`, with the vectors in registers."""
+        """`for i in range(start, stop): vectors = step(i, vectors)`, with the vectors in registers."""
         before = self.block
-        with self.loop(0, count) as i:
+        with self.loop(start, stop) as i:
             at, current = len(self.lines), [replace(x, name=self.value("")) for x in initial]
             final = step(i, current)
             for k, (first, later) in enumerate(zip(initial, final, strict=True)):

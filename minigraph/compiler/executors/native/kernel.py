@@ -15,6 +15,7 @@ from collections.abc import Sequence
 from ...plan import Layout, Stage
 from ..scalars import Row
 from ..terms import Term
+from . import runs
 from .batch import Batch
 from .elementary import FUNCTIONS
 from .instructions import computed, element_of
@@ -31,27 +32,27 @@ def kernel_text(stage: Stage, row: Row, layouts: Sequence[Layout], lanes: int) -
     return "\n".join([*code.globals.values(), "define i32 @kernel(ptr %arrays) nounwind {", *code.lines, "}"])
 
 
-def _phases(stage: Stage, row: Row) -> list[list[int]]:
+def _phases(row: Row, is_worth_it: bool) -> list[list[int]]:
     """The terms of each phase. The first reads the rows, and each exp or the like starts another.
 
     Constants and parameters belong to none, as they are the same for every row.
     """
     phases: list[list[int]] = [[]]
     for k, term in row.terms.items():
-        if term.op in FUNCTIONS and stage.over_rows:
+        if term.op in FUNCTIONS and is_worth_it:
             phases.append([])
-        if term.inputs:
-            phases[-1].append(k)
-        elif term.op == "load" and stage.inputs[term.detail[0]].axis is not None:
-            phases[0].append(k)
+        if k not in row.fixed:
+            phases[-1 if term.inputs else 0].append(k)
     return phases
 
 
 class _Kernel:
     def __init__(self, stage: Stage, row: Row, layouts: Sequence[Layout], lanes: int) -> None:
-        self.stage, self.row, self.lanes = stage, row, lanes
+        self.stage, self.lanes = stage, lanes
         self.code = code = Code()
-        self.phases = _phases(stage, row)
+        differs = self._read_arguments(row, layouts)
+        self.row, self.places = row, _ = runs.in_runs(row, self.sources)
+        self.phases = _phases(row, stage.over_rows)
         self.phase_of = {k: phase for phase, terms in enumerate(self.phases) for k in terms}
         waiting = [i for k, n in self.phase_of.items() for i in row.terms[k].inputs if self.phase_of.get(i, n) < n]
         waiting += [k for total in row.totals for k in total.factors]
@@ -60,7 +61,10 @@ class _Kernel:
         self.totals = Totals(code, row.totals, self.batch)
         code.constant(0, "double", lanes).store(self.faults)
 
-        self._read_arguments(layouts)
+        code.do(f"br i1 {differs}, label %refuse, label %accept")
+        code.start_block("refuse")
+        code.do(f"ret i32 {OTHER_LAYOUT}")
+        code.start_block("accept")
         self.fixed = {k: self._leaf(term) for k, term in row.terms.items() if k not in self.phase_of}
         self._blocks()
         self.totals.finish()
@@ -72,9 +76,10 @@ class _Kernel:
     def _least(self, a: str, b: str | int) -> str:
         return self.code.value(self.code.intrinsic("smin.i64", "i64", ("i64", a), ("i64", b)))
 
-    def _read_arguments(self, layouts: Sequence[Layout]) -> None:
+    def _read_arguments(self, row: Row, layouts: Sequence[Layout]) -> str:
+        """Returns whether any array is laid out otherwise than the kernel expects."""
         code, inputs = self.code, self.stage.inputs
-        loads = [term for term in self.row.terms.values() if term.op == "load"]
+        loads = [term for term in row.terms.values() if term.op == "load"]
         self.sources = [
             Source(code, k, spec, layout, [term.detail[1] for term in loads if term.detail[0] == k], self.lanes)
             for k, (spec, layout) in enumerate(zip(inputs, layouts, strict=True))
@@ -85,10 +90,7 @@ class _Kernel:
         differs = "false"
         for mismatch in [mismatch for source in self.sources for mismatch in source.mismatches()]:
             differs = code.value(f"or i1 {differs}, {mismatch}")
-        code.do(f"br i1 {differs}, label %refuse, label %accept")
-        code.start_block("refuse")
-        code.do(f"ret i32 {OTHER_LAYOUT}")
-        code.start_block("accept")
+        return differs
 
     def _blocks(self) -> None:
         """The group that steps back is a block of its own, so only the end of a block has to mask lanes."""
@@ -98,13 +100,13 @@ class _Kernel:
             first = self._least(wanted, last_group)
             end = self._least(code.value(f"add i64 {wanted}, {lanes * self.totals.block_groups}"), whole_groups)
             end = code.value(f"select i1 {code.value(f'icmp eq i64 {first}, {wanted}')}, i64 {end}, i64 %stop")
+            done = code.value(f"sub i64 {wanted}, {first}")
             with code.loop(first, end, lanes * self.batch.groups) as batch:
-                self._batch(batch, end)
-            done = code.splat(code.value(f"sub i64 {wanted}, {first}"), "i64", lanes)
+                self._batch(batch, end, done)
             positions = Vector(code, f"<{', '.join(f'i64 {k}' for k in range(lanes))}>", "i64", lanes)
-            self.totals.end_block(positions.compare("slt", done))
+            self.totals.end_block(positions.compare("slt", code.splat(done, "i64", lanes)))
 
-    def _batch(self, first: str, end: str) -> None:
+    def _batch(self, first: str, end: str, done: str) -> None:
         code, lanes = self.code, self.lanes
         groups = self._least(
             code.value(f"udiv i64 {code.value(f'sub i64 {end}, {first}')}, {lanes}"), self.batch.groups
@@ -114,21 +116,28 @@ class _Kernel:
             with code.loop(0, groups) as group:
                 row = code.value(f"add i64 {first}, {code.value(f'mul i64 {group}, {lanes}')}")
                 self.batch.seek(group)
-                hints = [hint for source in self.sources for hint in source.seek(row, self.batch.groups)]
+                for source in self.sources:
+                    source.seek(row)
+                hints = [hint for source in self.sources for hint in source.prefetches(self.batch.groups)]
                 start = len(code.lines)
                 self._phase(phase, row)
                 # In one burst, prefetches would fill the queue to memory and stall. Spread out, they cost nothing.
                 code.spread(
                     hints[len(hints) * work[phase] // work[-1] : len(hints) * work[phase + 1] // work[-1]], start
                 )
-        self.totals.end_batch(groups)
+        self.totals.add_groups(groups)
+        self.totals.add_runs(self.sources, first, done, code.value(f"mul i64 {groups}, {lanes}"))
 
     def _phase(self, phase: int, row: str) -> None:
         code, terms, values = self.code, self.row.terms, dict(self.fixed)
         for k in [*([] if phase else self.fixed), *self.phases[phase]]:
             if terms[k].inputs:
                 values.update({i: self.batch.get(i) for i in terms[k].inputs if i not in values})
-                values[k] = computed(terms[k], [values[i] for i in terms[k].inputs], terms[terms[k].inputs[0]])
+                term, inputs = terms[k], [values[i] for i in terms[k].inputs]
+                is_dot = term.op == runs.BY_RUNS
+                values[k] = (
+                    runs.dot(term, inputs, self.sources) if is_dot else computed(term, inputs, terms[term.inputs[0]])
+                )
             elif k not in values:
                 values[k] = self._leaf(terms[k])
             if k in self.batch.place:
@@ -156,7 +165,6 @@ class _Kernel:
         code = self.code
         for target, step, entries in zip(self.targets, self.stage.results, self.row.results, strict=True):
             if step.merge and entries:
-                places = code.table([self.totals.place[self.row.totals[k]] for k in entries])
+                total = self.totals.results([self.places[k] for k in entries])
                 with code.loop(0, len(entries)) as j:
-                    total = self.totals.result(code.value(f"load i64, ptr {code.at(places, j, 'i64')}"))
-                    self._store(total.convert("fptrunc", element_type(step.value.dtype)), target, j)
+                    self._store(total(j).convert("fptrunc", element_type(step.value.dtype)), target, j)

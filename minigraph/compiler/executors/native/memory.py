@@ -44,10 +44,12 @@ class Source:
     def _offset(self, index: Index) -> int:
         return sum(k * (stride or 0) for k, stride in zip(index, self.layout, strict=True))
 
-    def seek(self, row: str, groups_ahead: int) -> list[str]:
-        """Go to a group of rows. Returns the hints that fetch a later group, which read nothing and cannot fault."""
+    def seek(self, row: str) -> None:
+        self.first = self.code.at(self.data, self.row_stride and self.code.value(f"mul i64 {row}, {self.row_stride}"))
+
+    def prefetches(self, groups_ahead: int) -> list[str]:
+        """The hints that fetch a later group of rows. They read nothing and cannot fault."""
         code, length = self.code, self.lanes * self.row_stride
-        self.first = code.at(self.data, self.row_stride and code.value(f"mul i64 {row}, {self.row_stride}"))
         ahead = groups_ahead * length + PREFETCH_BYTES
         lines = (code.at(self.first, ahead + k) for k in range(0, length if self.is_dense else 0, CACHE_LINE))
         return [code.intrinsic("prefetch.p0", "void", ("ptr", x), ("i32", 0), ("i32", 3), ("i32", 1)) for x in lines]
@@ -64,6 +66,19 @@ class Source:
         if offset not in self.columns:
             self._transpose(self._neighbours(offset))
         return self.columns[offset]
+
+    def runs(self, among: Iterable[Index]) -> list[list[Index]]:
+        """Entries that lie side by side in a row, a vector's worth at a time."""
+        at, runs = {self._offset(index): index for index in among if self.is_dense}, []
+        for start in sorted(at):
+            offsets = range(start, start + self.lanes * self.spec.dtype.itemsize, self.spec.dtype.itemsize)
+            if all(offset in at for offset in offsets):
+                runs.append([at.pop(offset) for offset in offsets])
+        return runs
+
+    def along_row(self, row: int, index: Index) -> Vector:
+        pointer = self.code.at(self.first, self._offset(index) + row * self.row_stride)
+        return self.code.load(pointer, self.element, self.lanes)
 
     def _neighbours(self, offset: int) -> list[int]:
         """Up to four entries that lie side by side in each row, this one among them."""
@@ -87,10 +102,14 @@ class Source:
         vectors = [_joined(rows[k::count]) for k in range(count)]
         for bit in (1, 2)[: count.bit_length() - 1]:
             for k in (k for k in range(count) if not k & bit):
-                a, b = vectors[k], vectors[k + bit]
-                vectors[k] = a.shuffled([lanes + j - bit if j & bit else j for j in range(lanes)], b)
-                vectors[k + bit] = a.shuffled([lanes + j if j & bit else j + bit for j in range(lanes)], b)
+                vectors[k], vectors[k + bit] = exchanged(vectors[k], vectors[k + bit], bit)
         self.columns.update(zip(offsets, vectors, strict=True))
+
+
+def exchanged(a: Vector, b: Vector, bit: int) -> tuple[Vector, Vector]:
+    """One step of a transposition: swap every other block of `bit` lanes in `a` with the block before it in `b`."""
+    low = [a.lanes + j - bit if j & bit else j for j in range(a.lanes)]
+    return a.shuffled(low, b), a.shuffled([j + bit for j in low], b)
 
 
 def _joined(parts: list[Vector]) -> Vector:

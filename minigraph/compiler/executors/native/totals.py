@@ -11,8 +11,11 @@ from collections.abc import Callable, Sequence
 from ..scalars import Total
 from .batch import Batch
 from .ir import Code, Vector
+from .memory import Source
+from .runs import BY_RUNS, Place
 
-START = {"sum": 0.0, "max": -math.inf, "min": math.inf}
+START = {"sum": 0.0, "max": -math.inf, "min": math.inf, BY_RUNS: 0.0}
+SUMS = ("sum", BY_RUNS)
 AT_ONCE = 12  # enough to keep the multipliers busy, and few enough to stay in registers
 
 
@@ -45,26 +48,43 @@ class Totals:
         for pointer in pointers:
             self.code.constant(START[merge], "double", self.lanes).store(pointer)
 
-    def end_batch(self, groups: str) -> None:
-        for first in range(0, len(self.totals), AT_ONCE):
-            totals = self.totals[first : first + AT_ONCE]
-            pointers = [self.code.at(self.block, self.place[total], self.type) for total in totals]
-            sums = self.code.fold(groups, list(map(self._read, pointers)), functools.partial(self._add, totals))
+    def add_groups(self, groups: str) -> None:
+        def add(totals: Sequence[Total], group: str, sums: list[Vector]) -> list[Vector]:
+            self.batch.seek(group)
+            factor = functools.cache(lambda term: self.batch.get(term).convert("fpext", "double"))
+            return [
+                factor(a).fma(factor(b[0]), x) if b else _merged(merge, x, factor(a))
+                for (merge, (a, *b), _), x in zip(totals, sums, strict=True)
+            ]
+
+        self._in_registers([total for total in self.totals if not total.run], 0, groups, add)
+
+    def add_runs(self, sources: Sequence[Source], first: str, start: str, stop: str) -> None:
+        """These go row by row, from `start` to `stop` within the batch that begins at row `first`."""
+
+        def add(totals: Sequence[Total], row: str, sums: list[Vector]) -> list[Vector]:
+            for source in {total.run[0] for total in totals}:
+                sources[source].seek(self.code.value(f"add i64 {first}, {row}"))
+            scale = functools.cache(lambda term: self.batch.get_row(term, row).convert("fpext", "double"))
+            return [
+                sources[source].along_row(0, index).convert("fpext", "double").fma(scale(factor), x)
+                for (_, (factor,), (source, index)), x in zip(totals, sums, strict=True)
+            ]
+
+        self._in_registers([total for total in self.totals if total.run], start, stop, add)
+
+    def _in_registers(self, totals: list[Total], start: str | int, stop: str, add: Callable[..., list[Vector]]) -> None:
+        for some in (totals[k : k + AT_ONCE] for k in range(0, len(totals), AT_ONCE)):
+            pointers = [self.code.at(self.block, self.place[total], self.type) for total in some]
+            sums = self.code.fold(start, stop, list(map(self._read, pointers)), functools.partial(add, some))
             for pointer, x in zip(pointers, sums, strict=True):
                 x.store(pointer)
 
-    def _add(self, totals: Sequence[Total], group: str, sums: list[Vector]) -> list[Vector]:
-        self.batch.seek(group)
-        factor = functools.cache(lambda term: self.batch.get(term).convert("fpext", "double"))
-        return [
-            factor(a).fma(factor(b[0]), x) if b else _merged(merge, x, factor(a))
-            for (merge, (a, *b)), x in zip(totals, sums, strict=True)
-        ]
-
     def end_block(self, is_repeat: Vector) -> None:
         def carry(merge: str, block: str, high: str, low: str) -> None:
-            if merge == "sum":  # the others do not mind a row twice
-                a, b = self._read(high), self._read(block).replaced(is_repeat, 0)
+            if merge in SUMS:  # the others do not mind a row twice
+                a, b = self._read(high), self._read(block)
+                b = b if merge == BY_RUNS else b.replaced(is_repeat, 0)
                 total = a + b
                 taken = total - a
                 (self._read(low) + ((a - (total - taken)) + (b - taken))).store(low)
@@ -77,12 +97,17 @@ class Totals:
         self._for_each(self._across_lanes)
 
     def _across_lanes(self, merge: str, block: str, high: str, low: str) -> None:
-        x = self._read(high if merge == "sum" else block)
-        if merge == "sum":
+        x = self._read(high if merge in SUMS else block)
+        if merge in SUMS:
             x = x.replaced(abs(x) < math.inf, x + self._read(low))
-        while (half := x.lanes // 2) > 0:
+        while merge != BY_RUNS and (half := x.lanes // 2):
             x = _merged(merge, x.shuffled(range(half)), x.shuffled(range(half, 2 * half)))
         x.store(block)
 
-    def result(self, place: str) -> Vector:
-        return self.code.load(self.code.at(self.block, place, self.type), "double", 1)
+    def results(self, places: Sequence[Place]) -> Callable[[str], Vector]:
+        """The function that loads the jth of these finished totals."""
+        code = self.code
+        table = code.table([self.place[total] * self.lanes + lane for total, lane in places])
+        return lambda j: code.load(
+            code.at(self.block, code.value(f"load i64, ptr {code.at(table, j, 'i64')}"), "double"), "double", 1
+        )
