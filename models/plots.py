@@ -26,7 +26,10 @@ def curve(fit: Fit, data: Data, column: Any, level: float, target: str, ax: Axes
     ax = _axes(ax, fit.columns.names[k], target if fit.classes is None else f"{target}: probability")
     band = f"{100 * level:g}% confidence band"
     if fit.classes is None:
-        ax.scatter(x, data.y, color="0.35", label="data", **_dots(len(x)))
+        # Raw points would show the other columns' effects too, and so could run against the curve.
+        others = (fit.design.matrix(data.X) - _design_along(fit, data, {k: x})) @ fit.theta
+        label = "data" if len(fit.columns.names) == 1 else "data, adjusted for the other columns"
+        ax.scatter(x, data.y - others, color="0.35", label=label, **_dots(len(x)))
         ax.plot(grid, mean := Z @ fit.theta, lw=2, label="fit")
         if fit.root is not None:
             error = np.hypot.reduce(Z @ fit.root, axis=1, initial=0)
@@ -166,6 +169,7 @@ def _axes(ax: Axes | None, across: str, up: str) -> Axes:
         ax = plt.subplots(layout="constrained")[1]
     ax.set_xlabel(printable(across), parse_math=False)
     ax.set_ylabel(printable(up), parse_math=False)
+    ax.locator_params(axis="x", nbins=6)  # long numbers would collide
     ax.spines[["top", "right"]].set_visible(False)
     return ax
 

@@ -67,6 +67,13 @@ def test_the_cost_graph_is_at_its_minimum(kind, options):
     assert "J" in mg.draw(cost).graph.source
 
 
+def test_points_keep_their_residuals_about_the_curve():
+    model = fitted("linear")
+    ax = drawn(model.plot_fit, TABLE, RADIUS, "b")
+    x, y = np.asarray(ax.collections[0].get_offsets()).T
+    assert_allclose(y - np.interp(x, *ax.lines[0].get_data()), RADIUS - model.predict(TABLE), atol=1e-12)
+
+
 def test_the_curve_and_its_band_are_the_models_own():
     X = TABLE[["b"]]
     model = LinearRegression(degree=2).fit(X, RADIUS)
