@@ -93,7 +93,7 @@ class Model(BaseEstimator, ABC):  # type: ignore[misc]
 
     def _adopt(self, fit: Fit, no_rows: Any) -> None:
         validate_data(self, no_rows, skip_check_array=True)
-        self._fit, first = fit, int(fit.design.terms.intercept)
+        self._fit, self._theta, first = fit, fit.theta, int(fit.design.terms.intercept)
         self.terms_ = fit.names[first:]
         self.levels_ = {name: own for name, own in zip(fit.columns.names, fit.columns.levels, strict=True) if own}
         self.solver_, self.converged_ = fit.solver, fit.converged
@@ -109,13 +109,17 @@ class Model(BaseEstimator, ABC):  # type: ignore[misc]
 
     def _for_each_row(self, X: Any, formula: Callable[..., Any], width: tuple[int, ...], *args: Any) -> Any:
         """`formula(Z, theta, *args)` on the design Z of these rows. For Dask it is lazy."""
-        work = functools.partial(_evaluated, self._fit.columns, self._fit.design, formula, (self._fit.theta, *args))
+        work = functools.partial(_evaluated, self._fit.columns, self._fit.design, formula, (self._theta, *args))
         return partitions.lazily(work, X, float, width)
 
-    def _sample(self, X: Any, y: Any, weights: Any = None, size: int | None = PLOTTED_ROWS) -> Data:
-        data = targets.coded(self._fit.columns, self._fit.classes, *targets.checked(self._read(X), y, weights))
-        sample = survey.sample(data, size or partitions.row_count(data.X))
-        survey.surveyed(self._fit.design, sample, self._fit.columns, self._fit.classes)
+    def _sample(self, X: Any, y: Any) -> Data:
+        """The rows to plot."""
+        return self._coded_rows(X, y, None, self._fit.classes, PLOTTED_ROWS)
+
+    def _coded_rows(self, X: Any, y: Any, weights: Any, classes: Any, most: int | None = None) -> Data:
+        data = targets.coded(self._fit.columns, classes, *targets.checked(self._read(X), y, weights))
+        sample = survey.sample(data, most or partitions.row_count(data.X))
+        survey.surveyed(self._fit.design, sample, self._fit.columns, classes)
         return sample
 
     def _predicted_beside(self, X: Any, y: Any, weights: Any) -> tuple[Any, ...]:
@@ -134,7 +138,7 @@ class Model(BaseEstimator, ABC):  # type: ignore[misc]
         if partitions.on_dask(X):
             raise TypeError("cost_graph holds its rows in memory, so it cannot take Dask data. Pass a few rows of it.")
         check_is_fitted(self)
-        data, terms = self._sample(X, y, sample_weight, size=None), self._fit.design.terms
+        data, terms = self._coded_rows(X, y, sample_weight, getattr(self, "classes_", None)), self._fit.design.terms
         raw = terms(after(1.0, terms.read(data.X)))[:, int(terms.intercept) :]
         coefficients = self.coef_.ravel() if self._fit.theta.ndim == 1 else self.coef_.T
         w = mg.Node(coefficients, name="w" if coefficients.ndim == 1 else "W")

@@ -7,6 +7,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+import pandas as pd
 from scipy import special, stats
 from sklearn.base import ClassifierMixin
 from sklearn.utils.validation import check_is_fitted
@@ -15,6 +16,7 @@ import minigraph as mg
 
 from . import plots
 from .base import Model
+from .columns import levels_in
 from .costs import Loss, cross_entropy, log_loss, probabilities, scores
 from .descent import CONVERGED
 from .fit import Fit
@@ -75,8 +77,11 @@ class LogisticRegression(ClassifierMixin, Model):  # type: ignore[misc]
     def _adopt(self, fit: Fit, no_rows: Any) -> None:
         super()._adopt(fit, no_rows)
         assert fit.classes is not None
-        self.classes_ = fit.classes
-        self.coef_, self.intercept_ = np.atleast_2d(self.coef_), np.atleast_1d(self.intercept_)
+        # The summary follows the order of a Categorical, but scikit-learn's scorers take classes_ to be sorted.
+        order = levels_in([pd.Series(fit.classes)], "y").index.to_numpy()
+        self.classes_, self._theta = fit.classes[order], _reordered(fit.theta.T, order).T
+        self.coef_ = np.atleast_2d(_reordered(self.coef_, order))
+        self.intercept_ = np.atleast_1d(_reordered(self.intercept_, order))
         if len(fit.classes) > 2:  # as in scikit-learn: a row for each class, and they sum to zero
             full = (np.insert(values, 0, 0, axis=0) for values in (self.coef_, self.intercept_))
             self.coef_, self.intercept_ = (values - values.mean(axis=0) for values in full)
@@ -99,6 +104,12 @@ class LogisticRegression(ClassifierMixin, Model):  # type: ignore[misc]
 
 def _loss_for(classes: Array) -> Loss:
     return log_loss if len(classes) == 2 else cross_entropy
+
+
+def _reordered(log_odds: Array, order: Array) -> Array:
+    """The log-odds of each other class against the first, once the classes are put in this order."""
+    full = np.insert(log_odds.reshape(len(order) - 1, -1), 0, 0, axis=0)[order]
+    return np.reshape(full[1:] - full[0], log_odds.shape)
 
 
 def _log_probabilities(Z: Any, theta: Any) -> Any:

@@ -32,6 +32,8 @@ def _vector(values: Any, name: str) -> Any:
     """`values` in one dimension. A single column will do."""
     if np.ma.is_masked(values):
         raise ValueError(f"{name} has missing (masked) values. Drop or fill those rows.")
+    if isinstance(values, pd.Categorical):  # as an array it would lose the order of its categories
+        values = pd.Series(values)
     if not (is_table(values) or on_dask(values) or on_gpu(values)):
         values = column_or_1d(values, warn=True) if name == "y" else np.asarray(values)
     if values.ndim == 2 and values.shape[1] == 1:

@@ -31,7 +31,7 @@ def read_categories(cells: pd.Series, match_case: bool, notes: list[str]) -> pd.
         pairs = ", ".join(f"{quoted(text)} as {quoted(label)}" for text, label in list(merged.items())[:5])
         more = " and so on" * (len(merged) > 5)
         notes.append(f"In {cells.name!r}, read {pairs}{more}. To keep them apart, add --match-case.")
-    return _coded(cells, labels, _in_order(set(labels.values())))
+    return _coded(cells, labels, in_order(set(labels.values())))
 
 
 def match_categories(cells: pd.Series, known: Sequence[str], match_case: bool) -> pd.Series:
@@ -54,7 +54,7 @@ def _coded(cells: pd.Series, labels: dict[str, str], order: Sequence[str]) -> pd
     return pd.Series(distinct.take(codes, allow_fill=True), cells.index, name=cells.name)
 
 
-def _in_order(labels: set[str]) -> list[str]:
+def in_order(labels: set[str]) -> list[str]:
     """By value if all are numbers, so that 2 comes before 10, and otherwise by alphabet."""
     by_alphabet = sorted(labels, key=lambda label: (folded(label), label))
     try:

@@ -99,7 +99,7 @@ def _result(fitted: Estimator, sample: Sample) -> dict[str, Any]:
     return {
         "model": sample.model,
         "target": sample.y.name,
-        **({"classes": list(fitted.classes_)} if sample.model == "logistic" else {}),
+        **({"classes": list(sample.y.cat.categories)} if sample.model == "logistic" else {}),
         "rows_used": len(sample.y),
         "rows_dropped": sample.rows_dropped,
         "converged": bool(fitted.converged_),

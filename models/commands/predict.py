@@ -10,7 +10,7 @@ import typer
 
 from .. import LogisticRegression
 from ..summary import printable
-from .categories import match_categories
+from .categories import in_order, match_categories
 from .files import TEXT, Format, check_outputs, replacing
 from .saved import Saved, load_model
 from .table import Table, filled, read_table
@@ -85,10 +85,9 @@ def _predictions(saved: Saved, X: pd.DataFrame) -> pd.DataFrame:
     model = saved.model
     if not isinstance(model, LogisticRegression):
         return pd.DataFrame({"prediction": model.predict(X) if len(X) else []}, X.index)
-    names = [f"probability_{label}" for label in model.classes_]
-    added = pd.DataFrame(model.predict_proba(X) if len(X) else [], X.index, names)
-    added.insert(0, "prediction", model.classes_[added.to_numpy().argmax(axis=1)])
-    return added
+    labels = list(map(str, model.classes_))
+    chances = pd.DataFrame(model.predict_proba(X) if len(X) else [], X.index, labels, float)[in_order(set(labels))]
+    return pd.concat([chances.idxmax(axis=1).rename("prediction"), chances.add_prefix("probability_")], axis=1)
 
 
 def _write(cells: pd.DataFrame, file: IO[bytes]) -> None:

@@ -67,7 +67,7 @@ def test_categories_are_coded_against_their_first_level(Model):
     assert model.predict(TABLE[:0]).shape == (0,)
 
 
-@pytest.mark.parametrize("others", [[], ["count"], ["town", "flag"]])
+@pytest.mark.parametrize("others", [[], ["count"], ["flag", "town"]])
 def test_a_wide_table_fits_as_its_matrix_does(others):
     wide = pd.DataFrame(np.random.default_rng(1).standard_normal((300, 120))).add_prefix("v").join(TABLE[others])
     matrix = pd.get_dummies(wide, drop_first=True).to_numpy(float)

@@ -7,6 +7,7 @@ from numpy.testing import assert_allclose
 from scipy import special
 from sklearn import linear_model
 from sklearn.exceptions import ConvergenceWarning
+from sklearn.metrics import get_scorer
 
 from minigraph.models import LogisticRegression, training
 
@@ -62,7 +63,7 @@ def test_l2_is_one_over_c(solver, classes, intercept):
         (np.array([True, False]), [False, True]),
         (np.array([2.5, -0.5]), [-0.5, 2.5]),
         (np.array(["b", 1], object), [1, "b"]),
-        (pd.Categorical(["low", "high"], ["none", "low", "high"]), ["low", "high"]),
+        (pd.Categorical(["low", "high"], ["none", "low", "high"]), ["high", "low"]),
         (pd.array([10, 2], "Int64"), [2, 10]),
     ],
 )
@@ -117,3 +118,19 @@ def test_a_design_too_large_for_a_hessian_gets_lbfgs(monkeypatch):
 def test_running_out_of_steps_is_never_silent(solver):
     with pytest.warns(ConvergenceWarning, match="did not converge in 2 iteration"):
         assert not LogisticRegression(solver=solver, max_iter=2).fit(*sample(2)).converged_
+
+
+@pytest.mark.parametrize("levels", [["control", "case"], ["low", "medium", "high"]])
+@pytest.mark.parametrize("wrap", [pd.Series, pd.Categorical])
+def test_a_categorical_sets_the_reference_but_scorers_get_sorted_classes(levels, wrap):
+    rng = np.random.default_rng(0)
+    x = rng.standard_normal((300, 2))
+    codes = np.digitize(2 * x[:, 0] + rng.logistic(size=300), [-1, 1][: len(levels) - 1])
+    ordered, words = wrap(pd.Categorical.from_codes(codes, levels)), np.array(levels)[codes]
+    model, plain = LogisticRegression().fit(x, ordered), LogisticRegression().fit(x, words)
+    assert model.summary().title.endswith(f"against {levels[0]}")
+    assert_allclose(model.summary().table, LogisticRegression().fit(x, codes).summary().table, rtol=1e-7)
+    for scorer in map(get_scorer, ["roc_auc_ovr", "neg_log_loss", "accuracy"]):
+        assert scorer(model, x, ordered) == pytest.approx(scorer(plain, x, words))
+    assert_allclose(x @ model.coef_.T + model.intercept_, plain.decision_function(x).reshape(300, -1), atol=1e-8)
+    assert model.cost_graph(x, ordered).value == pytest.approx(model.costs_[-1])
