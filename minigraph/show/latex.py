@@ -14,8 +14,9 @@ ACCENTS = {"\u0300": "grave", "\u0301": "acute", "\u0302": "hat", "\u0303": "til
 ACCENTS |= {"\u0306": "breve", "\u0307": "dot", "\u0308": "ddot", "\u030c": "check"}
 CHARACTERS = {
     **{c: f"\\{name} " for c, name in GREEK.items()},
-    **{c: f"\\{c}" for c in "#$%&_{} "},
-    **{"\\": r"\backslash ", "^": r"\hat{\ }", "~": r"{\sim}", "'": "{'}", '"': "{''}", "`": r"\grave{\ }"},
+    **{c: f"\\{c}" for c in "#$%&_{}"},
+    " ": r"\;",  # MathJax takes "\ " for a macro, and gives up on macros in a text of over 5 kB
+    **{"\\": r"\backslash ", "^": r"\hat{\;}", "~": r"{\sim}", "'": "{'}", '"': "{''}", "`": r"\grave{\;}"},
     **{"−": "-", "·": r"\cdot ", "×": r"\times ", "⊙": r"\odot ", "…": r"\dots ", "∞": r"\infty ", "′": "{'}"},
     **{"≤": r"\le ", "≥": r"\ge ", "≠": r"\ne ", "∧": r"\land ", "∨": r"\lor ", "¬": r"\lnot ", "‖": r"\|"},
     **{"∂": r"\partial ", "⋮": r"\vdots "},
@@ -71,7 +72,7 @@ class Latex(Notation):
         return escaped(mantissa) + (rf"\times 10^{{{escaped(exponent)}}}" if exponent else "")
 
     def sign(self, sign: str) -> str:
-        return {" ": r"\,", ", ": r",\ "}.get(sign) or f" {escaped(sign.strip()).strip()} ".replace("  ", " ")
+        return {" ": r"\,", ", ": r",\;"}.get(sign) or f" {escaped(sign.strip()).strip()} ".replace("  ", " ")
 
     def group(self, inner: str, brackets: str = "()") -> str:
         left, right = map(escaped, brackets)

@@ -1,3 +1,4 @@
+import re
 import shutil
 import subprocess
 
@@ -149,3 +150,8 @@ def test_the_latex_compiles(logistic, network, awkward_names, tmp_path):
     done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, errors="replace")
     assert done.returncode == 0, done.stdout[-1000:]
     assert "Missing character" not in (tmp_path / "all.log").read_text(errors="replace")
+
+
+def test_notebook_latex_has_no_control_space_which_stops_mathjax_in_a_long_text(network, awkward_names):
+    named = sum(mg.Node([1.0, 2.0], name) for name in awkward_names)
+    assert not re.search(r"(?<!\\)\\ ", mg.explain(network + mg.sum(named))._repr_latex_())
