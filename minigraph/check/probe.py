@@ -113,7 +113,7 @@ class Probe:
 
     def vanishing(self, steepest: float) -> Array:
         """A claim of zero has no digits to confirm, so it is held against the steepest slope that f showed."""
-        is_zero = self.agrees & ~self.confirmed & (abs(self.claimed) <= self.slack)
+        is_zero = self.agrees & ~self.confirmed & (abs(self.claimed) <= self.slack) & (self.gap <= self.allowed)
         negligible = self.error <= self.problem.eps**0.5 * steepest
         if not np.any(still := is_zero & ~(self.ladder.rise > 0).any(axis=0)):
             return np.where(is_zero, negligible, False)
@@ -186,7 +186,8 @@ class Probe:
         if not wide.size:
             return 0
         height = jump(lambda t: np.sign(missing) * self.along(t)[column], wide[0])
-        return height if height > max(abs(missing) * wide[0] / 20, 10 * ladder.noise[column]) else 0
+        shortfall = 2 * wide[0] * abs(missing)
+        return height if max(shortfall / 40, 10 * ladder.noise[column]) < height < 4 * shortfall else 0
 
     def _claimed_at(self, t: float) -> Array:
         return self.line.slope_of(self.problem.claim_at(self.line.moved(self.problem.x, t)))

@@ -180,3 +180,10 @@ def test_a_term_that_is_rounded_to_coarse_stairs_raises_no_false_alarm(x):
 
 def test_a_ripple_is_not_taken_for_stairs():
     assert mg.gradcheck(lambda x: x + 1e-6 * np.sin(1e6 * x), 1.0, 1.0).verdict == "fail"
+
+
+def test_an_excused_zero_is_no_pass_however_steep_f_is_far_away():
+    def f(x):
+        return (1e14 + np.sin(x[0])) - 1e14 - x[0] * np.cos(1) + np.exp(30 * x[1]) * (x[1] > 1.5)
+
+    assert mg.gradcheck(f, [1.0, 1.0], [0, 0]).verdict == "inconclusive"
