@@ -13,6 +13,7 @@ from sklearn.exceptions import ConvergenceWarning
 from .. import FitWarning, LinearRegression, LogisticRegression
 from ..summary import printable
 from ..terms import Terms
+from ..training import LARGEST_HESSIAN
 from .files import Format, check_outputs
 from .sample import Choice, Sample, draw_sample
 from .saved import Estimator, Saved, save_model
@@ -62,7 +63,7 @@ def fit(
         given = Format(encoding, delimiter, decimal, sheet)
         table = read_table(data, given, choice.names, lambda share: bar.update(reading, completed=share))
         sample = draw_sample(table, choice)
-        _check_size(sample, degree)
+        _check_size(sample, degree, l2)
         fitting = bar.add_task("Fitting", total=None)
         fitted = (LogisticRegression if sample.model == "logistic" else LinearRegression)(degree, l2, solver=solver)
         fitted.fit(
@@ -82,10 +83,15 @@ def fit(
     tell(f"Wrote {path}" for path in (save, report) if path)
 
 
-def _check_size(sample: Sample, degree: int) -> None:
+def _check_size(sample: Sample, degree: int, l2: float) -> None:
     levels = tuple(len(x.cat.categories) if x.dtype == "category" else 0 for _, x in sample.X.items())
     outcomes = sample.y.nunique() - 1 if sample.model == "logistic" else 1
-    coefficients = len(Terms(levels, degree, interaction_only=False, intercept=True)) * outcomes
+    terms = len(Terms(levels, degree, interaction_only=False, intercept=True))
+    coefficients = terms * outcomes
+    if coefficients > LARGEST_HESSIAN and terms > len(sample.y) and not l2:  # a smaller fit names what it leaves out
+        raise ValueError(
+            f"{len(sample.y):,} rows cannot determine {terms:,} terms. Use a lower degree, fewer columns or --l2."
+        )
     if len(sample.y) * coefficients > MAX_ENTRIES:
         raise ValueError(
             f"{len(sample.y):,} rows times {coefficients:,} coefficients is over the limit of {MAX_ENTRIES:,}. "

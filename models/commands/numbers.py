@@ -45,7 +45,11 @@ def is_number(cells: pd.Series) -> pd.Series:
 
 def is_numeric(cells: pd.Series) -> bool:
     """Whether the column is meant to hold numbers, though a few of its cells may be something else."""
-    cells = plain(cells.dropna().iloc[:: 1 + cells.count() // JUDGED_CELLS])
+    cells = cells.dropna().iloc[:: 1 + cells.count() // JUDGED_CELLS]
+    with suppress(ValueError):
+        _floats(cells)
+        return True
+    cells = plain(cells)
     fits = is_number(cells)
     if fits.all():
         return True

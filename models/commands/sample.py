@@ -16,8 +16,8 @@ ID_NAME = re.compile(r"(?i:(.*[\W_])?id|id[\W_].*)|.*[a-z]I[dD]")
 DATE_NAME = re.compile(r"(?i:(.*[\W_])?(date|datum|fecha)([\W_].*)?)|.*[a-z]Date")
 SERIAL_DATE = "[1-5][0-9]{4}([.,][0-9]+)?"
 COUNTER_NAME = re.compile(
-    r"(?i)(.*[\W_])?(n[or°]|num(ber)?|#|№)\.?|row(s|names?|n[or]|num(ber)?)?|idx|index|unnamed: \d+|line|serial|"
-    r"obs(ervation)?|case|record|sample|subject|patient|participant|respondent|student"
+    r"(?i)(.*[\W_])?(n[or°]|num(ber)?|#|№)\.?|row(s|id|names?|n[or]|num(ber)?)?|s[lr]?no|seq|idx|index|line|serial|"
+    r"unnamed: \d+|\.\.\.1|level_0|obs(ervation)?|case|record|sample|subject|patient|participant|respondent|student"
 )
 
 

@@ -8,10 +8,12 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from .files import Format, Grid, Progress, read_grids
 from .numbers import MISSING, NUMBER, decimal_marks, read_numbers
-from .words import counted, folded, listed, quoted, suggestion, tidy
+from .words import counted, folded, listed, quoted, spaced, suggestion
 
 TOP_ROWS = 200  # the header is among these
 CORNER = 200  # so many rows and columns show how the table writes its numbers
@@ -51,7 +53,7 @@ class Table:
     @cached_property
     def _keys(self) -> dict[Callable[[str], str], pd.Index]:
         """The names under each way to compare them, the strictest first."""
-        return {key: pd.Index([*map(key, self.names)]) for key in (tidy, folded, _letters)}
+        return {key: pd.Index([*map(key, self.names)]) for key in (spaced, folded, _letters)}
 
     @cached_property
     def _decimal_marks(self) -> set[str]:
@@ -75,7 +77,7 @@ def read_table(path: Path, given: Format, wanted: Collection[str], progress: Pro
     grid, row, hits = max(headers, key=lambda header: (header[2], header[0].cells.size))
     if hits and len(rivals := [other.source for other, _, count in headers if count == hits]) > 1:
         raise ValueError(f"The table could be {' or '.join(rivals)}. Choose one with --sheet.")
-    names, cells = _aligned(list(map(tidy, _written(grid.cells, row))), grid.cells.loc[row + 1 :], grid)
+    names, cells = _aligned(list(map(spaced, _written(grid.cells, row))), grid.cells.loc[row + 1 :], grid)
     table = Table(grid, names, cells, given.decimal, list(grid.notes))
     if above := int(filled(grid.cells.loc[: row - 1]).any(axis=1).sum()):
         table.notes.append(f"The column names are in row {row}. Skipped {counted(above, 'row')} above them.")
@@ -84,8 +86,14 @@ def read_table(path: Path, given: Format, wanted: Collection[str], progress: Pro
     return table
 
 
+def containing(cells: pd.DataFrame, pattern: str) -> pd.DataFrame:
+    """Which cells match somewhere. pandas' own string methods would take seconds over a wide table."""
+    found = [pc.match_substring_regex(pa.array(x.array), pattern).fill_null(False) for _, x in cells.items()]
+    return pd.DataFrame(np.array(found, bool).reshape(cells.shape[::-1]).T, cells.index, cells.columns)
+
+
 def filled(cells: pd.DataFrame) -> pd.DataFrame:
-    return pd.DataFrame({k: cells[k].str.strip().fillna("") != "" for k in cells}, cells.index, dtype=bool)
+    return containing(cells, r"[^\s\pZ]")
 
 
 def counts_rows(cells: pd.Series) -> bool:
@@ -106,10 +114,10 @@ def _letters(name: str) -> str:
 def _header(cells: pd.DataFrame, keys: set[str]) -> tuple[int, int]:
     """The first row with the most of the wanted names, and then the most words; and how many of the names it has."""
     top = cells.iloc[:TOP_ROWS]
-    scores = {}
+    scores, wants_a_number = {}, any(re.fullmatch(NUMBER, key) for key in keys)
     for row, texts in zip(top.index, top.to_numpy(object, na_value=""), strict=True):
         words = [text for text in map(str.strip, texts) if text and not re.fullmatch(NUMBER, text)]
-        scores[row] = len(keys & set(map(_letters, texts))), len(words), any(texts)
+        scores[row] = len(keys & set(map(_letters, texts if wants_a_number else words))), len(words), any(texts)
     row = max(scores, key=scores.__getitem__)
     return row, scores[row][0]
 

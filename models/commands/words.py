@@ -11,9 +11,14 @@ LISTED = 12
 PLAIN_NUMBER = re.compile(r"(?!\d+$|\d{1,3}[.,]\d{3}$)[-+]?\d*[.,]?\d+([eE][-+]?\d+)?", re.ASCII)
 
 
+def spaced(text: str) -> str:
+    """The text with single spaces, and without invisible marks."""
+    return " ".join(re.sub("[\0\u200b\ufeff]", "", unicodedata.normalize("NFC", text)).split())
+
+
 def tidy(text: str) -> str:
-    """The text without the differences that nobody means: spacing, invisible marks, and 1.0 for 1."""
-    text = " ".join(re.sub("[\0\u200b\ufeff]", "", unicodedata.normalize("NFC", text)).split())
+    """The category without the differences that nobody means: spacing, and 1.0 for 1."""
+    text = spaced(text)
     return repr(float(text.replace(",", "."))).removesuffix(".0") if PLAIN_NUMBER.fullmatch(text) else text
 
 

@@ -117,6 +117,11 @@ def test_too_large_a_design_is_refused_by_its_limit(refusal):
     assert "the limit is 10,000" in refusal(table, "--degree", "50", target="x0")
 
 
+def test_thousands_of_terms_on_a_few_rows_are_refused_at_once(refusal):
+    table = pd.DataFrame(np.random.default_rng(0).random((40, 4))).add_prefix("x")
+    assert "40 rows cannot determine 5,456 terms" in refusal(table, "--degree", "30", target="x0")
+
+
 def test_too_many_rows_for_the_terms_are_refused_by_their_limit(refusal):
     table = pd.DataFrame(np.random.default_rng(0).integers(0, 9, (120_000, 5))).add_prefix("x")
     assert "8,855 coefficients is over the limit of 1,000,000,000" in refusal(table, "--degree", "19", target="x0")

@@ -39,6 +39,15 @@ def respelled(table, column, spell):
     return table.assign(**{column: [spell(x) if k % 5 == 0 else x for k, x in enumerate(table[column])]})
 
 
+def with_subtotals(table, label):
+    parts = (table[start : start + 20] for start in range(0, len(table), 20))
+    sums = "{:.2f},{},{},No\n".format
+    return text(table[:0]) + "".join(
+        text(part, header=False) + sums(part.change.sum(), part.income.sum(), label.format(k))
+        for k, part in enumerate(parts)
+    )
+
+
 SAVED_AS = {
     "clean": text,
     "semicolons": lambda t: text(t, sep=";"),
@@ -71,6 +80,10 @@ SAVED_AS = {
     "dates": lambda t: text(t.assign(date=pd.date_range("2024-01-01", periods=80).strftime("%d.%m.%Y"))),
     "dates as serial numbers": lambda t: text(t.assign(date=range(45292, 45372))),
     "total": lambda t: text(t) + "Total,9,,\n",
+    "subtotals": lambda t: with_subtotals(t, "Week {} Total") + "9,9,Grand Total,\n",
+    "subtotals and a total alike": lambda t: with_subtotals(t, "Total") + "9,9,Total,No\n",
+    "row numbers from readr": lambda t: t.to_csv(index_label="...1"),
+    "rowid": lambda t: t.to_csv(index_label="rowid"),
     "bare sums": lambda t: text(t) + f"{t.change.sum():.2f},{t.income.sum()},Leeds,No\n",
     "footnote": lambda t: text(t) + ",,,\nSource: the till,,,\n",
     "letter case": lambda t: text(respelled(respelled(t, "bought", str.lower), "city", str.upper)),
@@ -181,6 +194,17 @@ def test_none_is_a_category(fit, shop):
 
 def test_a_last_row_in_a_category_called_average_is_data(fit, shop):
     assert fit(shop[["city", "change", "bought"]].replace(shop.city.iloc[-1], "Average"))["rows_used"] == 80
+
+
+def test_a_category_with_total_in_its_name_is_data(fit):
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame({"knee": rng.choice(["partial", "none", "total"], 300), "bought": rng.integers(0, 3, 300)})
+    assert fit(table)["rows_used"] == 300
+
+
+def test_numbers_as_names_stay_as_written(fit, shop):
+    result = fit(shop.rename(columns={"change": "1.1", "income": "1.10", "bought": "2024"}), target="2024")
+    assert list(result["estimates"])[1:3] == ["1.1", "1.10"]
 
 
 def test_a_last_row_that_is_a_sum_by_chance_is_data(fit):
