@@ -111,9 +111,8 @@ class Ladder:
         # Rounding sets in at once. A level that lies above a stretch of growth is made of f's own waves or kinks.
         growth = np.where(rest[1:] > 30 * eps * self.rise[1:-3], rest[1:] / rest[:-1], 0)
         for factor, run in ((12, 3), (2, 6)):
-            rest[run:][np.logical_or.accumulate(sliding_window_view(growth > factor, run, axis=0).all(axis=-1))] = (
-                np.nan
-            )
+            grows = sliding_window_view(growth > factor, run, axis=0).all(axis=-1)
+            rest[run:][np.logical_or.accumulate(grows)] = np.nan
         peaks = sliding_window_view(rest, 3, axis=0).max(axis=-1)
         thirds = np.array([peaks[:-6], peaks[3:-3], peaks[6:]])
         level = thirds.max(axis=0)

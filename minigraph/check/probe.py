@@ -128,7 +128,7 @@ class Probe:
         problem, widest = self.problem, self.ladder.steps[-1, 0]
         steps = widest * RATIO ** np.arange(-8, np.log(FAR) / np.log(RATIO))
         far = Ladder(self.along, problem.value, steps, problem.eps, self.claimed != 0).middle
-        return abs(far.slope) > SAFETY * far.bar  # type: ignore[no-any-return]
+        return abs(far.slope) > SAFETY * far.bar
 
     @property
     def steepest(self) -> float:

@@ -79,9 +79,8 @@ class _Fractions:
                 scale, powers = Fraction(1 if scale > 0 else -1), {**powers, Number(abs(scale)): 1}
             top, bottom = RING(scale.numerator), RING(scale.denominator)
             for base, n in powers.items():
-                up, down = (self.of(base) if _is_sum(base) else (self.generators[base], RING.one))[
-                    :: 1 if n > 0 else -1
-                ]
+                ratio = self.of(base) if _is_sum(base) else (self.generators[base], RING.one)
+                up, down = ratio if n > 0 else ratio[::-1]
                 top, bottom = top * up ** abs(n), bottom * down ** abs(n)
             above, below = above * bottom + top * below, below * bottom
         return above, below

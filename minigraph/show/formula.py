@@ -16,6 +16,7 @@ from ..core.values import Shape
 
 MAX_SIZE = 600  # every formula is bounded by construction, so any walk over one is quick
 MAX_WHOLE = 10**9
+COMPARISONS = (ew.less, ew.less_equal, ew.greater, ew.greater_equal, ew.equal, ew.not_equal)
 NAMED_NUMBERS = {math.e: "e", math.pi: "π"}
 
 

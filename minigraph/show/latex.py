@@ -21,6 +21,7 @@ CHARACTERS = {
     **{"≤": r"\le ", "≥": r"\ge ", "≠": r"\ne ", "∧": r"\land ", "∨": r"\lor ", "¬": r"\lnot ", "‖": r"\|"},
     **{"∂": r"\partial ", "⋮": r"\vdots "},
 }
+COMMANDS = {"σ": r"\sigma", "Σ": r"\sum"} | {word: f"\\{word}" for word in ("log", "exp", "sin", "cos", "tanh")}
 FOREIGN = re.compile(r"\\text\{U\+([0-9A-F]+)\}")  # how a character that pdflatex lacks is written
 
 
@@ -48,18 +49,14 @@ class Latex(Notation):
         stem, index = match.groups() if (match := INDEXED.fullmatch(plain)) else (plain, "")
         if stem in GREEK.values():
             written = f"\\{stem} "
+        elif len(stem) == 1:
+            written = stem if stem.isascii() and stem.isalpha() else f"{{{escaped(stem)}}}"
         else:
-            written = f"{{{escaped(stem)}}}" if len(stem) == 1 else rf"\mathit{{{escaped(stem)}}}"
-        return (stem if len(stem) == 1 and stem.isascii() and stem.isalpha() else written) + f"_{{{index}}}" * bool(
-            index
-        )
+            written = rf"\mathit{{{escaped(stem)}}}"
+        return f"{written}_{{{index}}}" if index else written
 
     def word(self, word: str) -> str:
-        if word in ("σ", "Σ"):
-            return {"σ": r"\sigma", "Σ": r"\sum"}[word]
-        return (
-            f"\\{word}" if word in ("log", "exp", "sin", "cos", "tanh") else rf"\mathrm{{{escaped(printable(word))}}}"
-        )
+        return COMMANDS.get(word) or rf"\mathrm{{{escaped(printable(word))}}}"
 
     def prose(self, text: str) -> str:
         runs = re.findall(r"([A-Za-z0-9 .,:;'()/\[\]=-]+)|(.)", text)

@@ -17,17 +17,28 @@ from .conventions import (
     product_sign,
     stated_options,
 )
-from .formula import NAMED_NUMBERS, ZERO, Call, Formula, Number, Ones, Slope, Symbol, Value, call, is_call, number
+from .formula import (
+    COMPARISONS,
+    NAMED_NUMBERS,
+    ZERO,
+    Call,
+    Formula,
+    Number,
+    Ones,
+    Slope,
+    Symbol,
+    Value,
+    call,
+    is_call,
+    number,
+)
 from .names import printable, with_subscript
 from .values import DOWNWARD_GAP, GAP, decimal, preview
 
 TYPED_DIGITS = 6
 MAX_ARGUMENTS = 6
 RAISED = str.maketrans("0123456789−", "⁰¹²³⁴⁵⁶⁷⁸⁹⁻")
-RELATIONS = (
-    *(ew.less, ew.less_equal, ew.greater, ew.greater_equal, ew.equal, ew.not_equal),
-    *(ew.logical_and, ew.logical_or),
-)
+RELATIONS = (*COMPARISONS, ew.logical_and, ew.logical_or)
 
 
 class Binding(IntEnum):

@@ -85,7 +85,7 @@ def _load_fonts() -> None:
 
 @contextmanager
 def _without_fontconfig_warnings() -> Iterator[None]:
-    """Whatever its settings, it also reads the system's sample files, and warns about those newer than itself."""
+    """Even on minimal settings, it scans /usr/share/fontconfig/conf.avail and warns about files newer than itself."""
     stderr = os.dup(STDERR)
     with tempfile.TemporaryFile() as held:
         os.dup2(held.fileno(), STDERR)

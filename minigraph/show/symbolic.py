@@ -11,8 +11,7 @@ import sympy
 from sympy.utilities.lambdify import implemented_function
 
 from ..core import elementwise as ew
-from .formula import NAMED_NUMBERS, Call, Formula, Number, Symbol, Value, evaluated
-from .tidy import COMPARISONS
+from .formula import COMPARISONS, NAMED_NUMBERS, Call, Formula, Number, Symbol, Value, evaluated
 
 
 def _indicator(relation: Callable[..., Any]) -> Callable[..., Any]:

@@ -9,10 +9,9 @@ from ..core import elementwise as ew
 from ..core.kinds import Elementwise, Linear
 from .algebra import bare, factors, fitted, product, spelled, split, total
 from .conventions import is_matrix_transpose
-from .formula import ONE, ZERO, Call, Formula, Number, Ones, Symbol, call, is_call, number
+from .formula import COMPARISONS, ONE, ZERO, Call, Formula, Number, Ones, Symbol, call, is_call, number
 
 UNSEEN = (ew.identity, ew.alias, ew.keep, ew.detach, *ew.CASTS.values())
-COMPARISONS = (ew.less, ew.less_equal, ew.greater, ew.greater_equal, ew.equal, ew.not_equal)
 COLUMN = (slice(None), None)
 
 
