@@ -40,7 +40,7 @@ def _subtotals(table: Table) -> pd.Index:
     labelled, runs = table.cells[is_labelled], is_labelled.shift(fill_value=False).cumsum()
     if not is_labelled.iloc[:-1].any():  # a lone total at the end belongs to the foot
         return labelled.index[:0]
-    is_sum = is_labelled & (runs.groupby(runs).transform("size") > 2)
+    is_sum = is_labelled & (runs.groupby(runs).transform("size") > 1)
     has_number = np.zeros(len(runs), bool)
     for k in np.flatnonzero(containing(labelled, "[0-9]").any()).tolist():
         with suppress(ValueError):  # a column of text

@@ -39,13 +39,13 @@ def respelled(table, column, spell):
     return table.assign(**{column: [spell(x) if k % 5 == 0 else x for k, x in enumerate(table[column])]})
 
 
-def with_subtotals(table, label):
-    parts = (table[start : start + 20] for start in range(0, len(table), 20))
-    sums = "{:.2f},{},{},No\n".format
-    return text(table[:0]) + "".join(
-        text(part, header=False) + sums(part.change.sum(), part.income.sum(), label.format(k))
-        for k, part in enumerate(parts)
-    )
+def with_subtotals(table, label, last_label):
+    def sums(rows, label):
+        return f"{rows.change.sum():.2f},{rows.income.sum()},{label},No\n"
+
+    parts = enumerate([table[:30], table[30:31], table[31:]])
+    body = "".join(text(part, header=False) + sums(part, label.format(k)) for k, part in parts)
+    return text(table[:0]) + body + sums(table, last_label)
 
 
 SAVED_AS = {
@@ -80,8 +80,8 @@ SAVED_AS = {
     "dates": lambda t: text(t.assign(date=pd.date_range("2024-01-01", periods=80).strftime("%d.%m.%Y"))),
     "dates as serial numbers": lambda t: text(t.assign(date=range(45292, 45372))),
     "total": lambda t: text(t) + "Total,9,,\n",
-    "subtotals": lambda t: with_subtotals(t, "Week {} Total") + "9,9,Grand Total,\n",
-    "subtotals and a total alike": lambda t: with_subtotals(t, "Total") + "9,9,Total,No\n",
+    "subtotals": lambda t: with_subtotals(t, "Week {} Total", "Grand Total"),
+    "subtotals and a total alike": lambda t: with_subtotals(t, "Total", "Total"),
     "row numbers from readr": lambda t: t.to_csv(index_label="...1"),
     "rowid": lambda t: t.to_csv(index_label="rowid"),
     "bare sums": lambda t: text(t) + f"{t.change.sum():.2f},{t.income.sum()},Leeds,No\n",
