@@ -51,10 +51,11 @@ def _as_array(x: Any) -> Any:
     if place_of(x):
         if not hasattr(x, "__array_function__"):
             raise TypeError(f"compile takes NumPy, Dask or CuPy arrays, not a {type(x).__name__}. Convert it first.")
+        numeric(getattr(x, "_meta", 0.0))  # objects to masked partitions
         if x.dtype not in READ_IN_PLACE:
             raise TypeError(f"compile works on float64, float32, integer and boolean arrays, not on {x.dtype}.")
         return x.compute_chunk_sizes() if np.isnan(x.shape).any() else x
-    is_plain = not isinstance(x, np.ma.MaskedArray) and (array := np.asarray(x)).dtype in READ_IN_PLACE
+    is_plain = not isinstance(x, np.ma.MaskedArray | np.matrix) and (array := np.asarray(x)).dtype in READ_IN_PLACE
     return array if is_plain else numeric(x)
 
 

@@ -21,6 +21,7 @@ from .rows import Split, split
 
 Layout = tuple[int | None, ...]  # the strides that a kernel is built for, and None for those that it looks up
 LARGEST_KNOWN_CONSTANT = 2**16
+AS_TYPED = {"scatter": "index", "times": "mul"}  # the engine's own ops
 FEWEST_ROWS = 16  # with fewer, everything runs whole
 
 
@@ -178,7 +179,16 @@ def _stage(
         how = splits.get(node, Split(()))
         inputs = (position[x] if is_local(node, i) else read[id(x), cut_of(node, i)] for i, x in enumerate(node.inputs))
         value = Value(node.shape, node.dtype, how.axis)
-        steps.append(Step(node.op, tuple(inputs), node.params, value, how.merge, node.name or node.op.name))
+        steps.append(
+            Step(
+                node.op,
+                tuple(inputs),
+                node.params,
+                value,
+                how.merge,
+                node.name or AS_TYPED.get(node.op.name, node.op.name),
+            )
+        )
     specs = [Value(x.shape, x.dtype, axis) for x, (_, axis) in zip(sources, read, strict=True)]
     constants = {
         k: np.asarray(x.value)

@@ -246,24 +246,25 @@ def _small_power(g: Graph, a: Node, b: Node) -> Node | None:
 
 def _label_mask(g: Graph, shape: Shape, keys: tuple[Node, ...], key: tuple[Any, ...]) -> tuple[Node, Node] | None:
     """The mask of the picked entries, and a fill that is NaN for a bad label, so that the careful graph objects."""
-    if key != (arrays.ARRAY,) * 2 or keys[1].shape != shape[:1] or shape[1] > 256:
+    if not (g.hopeful or g.must_split) or key != (arrays.ARRAY,) * 2 or keys[1].shape != shape[:1] or shape[1] > 256:
         return None
     if not keys[0].is_constant or not np.array_equal(keys[0].data, np.arange(shape[0])):
         return None
     labels = g(arrays.reshape_op, g.cast(keys[1], np.dtype(float)), shape=shape[:1] + (1,) * (len(shape) - 1))
+    labels = g(ew.where, g(ew.less, labels, g.constant(0.0)), g(ew.add, labels, g.constant(shape[1], float)), labels)
     mask = g(ew.equal, labels, g.constant(np.arange(shape[1]).reshape(-1, *(1,) * (len(shape) - 2)), float))
     hits = g(arrays.sum, g.cast(mask, labels.dtype), axis=(1,), keepdims=True)
     return mask, g(ew.div, g.constant(0.0), hits)
 
 
-@rewrites(HOPEFUL, arrays.index_op)
+@rewrites(SAFE, arrays.index_op)
 def _pick_by_label(g: Graph, x: Node, *keys: Node, key: tuple[Any, ...]) -> Node | None:
     if x.dtype.kind != "f" or (found := _label_mask(g, x.shape, keys, key)) is None:
         return None
     return g(arrays.sum, g(ew.where, found[0], x, g.cast(found[1], x.dtype)), axis=(1,), keepdims=False)
 
 
-@rewrites(HOPEFUL, arrays.scatter_op)
+@rewrites(SAFE, arrays.scatter_op)
 def _place_by_label(g: Graph, x: Node, *keys: Node, key: tuple[Any, ...], shape: Shape) -> Node | None:
     if (found := _label_mask(g, shape, keys, key)) is None:
         return None

@@ -28,10 +28,10 @@ ON_BOOLS: dict[Op, Op] = {
 CONDITION: dict[Op, int] = {ew.where: 0, ew.keep: 1, ew.kinked: 1}
 
 
-def simplified(outputs: Sequence[Node], hopeful: bool) -> list[Node]:
+def simplified(outputs: Sequence[Node], hopeful: bool, must_split: bool) -> list[Node]:
     order = walk(outputs, as_computed)
     careful = _where_nan_could_hide(order, outputs) if hopeful else set(order)
-    graph, new = Graph(), dict[Node, Node]()
+    graph, new = Graph(must_split), dict[Node, Node]()
     for node in order:
         graph.hopeful = node not in careful
         if node.is_constant:
@@ -54,7 +54,7 @@ def _name_steps(composite: Node, new: dict[Node, Node]) -> None:
     assert composite.op is not None
     start = max(x.serial for x in composite.inputs)
     for step in walk([composite], lambda node: [x for x in as_computed(node) if x.serial > start]):
-        if step in new and new[step].op in (arrays.index_op, arrays.cumsum_op):
+        if step in new and new[step].op is not None:
             new[step].name = composite.op.name
 
 
@@ -78,7 +78,8 @@ def _where_nan_could_hide(order: list[Node], outputs: Sequence[Node]) -> set[Nod
 class Graph:
     """Builds nodes, one for each distinct computation."""
 
-    def __init__(self) -> None:
+    def __init__(self, must_split: bool) -> None:
+        self.must_split = must_split  # the rows are in partitions, so nothing can run on all of them
         self.built: dict[Hashable, Node] = {}
         self.hopeful = False
 

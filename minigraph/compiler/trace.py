@@ -36,18 +36,22 @@ class Trace:
         self.has_gradients = any(node.traits & ACTIVE for node in graph)
         first = min((node.serial for node in self.placeholders), default=np.inf)
         is_closed = all(node.is_constant or (node.serial >= first and not node.is_variable) for node in graph)
-        self.new_runner = functools.partial(runner_for, self.placeholders, list(map(place_of, data)), wanted)
+        places = list(map(place_of, data))
+        self.new_runner, self.on_dask = (
+            functools.partial(runner_for, self.placeholders, places, wanted),
+            "dask" in places,
+        )
         self.runner: Runner | None = self.hopeful if is_closed else None
         if self.runner and self.runner.is_lazy:  # a NaN could not be seen in time
             self.runner = self.careful
 
     @functools.cached_property
     def hopeful(self) -> Runner:
-        return self.new_runner(simplified(self.outputs, hopeful=True))
+        return self.new_runner(simplified(self.outputs, hopeful=True, must_split=self.on_dask))
 
     @functools.cached_property
     def careful(self) -> Runner:
-        return self.new_runner(simplified(self.outputs, hopeful=False))
+        return self.new_runner(simplified(self.outputs, hopeful=False, must_split=self.on_dask))
 
     @property
     def choice(self) -> Choice:

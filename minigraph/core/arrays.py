@@ -12,7 +12,7 @@ from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 from . import elementwise as ew
 from . import masks
 from .kinds import Linear, Matmul, Reduction
-from .node import Node, as_node, as_operand, constant, holds_node
+from .node import TRACED, Node, as_node, as_operand, constant, holds_node
 from .op import is_traced, known
 from .values import BOOL, Shape, shape_of
 
@@ -22,6 +22,10 @@ MOST_PARTS = 64  # each input's step of the chain rule looks at all the others, 
 
 def along(x: Any, axis: Any) -> tuple[Any, tuple[int, ...]]:
     """`x` ready to be added up, and `axis` as a tuple of positions."""
+    if isinstance(axis, Node) and axis.traits != TRACED:
+        raise TypeError(
+            "An axis is a whole number, not a node. For the larger or smaller of two, use maximum or minimum."
+        )
     x = as_operand(x)
     ndim = len(shape_of(x))
     axes = tuple(range(ndim)) if axis is None else tuple(sorted(normalize_axis_tuple(axis, ndim)))
@@ -140,8 +144,10 @@ def moveaxis(x: Any, source: int, destination: int) -> Any:
     return transpose(x, order)
 
 
-def swap_last(x: Any) -> Any:
-    return moveaxis(x, -1, -2)
+def swapaxes(x: Any, axis1: int = -1, axis2: int = -2) -> Any:
+    order = list(range(x.ndim))
+    order[axis1], order[axis2] = order[axis2], order[axis1]
+    return transpose(x, order)
 
 
 def _as_shape(shape: Any) -> Shape:

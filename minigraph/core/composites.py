@@ -68,8 +68,14 @@ def _logsumexp(x: Any, axis: Axes, keepdims: bool) -> Any:
     return arrays.reshape(peak + ew.log1p.plain(rest), reduced_shape(shape_of(x), axis, keepdims))
 
 
+def shares(x: Any, axis: Axes) -> tuple[Any, Any, Any]:
+    """The parts of a softmax, which is undefined where every entry is −∞."""
+    top, peak, gap, rest = from_the_top(x, axis)
+    return top, gap, ew.where(peak == -math.inf, math.nan, rest)
+
+
 def _softmax(x: Any, axis: Axes) -> Any:
-    _, _, gap, rest = from_the_top(x, axis)
+    _, gap, rest = shares(x, axis)
     return ew.div.plain(ew.exp(gap), 1 + rest)
 
 
@@ -129,9 +135,12 @@ def norm(x: Any, ord: Any = None, axis: Any = None, keepdims: bool = False) -> A
         raise TypeError(f"norm with ord={ord!r} is not supported here. Use ord ≥ 1 on vectors, or the Frobenius norm.")
     if ord == math.inf:
         return arrays.max(ew.abs(x), axes, keepdims)
-    if ord == 1:
-        return arrays.sum(ew.abs(x), axes, keepdims)
-    return arrays.sum(ew.abs(x) ** ord, axes, keepdims) ** (1 / ord)
+    taxicab = arrays.sum(ew.abs(x), axes, keepdims)  # at 0 this lends the others its kink
+    return (
+        taxicab
+        if ord == 1
+        else ew.where(taxicab == 0, taxicab, arrays.sum(ew.abs(x) ** ord, axes, keepdims) ** (1 / ord))
+    )
 
 
 def clip(x: Any, min: Any = None, max: Any = None) -> Any:

@@ -8,7 +8,7 @@ import numpy as np
 
 from . import tails
 from .kinds import Elementwise
-from .values import FLOAT32, FLOAT64
+from .values import BOOL, FLOAT32, FLOAT64
 
 POSITIVE = (0.0, math.inf)
 
@@ -134,6 +134,8 @@ CASTS = {
 
 
 def cast(x: Any, dtype: Any) -> Any:
+    if getattr(x, "dtype", None) == BOOL and np.dtype(dtype).kind in "iub":  # nodes keep whole numbers as floats
+        return x if np.dtype(dtype) == BOOL else CASTS[FLOAT64](x)
     if np.dtype(dtype) not in CASTS:
         raise TypeError(f"Only float32 and float64 have gradients, not {np.dtype(dtype)}.")
     return CASTS[np.dtype(dtype)](x)

@@ -10,10 +10,18 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from . import backprop
+from .kinds import Elementwise
 from .node import Node, walk
 
 if TYPE_CHECKING:
     from .backprop import Slopes
+
+# Users never type these ops.
+SLOPES = {
+    "sign": "the slope of abs",
+    "step": "the slope of relu, maximum or minimum",
+    "kinked": "the slope of max, min or norm",
+}
 
 
 class NotFiniteWarning(RuntimeWarning):
@@ -28,7 +36,10 @@ def warn_unless_finite(root: Node, variables: Iterable[Node], slopes: Slopes) ->
     """Warn once if the value of `root` or a variable's slope is not finite, and say whether it did."""
     if _faulty(root.data):
         origin = value_origin(root, slopes)
-        warn(f"The value is {_word(root.data)}. That began at {described(origin)}, which is {_word(origin.data)}.")
+        warn(
+            f"The value is {_word(root.data)}. "
+            f"That began at {described(origin, origin.data)}, which is {_word(origin.data)}."
+        )
         return True
     for variable in variables:
         if _faulty(slope := slopes.at.get(variable, 0.0)):
@@ -36,7 +47,7 @@ def warn_unless_finite(root: Node, variables: Iterable[Node], slopes: Slopes) ->
             cause = "is on a kink there" if getattr(origin.op, "selects", False) else "has no finite slope there"
             warn(
                 f"The gradient{f' of {variable.name}' if variable.name else ''} is {_word(slope)}. "
-                f"That began at {described(origin)}, which {cause}."
+                f"That began at {described(origin, _spoiled(origin, slopes))}, which {cause}."
             )
             return True
     return False
@@ -90,14 +101,29 @@ def _word(value: Any) -> str:
     return "NaN" if np.isnan(value).any() else "infinite"
 
 
-def described(node: Node) -> str:
+@np.errstate(all="ignore")
+def _spoiled(node: Node, slopes: Slopes) -> Any:
+    """A slope that is not finite among those that an elementwise node hands on."""
+    is_plain = isinstance(node.op, Elementwise) and node.twin is None
+    handed = (slopes.pulled_back(node, i)[0] for i in backprop.differentiable_inputs(node)) if is_plain else ()
+    return next((slope for slope in handed if _faulty(slope)), None)
+
+
+def described(node: Node, spoiled: Any = None) -> str:
+    """The op and its inputs. Of arrays, it shows the first entry at which `spoiled` is not finite."""
+    at: tuple[int, ...] = ()
+    if node.shape == np.shape(spoiled) and (node.op is None or isinstance(node.op, Elementwise)):
+        at = tuple(np.argwhere(~np.isfinite(spoiled))[0].tolist()) if node.shape else ()
+    entry = f", in entry {list(at)}" if at else ""
     if node.op is None or node.op.name == "alias":
-        return f"the input {_shown(node)}"
-    call = f"{node.op.name}({', '.join(map(_shown, node.inputs[:4]))})"
-    return f"{node.name} = {call}" if node.name else call
+        return f"the input {_shown(node, node.shape, at)}{entry}"
+    inputs = ", ".join(_shown(x, node.shape, at) for x in node.inputs[:4])
+    call = SLOPES.get(node.op.name, f"{node.op.name}({inputs})")
+    return f"{node.name} = {call}{entry}" if node.name else call + entry
 
 
-def _shown(node: Node) -> str:
-    numbers = np.array2string(np.ravel(node.data), threshold=6, edgeitems=2, precision=4, separator=", ")
-    text = numbers if node.shape else f"{node.data:.6g}"
+def _shown(node: Node, shape: tuple[int, ...], at: tuple[int, ...]) -> str:
+    value = np.broadcast_to(node.data, shape)[at] if at else node.data
+    numbers = np.array2string(np.ravel(value), threshold=6, edgeitems=2, precision=4, separator=", ")
+    text = numbers if np.ndim(value) else f"{value:.6g}"
     return f"{node.name} = {text}" if node.name else text

@@ -62,7 +62,7 @@ def log_rule(p: Node) -> Steps:
     if op is ew.sigmoid:
         return -ew.softplus(-inputs[0])
     if op is composites.softmax_op:
-        _, _, gap, rest = composites.from_the_top(inputs[0], **p.params)
+        _, gap, rest = composites.shares(inputs[0], **p.params)
         return gap - ew.log1p.plain(rest)
     if op is composites.prod_op:
         log = yield inputs[0]
@@ -72,7 +72,12 @@ def log_rule(p: Node) -> Steps:
     if op is ew.one_minus_exp:  # positive if its input is minus something positive
         size = negated(inputs[0])
         log = None if size is None else (yield size)
-        return None if log is None or log.traits & UNSURE else log1mexp(inputs[0])
+        return None if log is None or log.traits & UNSURE else ew.where(log < -50, log, log1mexp(inputs[0]))
+    if op is arrays.matmul and 1 in (inputs[0].ndim, inputs[1].ndim):
+        for operand in inputs:
+            if (yield operand) is None and not _may_be_weight(operand):
+                return None
+        return (yield spelled_out(*inputs))
     if op in MOVES or op in (arrays.sum, ew.alias, ew.identity, ew.keep, ew.sqrt, ew.square):
         log = yield inputs[0]
         return None if log is None else _through(p, log)
@@ -145,17 +150,20 @@ def complement_rule(p: Node) -> Steps:
     if op in MOVES or op in (ew.alias, ew.identity):
         rest = yield inputs[0]
         return None if rest is None else _like(p, rest, *inputs[1:])
-    if op is arrays.concatenate_op:
-        rests = []
-        for part in inputs:
+    if op is ew.mul:
+        factor = next((x for one, x in (inputs, inputs[::-1]) if not one.shape and equals(one, 1)), None)
+        return None if factor is None else (yield factor)
+    if op in (arrays.concatenate_op, ew.where):
+        condition, rests = inputs[: op is ew.where], []
+        for part in inputs[len(condition) :]:
             rests.append((yield part))
-        return None if any(rest is None for rest in rests) else _like(p, *rests)
+        return None if any(rest is None for rest in rests) else _like(p, *condition, *rests)
     return None
 
 
 def _log_odds(z: Node, axis: tuple[int, ...]) -> Any:
     """log(p/(1 − p)) for p = softmax(z). Only the largest p can be near 1, so only it needs care."""
-    top, _, gap, rest = composites.from_the_top(z, axis)
+    top, gap, rest = composites.shares(z, axis)
     log_p = gap - ew.log1p.plain(rest)
     others = composites.logsumexp(ew.where(top, -math.inf, gap), axis, keepdims=True)
     return ew.where(top, -others, log_p - ew.log1p.plain(-ew.exp(log_p)))
@@ -164,6 +172,11 @@ def _log_odds(z: Node, axis: tuple[int, ...]) -> Any:
 def log1mexp(u: Node) -> Any:
     """log(1 − exp(u)). Each spelling is exact on one side of −log 2."""
     return ew.where(u < -math.log(2), ew.log1p.plain(-ew.exp(u)), ew.log.plain(ew.one_minus_exp(u)))
+
+
+def spelled_out(a: Node, b: Node) -> Any:
+    """`a @ b` as a sum of products, where one of them is a vector."""
+    return arrays.sum(a * b, -1) if b.ndim == 1 else arrays.sum(a[:, None] * b, -2)
 
 
 def _like(node: Node, *inputs: Node) -> Node:

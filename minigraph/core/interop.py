@@ -1,6 +1,7 @@
 """NumPy's own spellings reach the same ops, so plain NumPy code differentiates unchanged."""
 
 import inspect
+import math
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -20,6 +21,9 @@ UFUNCS_BY_NAME: dict[str, Function] = {
     "log_expit": lambda x: -ew.softplus(-x),
     "fabs": ew.abs,
     "reciprocal": lambda x: 1 / x,
+    "log2": lambda x: ew.log(x) / math.log(2),
+    "log10": lambda x: ew.log(x) / math.log(10),
+    "isinf": lambda x: ew.abs(x) == math.inf,
     "float_power": ew.power,
     "bitwise_and": ew.logical_and,
     "bitwise_or": ew.logical_or,
@@ -39,6 +43,15 @@ def _hstack(parts: Sequence[Any]) -> Any:
 
 def _column_stack(parts: Sequence[Any]) -> Any:
     return arrays.concatenate([x if np.ndim(x) > 1 else arrays.reshape(x, (-1, 1)) for x in map(as_operand, parts)], 1)
+
+
+def _diff(a: Any, n: int = 1, axis: int = -1) -> Any:
+    before = (slice(None),) * (axis % a.ndim)
+    return _diff(a[(*before, slice(1, None))] - a[(*before, slice(-1))], n - 1, axis) if n else a
+
+
+def _diag(v: Any) -> Any:
+    return ew.where(np.eye(len(v)), v, 0) if v.ndim == 1 else v[(np.arange(min(v.shape)),) * 2]
 
 
 def _like(fill: Function) -> Function:
@@ -62,6 +75,11 @@ FUNCTIONS: dict[Any, Function] = {
     np.linalg.norm: composites.norm,
     np.dot: composites.dot,
     np.transpose: arrays.transpose,
+    np.diff: _diff,
+    np.diag: _diag,
+    np.trace: lambda a: arrays.sum(a[(np.arange(min(a.shape[:2])),) * 2], 0),
+    np.append: lambda arr, values, axis=None: arrays.concatenate([arr, values], axis),
+    np.swapaxes: arrays.swapaxes,
     np.moveaxis: arrays.moveaxis,
     np.reshape: arrays.reshape,
     np.ravel: lambda a: a.ravel(),
@@ -84,9 +102,10 @@ FUNCTIONS: dict[Any, Function] = {
     np.ones_like: _like(np.ones),
     np.any: Node.any,
     np.all: Node.all,
-    np.argmax: Node.argmax,
-    np.argmin: Node.argmin,
+    np.full_like: _like(np.full),
 }
+# These answer with positions or truths, so they may read the value of any node.
+WITHOUT_SLOPE = (np.argmax, np.argmin, np.argsort, np.nonzero, np.count_nonzero, np.isclose, np.allclose)
 
 
 def call_ufunc(ufunc: np.ufunc, method: str, args: Sequence[Any], options: dict[str, Any]) -> Any:
@@ -101,7 +120,9 @@ def call_ufunc(ufunc: np.ufunc, method: str, args: Sequence[Any], options: dict[
 
 def call_function(function: Any, args: Sequence[Any], options: dict[str, Any]) -> Any:
     name = function.__name__
-    if ours := FUNCTIONS.get(function):
+    if function in WITHOUT_SLOPE or (function is np.where and len(args) == 1):
+        args = tree.mapped(lambda x: x.detach() if isinstance(x, Node) else x, args)
+    elif ours := FUNCTIONS.get(function):
         try:
             if options or len(args) > 1:
                 inspect.signature(ours).bind(*args, **options)
@@ -131,8 +152,8 @@ def plain_value(node: Node) -> Any:
     """The value for `float(node)` and `np.asarray(node)`, which must not drop a gradient in silence."""
     if node.traits & ACTIVE:
         raise TypeError(
-            "Turning this node into a plain number or array would lose its gradient. Use minigraph's or NumPy's "
-            "functions in place of math's, and stack([...]) in place of np.array([...]) or assigning into an array. "
-            "To read the value, use node.value or node.item()."
+            "Turning this node into a plain number or array would lose its gradient. Use minigraph's functions in "
+            "place of math's and SciPy's, and for a list of nodes. Write X @ w for X.dot(w), and stack([...]) for "
+            "np.array([...]) or assigning into an array. To read the value, use node.value or node.item()."
         )
     return node.value

@@ -175,9 +175,9 @@ class Matmul(Op):
         elif args[i].ndim == 1 and other.ndim == 2:
             slope = slope @ (other if i else other.T)
         elif args[i].ndim == 1:
-            slope = (slope[..., None, :] @ (other if i else arrays.swap_last(other)))[..., 0, :]
+            slope = (slope[..., None, :] @ (other if i else arrays.swapaxes(other)))[..., 0, :]
         else:
-            slope = arrays.swap_last(other) @ slope if i else slope @ arrays.swap_last(other)
+            slope = arrays.swapaxes(other) @ slope if i else slope @ arrays.swapaxes(other)
         return masks.unbroadcast(masks.cleaned(slope, live), live, batch, args[i].shape)
 
     @staticmethod

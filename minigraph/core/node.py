@@ -22,6 +22,11 @@ TYPED = 4  # has a dtype of its own; a plain Python number takes that of whateve
 DELICATE = 8  # comes from exp, log or their kin, so a stable form may apply
 UNSURE = 16  # takes the log of traced data, which may turn out to be negative
 
+UNKNOWN_VALUE = (
+    "This value is unknown while compile traces the function, so only minigraph's ops can use it. Write "
+    "where(condition, a, b) in place of `if`, and value_and_grad in place of backward. Prepare data before the call, "
+    "and bind whole numbers such as sizes and axes with functools.partial."
+)
 NO_PARAMS: dict[str, Any] = {}
 METHODS: dict[str, Any] = {}  # the ops by name, filled in at the end of this file
 _serials = itertools.count()
@@ -95,16 +100,17 @@ class Node:
     def value(self) -> Any:
         """The NumPy number or read-only array."""
         if self.traits & TRACED:
-            raise TypeError(
-                "This value is unknown while compile traces the function, so Python cannot branch on it or convert "
-                "it. Write where(condition, a, b) in place of `if`, or call the function without compile."
-            )
+            raise TypeError(UNKNOWN_VALUE)
         return np.float64(self.data) if type(self.data) is float else self.data
 
     @property
     def grad(self) -> Any:
         """The gradient from the last `backward` that reached this node, or None."""
         return np.float64(self._grad) if type(self._grad) is float else self._grad
+
+    @grad.setter
+    def grad(self, value: Any) -> None:
+        raise AttributeError("Only backward sets .grad. It overwrites, so gradients never need zeroing.")
 
     @property
     def shape(self) -> Shape:
@@ -177,15 +183,16 @@ class Node:
     def all(self, axis: Any = None, keepdims: bool = False) -> Any:
         return arrays.sum(self == 0, axis, keepdims) == 0
 
-    def argmax(self, axis: int | None = None) -> Any:
-        return self.value.argmax(axis)
+    def argmax(self, *args: Any, **options: Any) -> Any:
+        return self.value.argmax(*args, **options)
 
-    def argmin(self, axis: int | None = None) -> Any:
-        return self.value.argmin(axis)
+    def argmin(self, *args: Any, **options: Any) -> Any:
+        return self.value.argmin(*args, **options)
 
     flatten = ravel
     sum, mean, var, std, prod = map(_calling, ("sum", "mean", "var", "std", "prod"))
-    max, min, cumsum, clip, dot, squeeze = map(_calling, ("max", "min", "cumsum", "clip", "dot", "squeeze"))
+    max, min, cumsum, clip, dot = map(_calling, ("max", "min", "cumsum", "clip", "dot"))
+    squeeze, swapaxes = map(_calling, ("squeeze", "swapaxes"))
 
     __add__, __radd__ = _arithmetic("add"), _arithmetic("add", True)
     __sub__, __rsub__ = _arithmetic("sub"), _arithmetic("sub", True)
@@ -207,7 +214,7 @@ class Node:
 
     def __len__(self) -> int:
         if not self.shape:
-            raise TypeError("This node is a single number, so it has no length.")
+            raise TypeError(UNKNOWN_VALUE if self.traits == TRACED else "This node is one number, and has no length.")
         return self.shape[0]
 
     def __iter__(self) -> Iterator[Node]:
@@ -222,14 +229,22 @@ class Node:
     def __float__(self) -> float:
         return float(interop.plain_value(self))
 
+    def __index__(self) -> NoReturn:
+        raise TypeError(UNKNOWN_VALUE if self.traits & TRACED else "A node is no whole number. Use int(node.item()).")
+
     def __array_ufunc__(self, ufunc: Any, method: str, *args: Any, **options: Any) -> Any:
         return interop.call_ufunc(ufunc, method, args, options)
 
     def __array_function__(self, function: Any, types: Any, args: Any, options: Any) -> Any:
         return interop.call_function(function, args, options)
 
+    def __deepcopy__(self, memo: Any = None) -> Node:
+        return self  # it cannot change, and a separate copy would cut the gradient
+
+    __copy__ = __deepcopy__
+
     def __reduce__(self) -> tuple[Any, ...]:
-        # Rebuilding gives a copy serials that are in order in the process that loads it.
+        # Rebuilding gives serials that are in order in the process that loads the pickle.
         labels = (None, {"name": self.name, "_grad": self._grad})
         if self.op is None:
             return _restore_leaf, (self.data, self.traits), labels

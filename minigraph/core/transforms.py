@@ -4,6 +4,7 @@ Each runs `f` on fresh variables and sweeps back to them. If the result also dep
 sweep builds its slopes as nodes, so that they can be differentiated in turn. That is all there is to nesting.
 """
 
+import contextlib
 import functools
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -18,6 +19,7 @@ from .values import BOOL, FLOAT64, Unknown
 Function = Callable[..., Any]
 Argnums = int | Sequence[int]
 JACOBIAN_BATCH_ENTRIES = 2**20  # bounds each slope while many rows of a Jacobian go backward together
+TALL_JACOBIAN = 1000  # rows
 
 
 def value_and_grad(f: Function, argnums: Argnums = 0) -> Function:
@@ -62,12 +64,12 @@ class _Call:
     """One run of `f`, with variables in place of the chosen arguments."""
 
     def __init__(self, f: Function, argnums: Argnums, args: Sequence[Any], options: dict[str, Any]) -> None:
-        positions = [argnums] if isinstance(argnums, int) else list(argnums)
+        positions = [argnums] if isinstance(argnums, int | np.integer) else list(argnums)
         if not all(-len(args) <= k < len(args) for k in positions):
             raise TypeError(f"argnums is {argnums}, but the function was given {len(args)} positional argument(s).")
         replaced = {k % len(args): tree.mapped(_variable, args[k]) for k in positions}
         chosen = tuple(replaced[k % len(args)] for k in positions)
-        self.chosen = chosen[0] if isinstance(argnums, int) else chosen
+        self.chosen = chosen[0] if isinstance(argnums, int | np.integer) else chosen
         self.variables: list[Node] = tree.leaves(self.chosen)
         self.own = set(self.variables)
         self.start = min((variable.serial for variable in self.own), default=0)
@@ -110,6 +112,9 @@ class _Call:
         path, n = self.path(result), result.size
         if not result.shape:
             return list(map(self.released, self.pull_back(result, np.ones((), result.dtype), None, path)))
+        if n > max(TALL_JACOBIAN, 8 * sum(x.size for x in self.variables)):
+            with contextlib.suppress(TypeError):  # a user's rule may work on arrays only
+                return self._by_columns(result, path)
         largest = max(node.size for node in (result, *path[0], *self.variables))
         rows = max(1, n if result.traits & TRACED else JACOBIAN_BATCH_ENTRIES // max(largest, 1))
         batches = []
@@ -121,6 +126,22 @@ class _Call:
         return [
             self.released(arrays.reshape(whole, result.shape + x.shape))
             for whole, x in zip(joined, self.variables, strict=True)
+        ]
+
+    def _by_columns(self, result: Node, path: tuple[list[Node], bool]) -> list[Any]:
+        """A sweep is linear in its seed, so its own Jacobian is the transpose of ours, and has far fewer rows."""
+
+        def swept(seed: Node) -> list[Any]:
+            slopes = Slopes(result, seed, on_nodes=True)
+            slopes.sweep(path[0])
+            return [_in_dtype(slopes.at.get(x), x.shape, x.dtype) for x in self.variables]
+
+        ones = np.ones(result.shape, result.dtype)
+        if not path[1]:
+            self.pull_back(result, ones, None, path)  # for its warning
+        return [
+            self.released(_in_dtype(arrays.transpose(found, np.roll(range(found.ndim), -x.ndim).tolist()), (), x.dtype))
+            for found, x in zip(jacobian(swept)(ones), self.variables, strict=True)
         ]
 
     def released(self, x: Any) -> Any:

@@ -30,6 +30,8 @@ def numeric(x: Any) -> Any:
         return float(x)
     if isinstance(x, np.ma.MaskedArray):
         raise TypeError("A masked array would lose its mask. Use where(mask, ...) or its .filled() values.")
+    if isinstance(x, np.matrix):
+        raise TypeError("For an np.matrix, * would change its meaning. Use np.asarray, and @ for matrix products.")
     array = np.asarray(x)
     if array.dtype in (FLOAT64, FLOAT32, BOOL):
         return array
@@ -55,7 +57,9 @@ def private(x: Any) -> Any:
     """`x` as a value that nobody can change under the graph."""
     value = numeric(x)
     if isinstance(value, np.ndarray):
-        owner = value.base if isinstance(value.base, np.ndarray) else value
-        if value.flags.writeable or owner.flags.writeable:
+        owner: Any = value
+        while isinstance(owner, np.ndarray) and not owner.flags.writeable:
+            owner = owner.base
+        if owner is not None:
             value = value.copy(order="K")
     return frozen(value)

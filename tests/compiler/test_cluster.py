@@ -35,6 +35,24 @@ def test_results_by_row_stay_lazy():
     assert_allclose(probabilities.compute(), mg.softmax(X * w))
 
 
+def test_a_lazy_result_keeps_the_parameters_of_its_call():
+    w, X, _ = sample(100, 4)
+    expected, lazy = X @ w, mg.compile(lambda w, X: X @ w)(w, da.from_array(X, (30, 4)))
+    w[:] = 0
+    assert_allclose(lazy.compute(), expected)
+
+
+def test_each_row_may_pick_an_entry_by_its_label():
+    X, labels = sample(100, 4)[1], np.arange(100) % 5 - 1
+    picked = mg.compile(lambda X, y: X[np.arange(len(y)), y])(da.from_array(X, (30, 4)), da.from_array(labels))
+    assert_allclose(picked.compute(), X[np.arange(100), labels])
+
+
+def test_a_mask_is_never_lost():
+    with pytest.raises(TypeError, match="mask"):
+        mg.compile(mg.sum)(da.ma.masked_greater(da.arange(100.0), 50))
+
+
 def test_chunks_may_cut_columns_be_unknown_or_meet_numpy_arrays():
     (w, X, y), f = sample(1000, 4), mg.compile(mg.grad(logistic))
     lazy, chosen = da.from_array(X, (300, 3)), X[:, 0] > 0

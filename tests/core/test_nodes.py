@@ -74,12 +74,22 @@ def test_a_long_product_of_probabilities_stays_in_log_space():
     assert z.grad == pytest.approx(3000 * mg.sigmoid(3.0))
 
 
-@pytest.mark.parametrize("duplicate", [copy.deepcopy, lambda x: pickle.loads(pickle.dumps(x))])
-def test_a_copy_is_a_graph_of_its_own(duplicate):
+def test_a_pickle_is_a_graph_of_its_own():
     z = mg.Node(800.0, "z")
-    copied_z, loss = duplicate((z, mg.log(1 - mg.sigmoid(z))))
+    copied_z, loss = pickle.loads(pickle.dumps((z, mg.log(1 - mg.sigmoid(z)))))
     loss.backward()
     assert (copied_z.name, copied_z.grad, z.grad) == ("z", -1, None)
+
+
+def test_a_copy_keeps_its_gradient():
+    assert mg.grad(lambda p: copy.deepcopy(p)["a"] * copy.copy(p["a"]))({"a": 3.0}) == {"a": 6}
+
+
+def test_a_read_only_view_of_a_writable_array_is_copied():
+    series = np.arange(3.0)
+    lags = mg.constant(np.lib.stride_tricks.sliding_window_view(series, 2))
+    series[:] = 7
+    assert_array_equal(lags.value, [[0, 1], [1, 2]])
 
 
 def assign_into_an_array(x):
@@ -101,6 +111,10 @@ def update_in_place(x):
         (lambda x: mg.Node(None), TypeError, "NoneType"),
         (lambda x: np.fft.fft(x * np.ones(2)), TypeError, "fft"),
         (lambda x: np.array([x, x]), TypeError, "stack"),
+        (lambda x: np.ones(2).dot(x * np.ones(2)), TypeError, r"X @ w for X.dot\(w\)"),
+        (lambda x: mg.max(x, x), TypeError, "maximum"),
+        (lambda x: x * np.eye(1).view(np.matrix), TypeError, "@"),
+        (lambda x: setattr(x, "grad", 0), AttributeError, "never need zeroing"),
         (math.exp, TypeError, "lose its gradient"),
         (lambda x: mg.grad(assign_into_an_array)(1.0), TypeError, "lose its gradient"),
         (update_in_place, TypeError, r"Node\(w.value - step \* w.grad\)"),
@@ -119,7 +133,9 @@ def test_bad_input_gets_an_error_that_names_the_cause(mistake, error, message):
         (lambda x: 3 + 1 / x, 0, r"value is infinite.*div\(1, x = 0\)"),
         (lambda x: mg.sin(mg.sqrt(x)), 0, r"gradient of x is infinite.*sqrt\(x = 0\)"),
         (lambda x: mg.sqrt(x) * mg.sqrt(x), 0, r"gradient of x is NaN.*sqrt"),
-        (mg.grad(mg.relu), 0, "kink"),
+        (mg.grad(mg.relu), 0, "slope of relu.*kink"),
+        (lambda x: mg.sum(mg.log(abs(x) - 1)), [*range(2, 19), 0.5], r"log\(-0.5\), in entry \[17\]"),
+        (lambda x: mg.sum(mg.sqrt(x)), [*range(1, 18), 0], r"sqrt\(x = 0\), in entry \[17\]"),
     ],
 )
 def test_one_warning_names_where_a_fault_began(f, at, message):
@@ -134,6 +150,8 @@ def test_one_warning_names_where_a_fault_began(f, at, message):
         (lambda x: mg.sum(mg.where(x > 0, mg.log(x), x)), [1, 1, 0.5]),
         (lambda x: mg.log(x)[2], [0, 0, 0.5]),
         (lambda x: mg.sum(np.array([0, 0, 4]) * mg.log(x)), [0, 0, 2]),
+        (lambda x: np.array([0, 0, 4]) @ mg.log(x), [0, 0, 2]),
+        (lambda x: mg.norm(x[1:2], 3) + x[np.where(x > 0)].sum() + (x > 0).astype(int) @ x, [0, 0, 2]),
         (lambda x: mg.sum(mg.relu(x) + abs(x)), [-1, 0.5, 2]),
         (lambda x: mg.max(x * x * np.array([4, 0, 1])), [-4, 0, 2]),
     ],

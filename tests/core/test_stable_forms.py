@@ -22,10 +22,16 @@ PROBABILITIES = {
     "1/(exp(−z) + 1)": lambda m, z: 1 / (m.exp(-z) + 1),
     "eᶻ/(1 + eᶻ)": lambda m, z: m.e**z / (1 + m.e**z),
     "(1 + exp(−z))⁻¹": lambda m, z: (1 + m.exp(-z)) ** -1,
+    "1·σ(z)": lambda m, z: 1 * m.sigmoid(z),
     "z typed twice": lambda m, z: m.exp(z / 2) / (m.exp(z / 2) + 1),
     "two exponentials": lambda m, z: m.exp(2 * z) / (m.exp(z) + m.exp(2 * z)),
 }
-COMPLEMENTS = {"1 − p": lambda p: 1 - p, "−p + 1": lambda p: -p + 1, "−(p − 1)": lambda p: -(p - 1)}
+COMPLEMENTS = {
+    "1 − p": lambda p: 1 - p,
+    "−p + 1": lambda p: -p + 1,
+    "−(p − 1)": lambda p: -(p - 1),
+    "(p − 1)·−1": lambda p: (p - 1) * -1,
+}
 USES = {
     "complement": lambda m, p, q, y: q,
     "log-loss": lambda m, p, q, y: -(y * m.log(p) + (1 - y) * m.log(q)),
@@ -90,6 +96,46 @@ def test_softmax_its_log_and_its_complement(z, typed_out):
         exact = [mpmath.exp(v) / mpmath.fsum(map(mpmath.exp, z)) for v in z]
         expected = [[float(f(q)) for q in exact] for f in (mpmath.log, lambda q: 1 - q, lambda q: mpmath.log(1 - q))]
     assert_allclose([mg.log(p).value, (1 - p).value, mg.log(1 - p).value], expected, rtol=1e-12, atol=1e-300)
+
+
+SOFTMAXES = {
+    "new axis": lambda z: np.exp(z) / np.exp(z).sum(1)[:, None],
+    "reshaped": lambda z: np.exp(z) / np.exp(z).sum(1).reshape(-1, 1),
+    "shifted": lambda z: (e := np.exp(z - z.max(1, keepdims=True))) / e.sum(1, keepdims=True),
+    "transposed": lambda z: (np.exp(z).T / np.exp(z).sum(1)).T,
+    "entry by entry": lambda z: mg.stack([[np.exp(row[k]) / sum(np.exp(row)) for k in range(3)] for row in z]),
+}
+
+
+@pytest.mark.parametrize("name", SOFTMAXES)
+def test_a_softmax_typed_out_in_other_ways(name):
+    z = np.array([[800, -800, 799], [-800, -790, -795], [0, 0, 0], [1, 2, 3.0]])
+    assert_allclose(SOFTMAXES[name](mg.Node(z)).value, mg.softmax(z), rtol=1e-12)
+    for derivative in (mg.grad, mg.hessian):
+        typed, given = (derivative(lambda z, f=f: mg.sum(mg.log(f(z))[:, 1]))(z) for f in (SOFTMAXES[name], mg.softmax))
+        assert_allclose(typed, given, rtol=1e-11, atol=1e-12)
+
+
+@pytest.mark.parametrize(
+    ("f", "z", "expected"),
+    [
+        (lambda z: 3 * mg.exp(z) / (1 + mg.exp(z)), 40.0, (3, 3 * math.exp(-40))),
+        (lambda z: mg.log(1 - mg.exp(-mg.exp(z))), -800.0, (-800, 1)),
+        (lambda z: mg.log(mg.softmax(mg.stack([z, 0, 0])) @ np.array([0, 0.5, 0.5])), 900.0, (-900, -1)),
+        (lambda z: mg.log(1 - mg.where(z > 0, mg.sigmoid(z), mg.sigmoid(-z))), -900.0, (-900, 1)),
+    ],
+)
+def test_other_textbook_formulas_in_the_tails(f, z, expected):
+    assert_allclose(mg.value_and_grad(f)(z), expected, rtol=1e-13)
+
+
+def test_a_softmax_with_nothing_to_choose_is_nan():
+    assert np.isnan(mg.softmax(np.array([-np.inf, -np.inf]))).all()
+
+
+def test_a_form_has_the_dtype_that_numpy_would_give():
+    a = mg.sigmoid(mg.Node(np.float32([1, 2])))
+    assert ((1 - a).dtype, (np.ones(2) - a).dtype) == (np.float32, np.float64)
 
 
 def test_the_forms_pass_through_indexing_reshaping_and_prod():

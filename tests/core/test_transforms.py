@@ -28,6 +28,15 @@ def test_a_jacobian_has_the_outputs_axes_first():
     assert_allclose(mg.jacobian(lambda X: A @ X)(X), np.einsum("ij,kl->ikjl", A, np.eye(4)))
 
 
+@pytest.mark.parametrize("transform", [lambda f: f, mg.compile])
+def test_a_tall_jacobian_goes_by_columns(transform):
+    X, W = np.random.default_rng(0).normal(size=(100_000, 3)), np.arange(6.0).reshape(3, 2) / 9
+    by_W, by_b, unused = transform(mg.jacobian(lambda W, b, c, X: np.tanh(X @ W + b), (0, 1, 2)))(W, 0.5, 1.0, X)
+    assert_allclose(by_b, np.cosh(X @ W + 0.5) ** -2)
+    assert_allclose(by_W, np.einsum("ik,ij,kl->ikjl", by_b, X, np.eye(2)))
+    assert_allclose(unused, np.zeros_like(by_b))
+
+
 def test_one_infinite_entry_does_not_spoil_a_jacobian():
     with pytest.warns(mg.NotFiniteWarning):
         assert_allclose(mg.jacobian(mg.sqrt)(np.array([0.0, 4.0])), [[np.inf, 0], [0, 0.25]])
@@ -52,6 +61,8 @@ def test_scipy_takes_our_gradient_and_hessian():
         lambda X: np.vstack([X, np.cumsum(X, 1)]).T[::2, [0, 3]],
         lambda X: np.outer(X[0], np.clip(X[1], -0.4, 0.6)).ravel(),
         lambda X: np.column_stack([np.prod(X, 0), X.max(0)])[X[0] > 0],
+        lambda X: np.append(np.diff(X, 2), np.log2(X**2).swapaxes(0, 1)[np.argsort(X[0])]),
+        lambda X: np.diag(np.diag(X)) * np.trace(X) + np.full_like(X, 2)[:, 1:],
         lambda X: np.where(X > 0, np.square(X), np.logaddexp(X, 1)).reshape(3, 2),
     ],
 )

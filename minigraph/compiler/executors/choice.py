@@ -53,8 +53,8 @@ class Chooser:
         rows, obstacle = self._unrolled
         if not self._repays(sum(COMPILE_KERNEL + COMPILE_TERM * row.size for row in rows if row)):
             return None
-        self.is_settled = True
         if not any(rows):
+            self.is_settled = True
             self.choice = Choice("numpy", obstacle or "there is nothing to compute")
             return None
         reason = "it was asked for" if self.is_forced else "the work repays compiling"

@@ -64,7 +64,7 @@ def _by_partitions(stage: Stage, is_native: bool, inputs: Sequence[Any], rows: i
         return _executor(stage, is_native)(inputs, rows)
     largest, spec = max(lazy, key=lambda pair: pair[0].nbytes)  # the others move to meet it
     sizes = largest.chunks[spec.axis]
-    whole = {k: x for k, (x, spec) in enumerate(pairs) if spec.axis is None}
+    whole = {k: np.array(x) for k, (x, spec) in enumerate(pairs) if spec.axis is None}  # a copy, for lazy results
     cut = [(_aligned(x, spec, sizes), _axes(spec, k)) for k, (x, spec) in enumerate(pairs) if k not in whole]
     run = functools.partial(_run_partition, stage, is_native, whole)
     parts = _blockwise(run, ("rows",), *(x for pair in cut for x in pair), concatenate=True, meta=np.empty(0, object))

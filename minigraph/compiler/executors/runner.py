@@ -40,9 +40,10 @@ class Runner:
     def __call__(self, data: list[Any]) -> tuple[list[Any], bool]:
         """The outputs, and whether they are all finite."""
         rows = None if self.chooser.is_settled else self.chooser.count_call()
-        if rows:
-            self.executors = list(map(self.executor, self.chooser.stages, rows))
         plan, executors = self.plan, self.executors
+        if rows:  # in this order, so that another thread never finds it settled on the old executors
+            executors = self.executors = list(map(self.executor, self.chooser.stages, rows))
+            self.chooser.is_settled = True
         slots = data + plan.slots
         for execute, (_, reads, writes) in zip(executors, plan.stages, strict=True):
             for k, value in zip(writes, execute([slots[k] for k in reads], plan.rows), strict=True):
