@@ -87,6 +87,6 @@ def torch_rival(w: Any, X: Any, y: Any) -> Callable[[], Any]:
     def run() -> Any:
         value = compiled(w, X, y)
         (slope,) = torch.autograd.grad(value, w)
-        return value.detach().cpu().numpy(), slope.cpu().numpy()
+        return value.detach().numpy(), slope.numpy()
 
     return run

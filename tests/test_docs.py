@@ -9,7 +9,6 @@ import sysconfig
 from pathlib import Path
 
 import pytest
-from places import has_gpu
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -28,8 +27,7 @@ def run(command, folder):
 
 @pytest.mark.parametrize("page", [page for page in PAGES if blocks(page, "(?:python|sh)")], **by_name)
 def test_the_snippets_of_a_page_run_in_order(page, tmp_path):
-    snippets = [block for block in blocks(page, "python") if "import cupy" not in block or has_gpu()]
-    done = run([sys.executable, "-c", "\n".join(snippets)], tmp_path)
+    done = run([sys.executable, "-c", "\n".join(blocks(page, "python"))], tmp_path)
     assert done.returncode == 0, done.stderr
     for line in "".join(blocks(page, "sh")).replace("\\\n", "").splitlines():
         if line.startswith("minigraph "):

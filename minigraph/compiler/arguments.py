@@ -18,9 +18,8 @@ def is_static(x: Any) -> bool:
     return x is None or isinstance(x, bool | str) or callable(x)
 
 
-def place_of(x: Any) -> str | None:
-    """Where an array lives, unless that is this machine's memory."""
-    return "dask" if hasattr(x, "__dask_graph__") else "cuda" if hasattr(x, "__cuda_array_interface__") else None
+def on_dask(x: Any) -> bool:
+    return hasattr(x, "__dask_graph__")
 
 
 def signature(branches: Any, data: list[Any]) -> tuple[Hashable, ...]:
@@ -48,10 +47,10 @@ def signature(branches: Any, data: list[Any]) -> tuple[Hashable, ...]:
 def _as_array(x: Any) -> Any:
     if isinstance(x, Node):
         return x
-    if place_of(x):
+    if on_dask(x):
         if not hasattr(x, "__array_function__"):
-            raise TypeError(f"compile takes NumPy, Dask or CuPy arrays, not a {type(x).__name__}. Convert it first.")
-        numeric(getattr(x, "_meta", 0.0))  # objects to masked partitions
+            raise TypeError(f"compile takes Dask arrays, not a {type(x).__name__}. Use its .to_dask_array().")
+        numeric(x._meta)  # objects to masked partitions
         if x.dtype not in READ_IN_PLACE:
             raise TypeError(f"compile works on float64, float32, integer and boolean arrays, not on {x.dtype}.")
         return x.compute_chunk_sizes() if np.isnan(x.shape).any() else x

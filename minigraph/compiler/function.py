@@ -6,7 +6,7 @@ from typing import Any, Literal, get_args
 
 from ..core.node import Node
 from .arguments import signature
-from .executors import Choice
+from .executors.choice import Choice
 from .trace import Trace
 
 Wanted = Literal["auto", "numpy", "native"]

@@ -6,7 +6,7 @@ how to run a stage on a block of rows.
 
 import math
 import uuid
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -41,12 +41,12 @@ class Value:
         """Entries per row, or in all if it has no rows."""
         return math.prod(self.block_shape(1))
 
-    def by_columns(self, rows: int, empty: Callable[..., Any] = np.empty) -> Any:
+    def by_columns(self, rows: int) -> Any:
         """Room for a result, laid out so that a kernel stores neighbouring rows in one piece."""
         shape, axis = self.block_shape(rows), self.axis
         if axis is None:
-            return empty(shape, self.dtype)
-        return np.moveaxis(empty((*shape[:axis], *shape[axis + 1 :], rows), self.dtype), -1, axis)
+            return np.empty(shape, self.dtype)
+        return np.moveaxis(np.empty((*shape[:axis], *shape[axis + 1 :], rows), self.dtype), -1, axis)
 
     def layout_of(self, array: Any) -> Layout:
         """In column-major data the distance between columns depends on the number of rows, so it is left open."""

@@ -9,8 +9,10 @@ import numpy as np
 
 from ..core import faults, tree
 from ..core.node import ACTIVE, Node, as_computed, as_node, walk
-from .arguments import is_static, place_of, stand_in
-from .executors import Choice, Runner, runner_for
+from .arguments import is_static, on_dask, stand_in
+from .executors.choice import Choice
+from .executors.runner import Runner
+from .plan import planned
 from .simplify import simplified
 
 MOST_ENTRIES_TO_DIAGNOSE = 50_000_000
@@ -18,7 +20,7 @@ MOST_ENTRIES_TO_DIAGNOSE = 50_000_000
 
 class Trace:
     def __init__(self, f: Callable[..., Any], args: Any, options: dict[str, Any], data: list[Any], wanted: str) -> None:
-        self.f, self.placeholders = f, list[Node]()
+        self.f, self.wanted, self.placeholders = f, wanted, list[Node]()
 
         def traced(given: Any) -> Any:
             if is_static(given):
@@ -36,22 +38,26 @@ class Trace:
         self.has_gradients = any(node.traits & ACTIVE for node in graph)
         first = min((node.serial for node in self.placeholders), default=np.inf)
         is_closed = all(node.is_constant or (node.serial >= first and not node.is_variable) for node in graph)
-        places = list(map(place_of, data))
-        self.new_runner, self.on_dask = (
-            functools.partial(runner_for, self.placeholders, places, wanted),
-            "dask" in places,
-        )
+        self.lazy = [node for node, x in zip(self.placeholders, data, strict=True) if on_dask(x)]
         self.runner: Runner | None = self.hopeful if is_closed else None
         if self.runner and self.runner.is_lazy:  # a NaN could not be seen in time
             self.runner = self.careful
 
     @functools.cached_property
     def hopeful(self) -> Runner:
-        return self.new_runner(simplified(self.outputs, hopeful=True, must_split=self.on_dask))
+        return self._runner(hopeful=True)
 
     @functools.cached_property
     def careful(self) -> Runner:
-        return self.new_runner(simplified(self.outputs, hopeful=False, must_split=self.on_dask))
+        return self._runner(hopeful=False)
+
+    def _runner(self, hopeful: bool) -> Runner:
+        outputs = simplified(self.outputs, hopeful, must_split=bool(self.lazy))
+        if not self.lazy:
+            return Runner(planned(self.placeholders, outputs, {}), self.wanted)
+        from .executors.cluster import OnDask  # Dask is an extra
+
+        return OnDask(self.placeholders, outputs, self.lazy, self.wanted)
 
     @property
     def choice(self) -> Choice:
@@ -74,7 +80,7 @@ class Trace:
 
     def _warn(self, args: Any, options: dict[str, Any], data: list[Any]) -> None:
         """The eager run still has the graph as written, so it can name the op where the fault began."""
-        if not any(map(place_of, data)) and sum(x.size for x in data) <= MOST_ENTRIES_TO_DIAGNOSE:
+        if not self.lazy and sum(x.size for x in data) <= MOST_ENTRIES_TO_DIAGNOSE:
             args, options = tree.mapped(lambda x: x if is_static(x) else as_node(x), (args, options))
             results = tree.leaves(self.f(*args, **options))
             if not all(np.isfinite(as_node(x).value).all() for x in results if not is_static(x)):

@@ -159,7 +159,7 @@ def _as_shape(shape: Any) -> Shape:
 ARRAY = "array"
 
 
-def filled(key: tuple[Any, ...], arrays: Sequence[Any]) -> tuple[Any, ...]:
+def _filled(key: tuple[Any, ...], arrays: Sequence[Any]) -> tuple[Any, ...]:
     def positions(array: Any) -> Any:
         whole = np.asarray(array).astype(np.intp)
         if (whole != array).any():
@@ -173,7 +173,7 @@ def filled(key: tuple[Any, ...], arrays: Sequence[Any]) -> tuple[Any, ...]:
 def _scatter(x: Any, *arrays: Any, key: tuple[Any, ...], shape: Shape) -> Any:
     out = np.zeros(shape, np.result_type(x))
     if arrays:
-        np.add.at(out, filled(key, arrays), x)  # an entry that was picked twice gets both slopes
+        np.add.at(out, _filled(key, arrays), x)  # an entry that was picked twice gets both slopes
     else:
         out[key] = x
     return out
@@ -192,7 +192,7 @@ def _indexed_shape(shapes: Sequence[Shape], key: tuple[Any, ...]) -> Shape:
 
 index_op: Linear = Linear(
     "index",
-    lambda x, *arrays, key: np.asarray(x)[filled(key, arrays)],
+    lambda x, *arrays, key: np.asarray(x)[_filled(key, arrays)],
     lambda i, slope, batch, args, key: _batch_last(
         scatter_op, slope, batch, args, key=key, shape=shape_of(args[0]) + batch
     ),

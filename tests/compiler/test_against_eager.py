@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
-from places import EXECUTORS, on_host, run_on
+from places import EXECUTORS, run_on
 from programs import (
     ACROSS_ROWS,
     KINKED_BINARY,
@@ -51,7 +51,7 @@ LAYOUTS = {
 
 def assert_same(compiled, eager, tolerance=1e-10):
     for found, expected in zip(tree.leaves(compiled), tree.leaves(eager), strict=True):
-        found = on_host(found)
+        found = np.asarray(found)
         assert (found.shape, found.dtype) == (expected.shape, expected.dtype)
         scale = max(1, np.abs(expected[np.isfinite(expected)]).max(initial=0))
         assert_allclose(found * 1.0, expected * 1.0, rtol=tolerance, atol=tolerance * scale)
@@ -145,7 +145,7 @@ def test_values_and_slopes_at_special_points(executor, name):
         return op(*args), mg.grad(lambda *args: mg.sum(op(*args)), range(len(args)))(*args)
 
     for found, expected in zip(tree.leaves(run_on(executor, f, *args)), tree.leaves(eager(f, *args)), strict=True):
-        assert_allclose(on_host(found), expected, rtol=2e-15, atol=1e-320)
+        assert_allclose(np.asarray(found), expected, rtol=2e-15, atol=1e-320)
 
 
 @pytest.mark.parametrize("reduce", [mg.max, mg.min, mg.norm, mg.std, mg.var, mg.mean])

@@ -3,7 +3,7 @@
 import functools
 import operator
 import uuid
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import dask
@@ -11,25 +11,33 @@ import dask.array as da
 import numpy as np
 
 from ...core.node import Node
-from ..plan import Plan, Stage, Value
+from ..plan import Stage, Value, planned
 from .blocks import merged
 from .choice import Choice, has_llvm
 from .runner import Executor, Runner, local_executor
 from .scalars import Row, unrolled
 
+MOST_COLUMNS = 2**14  # a longer axis is taken for the rows, wherever it stands
 MOST_ENTRIES_TO_GATHER = 2**20
 MERGED_AT_ONCE = 16
 
 
 class OnDask(Runner):
-    def __init__(self, plan: Plan, wanted: str, small: Mapping[int, Node], lazy: set[int]) -> None:
-        """`lazy` holds the slots of the Dask arguments that have the rows, and `small` the other Dask arguments."""
-        super().__init__(plan, wanted)
-        self.small = small
-        for node in small.values():
-            if node.size > MOST_ENTRIES_TO_GATHER:
-                raise ValueError(f"A Dask array of shape {node.shape} lacks the {plan.rows:,} rows of the others.")
-        for stage, reads, writes in plan.stages:
+    def __init__(self, arguments: Sequence[Node], outputs: Sequence[Node], spread: Sequence[Node], wanted: str) -> None:
+        """`spread` holds the arguments that are Dask arrays."""
+        shape = max(spread, key=lambda node: node.size).shape or (0,)
+        rows = max(shape) if max(shape) > MOST_COLUMNS else shape[0]
+        cut = {node: node.shape.index(rows) for node in spread if rows > 1 and rows in node.shape}
+        for node in spread:
+            if node not in cut and node.size > MOST_ENTRIES_TO_GATHER:
+                raise ValueError(f"A Dask array of shape {node.shape} lacks the {rows:,} rows of the others.")
+        super().__init__(planned(arguments, outputs, cut), wanted)
+        self.is_lazy = self._ends_lazy({k for k, node in enumerate(arguments) if node in cut})
+        self.gathered = {k for k, node in enumerate(arguments) if node in set(spread) - cut.keys()}
+
+    def _ends_lazy(self, lazy: set[int]) -> bool:
+        """Follow the slots that hold Dask arrays through the plan. None may be needed whole."""
+        for stage, reads, writes in self.plan.stages:
             for k, slot in enumerate(reads):
                 if slot in lazy and stage.inputs[k].axis is None:
                     name = next(step.name for step in stage.steps if k in step.inputs)
@@ -39,7 +47,7 @@ class OnDask(Runner):
                     )
             if lazy.intersection(reads):
                 lazy.update(slot for slot, step in zip(writes, stage.results, strict=True) if not step.merge)
-        self.is_lazy = bool(lazy.intersection(plan.outputs))
+        return bool(lazy.intersection(self.plan.outputs))
 
     @property
     def choice(self) -> Choice:
@@ -49,7 +57,7 @@ class OnDask(Runner):
         return functools.partial(_by_partitions, stage, row is not None)
 
     def __call__(self, data: list[Any]) -> tuple[list[Any], bool]:
-        return super().__call__([np.asarray(x) if k in self.small else x for k, x in enumerate(data)])
+        return super().__call__([np.asarray(x) if k in self.gathered else x for k, x in enumerate(data)])
 
 
 @functools.lru_cache(maxsize=64)

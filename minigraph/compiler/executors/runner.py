@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from ..arguments import place_of
+from ..arguments import on_dask
 from ..plan import Plan, Stage
 from .choice import Choice, Chooser
 from .scalars import Row
@@ -55,12 +55,12 @@ class Runner:
         values: list[Any] = []
         for k in plan.outputs:
             values.append(_for_the_user(slots[k], [*data, *values]))
-        return values, all(np.isfinite(x).all() for x in values if place_of(x) != "dask")
+        return values, all(np.isfinite(x).all() for x in values if not on_dask(x))
 
 
 def _for_the_user(x: Any, others: Sequence[Any]) -> Any:
     """A NumPy number, or an array that is the user's to change."""
-    if place_of(x):
+    if on_dask(x):
         return x.copy() if any(x is other for other in others) else x
     x = np.asarray(x)
     if not x.ndim:

@@ -1,4 +1,4 @@
-"""Unroll a stage into the arithmetic of a single row. SIMD and CUDA kernels are both printed from this.
+"""Unroll a stage into the arithmetic of a single row. A native kernel is printed from this.
 
 Arrays here hold the numbers of terms in place of values, so NumPy itself does the broadcasting and rearranging.
 """

@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 
 from ...core import arrays
-from ...core.op import Op, Rule
 from ..plan import Stage
 from .blocks import in_blocks
 from .threads import allowed_threads, blas
@@ -20,22 +19,17 @@ SMALL_PRODUCT = 2000  # entries, too few for BLAS to start threads
 
 
 class Tiles:
-    empty: Any = staticmethod(np.empty)
-
     def __init__(self, stage: Stage) -> None:
         self.stage, values = stage, stage.values
-        self.widest = max([1, *(value.width for value in values if value.axis is not None)])
-        self.tile_rows = min(max(TILE_ENTRIES // self.widest, FEWEST_ROWS), MOST_ROWS)
+        widest = max([1, *(value.width for value in values if value.axis is not None)])
+        self.tile_rows = min(max(TILE_ENTRIES // widest, FEWEST_ROWS), MOST_ROWS)
         factors = (values[k] for step in stage.steps if step.op is arrays.matmul for k in step.inputs)
         self.may_thread_blas = any(math.prod(factor.shape) > SMALL_PRODUCT for factor in factors)
-        self.kernels = [self.kernel_of(step.op) for step in stage.steps]
+        self.kernels = [_product if step.op is arrays.matmul else step.op.forward for step in stage.steps]
         last_use = {k: i for i, step in enumerate(stage.steps) for k in step.inputs if k not in stage.outputs}
         self.finished: list[list[int]] = [[] for _ in stage.steps]
         for k, i in last_use.items():
             self.finished[i].append(k)
-
-    def kernel_of(self, op: Op) -> Rule:
-        return _product if op is arrays.matmul else op.forward
 
     def __call__(self, inputs: Sequence[Any], rows: int, threads: int | None = None) -> list[Any]:
         with blas.on_one_thread() if self.may_thread_blas else contextlib.nullcontext():
@@ -54,7 +48,7 @@ class Tiles:
 
     def _tiled(self, inputs: Sequence[Any], rows: int, threads: int | None) -> list[Any]:
         results = self.stage.results
-        by_row = {k: self.empty(s.value.block_shape(rows), s.value.dtype) for k, s in enumerate(results) if not s.merge}
+        by_row = {k: np.empty(s.value.block_shape(rows), s.value.dtype) for k, s in enumerate(results) if not s.merge}
 
         def tile(start: int, stop: int) -> list[Any]:
             cuts = [_cut(x, spec.axis, start, stop) for x, spec in zip(inputs, self.stage.inputs, strict=True)]
