@@ -169,7 +169,6 @@ def _axes(ax: Axes | None, across: str, up: str) -> Axes:
         ax = plt.subplots(layout="constrained")[1]
     ax.set_xlabel(printable(across), parse_math=False)
     ax.set_ylabel(printable(up), parse_math=False)
-    ax.locator_params(axis="x", nbins=6)  # long numbers would collide
     ax.spines[["top", "right"]].set_visible(False)
     return ax
 

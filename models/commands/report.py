@@ -60,7 +60,10 @@ def _image(plot: Plot) -> str:
     figure, image = Figure(figsize=(5.4, 3.8), layout="constrained"), io.BytesIO()
     with matplotlib.rc_context({"svg.fonttype": "none", "svg.hashsalt": "minigraph"}), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph|Matplotlib currently does not support|constrained_layout")
-        for points in (ax := plot(ax=figure.subplots())).collections + ax.lines:
+        ax = figure.subplots()
+        ax.locator_params(axis="x", nbins=6)  # long numbers would collide
+        plot(ax=ax)
+        for points in [*ax.collections, *ax.lines]:
             points.set_rasterized(True)  # thousands of them would take megabytes as shapes
         figure.savefig(image, format="svg", dpi=180, metadata={"Date": None})
     return b64encode(image.getvalue()).decode()
