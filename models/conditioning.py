@@ -9,7 +9,7 @@ import contextlib
 from dataclasses import replace
 
 import numpy as np
-from scipy.linalg import solve_triangular
+from scipy.linalg import lapack, solve_triangular
 
 from .costs import Objective, Point
 from .partitions import Array
@@ -26,7 +26,7 @@ def inverse_root(hessian: Array) -> tuple[Array, float]:
     scale = np.maximum(hessian.diagonal(), 1e-300) ** -0.5
     correlations = scale[:, None] * hessian * scale
     with contextlib.suppress(np.linalg.LinAlgError):
-        root = np.linalg.inv(np.linalg.cholesky(correlations, upper=True))
+        root = lapack.dtrtri(np.linalg.cholesky(correlations, upper=True))[0]
         if (inflation := np.max(np.sum(root**2, axis=1))) < 1 / EPS:
             return scale[:, None] * root, inflation
     values, vectors = np.linalg.eigh(correlations)  # it is singular but for rounding
@@ -70,12 +70,14 @@ def _remainders(gram: Array, noise: Array) -> tuple[Array, Array]:
     size, lengths = len(gram), np.sqrt(gram.diagonal())
     change, is_null = np.eye(size), np.zeros(size, bool)
     done, count = np.zeros((size, size)), 0  # orthonormal remainders, as rows
+    bounds = np.abs(noise).sum(axis=0)  # these clear most columns without a product with all of `noise`
     for j in range(size):
         earlier, left = done[:count, :j], change[: j + 1, j]
         overlap = earlier @ gram[j, :j]
         left[:j] = -overlap @ earlier
         square, doubt = gram[j, j] - overlap @ overlap, 16 * EPS * np.sum((left * lengths[: j + 1]) ** 2)
-        is_null[j] = np.sqrt(abs(square) + doubt) <= np.abs(noise[:, : j + 1] @ left).sum()
+        length = np.sqrt(abs(square) + doubt)
+        is_null[j] = length <= bounds[: j + 1] @ np.abs(left) and length <= np.abs(noise[:, : j + 1] @ left).sum()
         if not is_null[j] and square > 100 * doubt:
             left /= np.sqrt(square)
             done[count, : j + 1], count = left, count + 1
