@@ -9,7 +9,7 @@ import pandas as pd
 from pandas.api import types
 from sklearn.utils import check_array
 
-from .partitions import Array, is_table, lazily, on_dask, on_gpu
+from .partitions import Array, is_table, lazily, on_dask
 from .terms import MAX_TERMS
 
 READ_IN_PLACE = [np.float64, np.float32, np.bool_, *(np.dtype(code).type for code in np.typecodes["AllInteger"])]
@@ -53,7 +53,7 @@ def matrix(X: Any, has_text: bool = False) -> Any:
     """`X` as a table or a two-dimensional array."""
     if np.ma.isMaskedArray(X):
         X = np.ma.filled(X.astype(float), np.nan)
-    if not (is_table(X) or on_dask(X) or on_gpu(X)):
+    if not (is_table(X) or on_dask(X)):
         return check_array(X, dtype=None if has_text else READ_IN_PLACE, ensure_all_finite=False, input_name="X")
     if X.ndim != 2:
         raise ValueError(

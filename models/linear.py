@@ -16,7 +16,7 @@ from .costs import Loss, scores, squared_error, total
 from .descent import CONVERGED
 from .extended import refined
 from .fit import Fit
-from .partitions import Array, on_dask, on_gpu, row_count
+from .partitions import Array, on_dask, row_count
 from .training import Options, Problem, Training, std_errors
 
 MOST_ENTRIES_FOR_EVERY_DIGIT = 1_000_000
@@ -50,7 +50,7 @@ class LinearRegression(RegressorMixin, Model):  # type: ignore[misc]
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """R², the share of y's variance that the model explains."""
-        if not (on_dask(X) or on_gpu(X)):
+        if not on_dask(X):
             return float(super().score(X, y, sample_weight))
         squares, spread = _sums_of_squares(*self._predicted_beside(X, y, sample_weight))
         return float(1 - squares / spread if spread else not squares)

@@ -20,7 +20,7 @@ from .columns import levels_in
 from .costs import Loss, cross_entropy, log_loss, probabilities, scores
 from .descent import CONVERGED
 from .fit import Fit
-from .partitions import Array, each, lazily, on_dask, on_gpu
+from .partitions import Array, each, lazily, on_dask
 from .separation import Separation, culprits, limits, separation
 from .training import Options, Problem, Training, listed
 
@@ -61,7 +61,7 @@ class LogisticRegression(ClassifierMixin, Model):  # type: ignore[misc]
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The share of rows whose class is predicted."""
-        if not (on_dask(X) or on_gpu(X)):
+        if not on_dask(X):
             return float(super().score(X, y, sample_weight))
         right, rows = np.sum(each(_hits, *self._predicted_beside(X, y, sample_weight)), axis=0)
         return float(right / rows)
@@ -127,14 +127,7 @@ def _hits(predicted: Any, y: Any, weights: Any) -> tuple[float, float]:
 
 
 def _likeliest(classes: Array, z: Any) -> Any:
-    return _looked_up(classes, (z > 0).astype(np.uint8) if z.ndim == 1 else z.argmax(axis=1))
-
-
-def _looked_up(table: Array, places: Any) -> Any:
-    """Text cannot live on a GPU, so such labels come back in NumPy."""
-    if on_gpu(places):
-        return np.asarray(table, like=places)[places] if table.dtype.kind in "biuf" else table[places.get()]
-    return table[places]
+    return classes[(z > 0).astype(np.uint8) if z.ndim == 1 else z.argmax(axis=1)]
 
 
 def _without_empty_classes(problem: Problem) -> tuple[Problem, Array]:
@@ -145,7 +138,7 @@ def _without_empty_classes(problem: Problem) -> tuple[Problem, Array]:
     if len(classes) < 2:
         raise ValueError(f"y has only one class, {classes.tolist()[0]!r}. Logistic regression needs two or more.")
     if not counts.all():
-        renumber = functools.partial(_looked_up, np.maximum(np.cumsum(counts > 0) - 1, 0))
+        renumber = np.maximum(np.cumsum(counts > 0) - 1, 0).take
         data = data._replace(y=lazily(renumber, data.y, np.intp))
     return problem._replace(classes=classes, data=data), counts[counts > 0]
 

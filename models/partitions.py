@@ -1,4 +1,4 @@
-"""Work on data where it lives: in memory, on a GPU, or in Dask partitions. Data in one piece is one partition."""
+"""Work on data where it lives: in memory or in Dask partitions. Data in one piece is one partition."""
 
 import importlib
 import itertools
@@ -28,10 +28,6 @@ def on_dask(x: Any) -> bool:
     return isinstance(x, PlannedTable) or hasattr(x, "__dask_graph__")
 
 
-def on_gpu(x: Any) -> bool:
-    return hasattr(x, "__cuda_array_interface__")
-
-
 def is_table(x: Any) -> bool:
     """Whether `x` is a DataFrame or a Series, of pandas or of Dask."""
     return hasattr(x, "loc")
@@ -46,7 +42,7 @@ def fetched(x: Any, rows: Any) -> Any:
     """A few rows of one partition, in NumPy."""
     if isinstance(x, tuple):
         return np.column_stack([column[rows] for column in x])
-    return x[rows].get() if on_gpu(x) else x[rows]
+    return x[rows]
 
 
 def each(work: Callable[..., Any], *data: Any) -> list[Any]:
@@ -138,10 +134,6 @@ def aligned(X: Any, **vectors: Any) -> tuple[Any, ...]:
         raise ValueError("X has no rows.")
     if spread := [x for x in given.values() if on_dask(x)]:
         given = {name: _cut(x, tuple(filter(None, spread[0].chunks[0]))) for name, x in given.items()}
-    elif on_gpu(X):
-        given = {name: np.asarray(x, like=X) for name, x in given.items()}
-    else:
-        given = {name: x.get() if on_gpu(x) else x for name, x in given.items()}
     return tuple(given.get(name) for name in ("X", *vectors))
 
 

@@ -9,7 +9,7 @@ from sklearn.utils import column_or_1d
 
 from .columns import READ_IN_PLACE, Columns, codes, distinct, levels_in, numbers
 from .costs import Data
-from .partitions import Array, aligned, fetched, is_table, lazily, on_dask, on_gpu, together
+from .partitions import Array, aligned, is_table, lazily, on_dask, together
 
 
 def checked(X: Any, y: Any, weights: Any) -> list[Any]:
@@ -34,7 +34,7 @@ def _vector(values: Any, name: str) -> Any:
         raise ValueError(f"{name} has missing (masked) values. Drop or fill those rows.")
     if isinstance(values, pd.Categorical):  # as an array it would lose the order of its categories
         values = pd.Series(values)
-    if not (is_table(values) or on_dask(values) or on_gpu(values)):
+    if not (is_table(values) or on_dask(values)):
         values = column_or_1d(values, warn=True) if name == "y" else np.asarray(values)
     if values.ndim == 2 and values.shape[1] == 1:
         return values[values.columns[0]] if is_table(values) else values[:, 0]
@@ -44,7 +44,7 @@ def _vector(values: Any, name: str) -> Any:
 
 
 def _real(values: Any, name: str) -> Any:
-    if on_gpu(values) or (on_dask(values) and not is_table(values) and values.dtype.type in READ_IN_PLACE):
+    if on_dask(values) and not is_table(values) and values.dtype.type in READ_IN_PLACE:
         return values
     return lazily(functools.partial(_floats if on_dask(values) else numbers, what=name), values, float)
 
@@ -73,7 +73,7 @@ def classes_of(y: Any, parts: list[Any]) -> Array:
 
 
 def _is_numeric(y: Any) -> bool:
-    """A few comparisons sort out such labels ten times sooner than hashing does, and they run on a GPU too."""
+    """A few comparisons sort out such labels ten times sooner than hashing does."""
     return isinstance(y.dtype, np.dtype) and y.dtype.kind in "biuf"
 
 
@@ -82,7 +82,7 @@ def labels_in(y: Any) -> Any:
         y, is_new = as_array(y), np.ones_like(y, bool)
         for label in (common := np.unique(y[:: len(y) // 200 + 1])):
             is_new &= y != label
-        y = fetched(np.concatenate([common, np.unique(y[is_new])]), slice(None))
+        y = np.concatenate([common, np.unique(y[is_new])])
     return distinct(y)
 
 
@@ -94,5 +94,5 @@ def _class_numbers(y: Any, classes: Array) -> Any:
             counted += (y == label) * counted.dtype.type(number)
         if counted.all():
             return counted - 1
-        y = fetched(y, counted == 0)
+        y = y[counted == 0]
     return codes(y, classes.tolist(), "y")
