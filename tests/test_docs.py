@@ -16,8 +16,18 @@ MINIGRAPH = Path(sysconfig.get_path("scripts")) / "minigraph"
 by_name = {"ids": lambda path: path.name}
 
 
-def blocks(page, language):
-    return re.findall(rf"^```{language}\n(.*?)^```", page.read_text("utf-8"), re.DOTALL | re.MULTILINE)
+def as_script(page):
+    """The page's Python and its minigraph commands, in order."""
+    steps = []
+    for language, block in re.findall(r"^```(python|sh)\n(.*?)^```", page.read_text("utf-8"), re.DOTALL | re.MULTILINE):
+        steps += [block] if language == "python" else map(as_python, re.findall("^minigraph .*", block, re.MULTILINE))
+    return "\n".join(steps)
+
+
+def as_python(line):
+    command = [str(MINIGRAPH), *shlex.split(line, comments=True)[1:]]
+    status = line.partition("# exit status ")[2] or 0
+    return f"import subprocess; assert subprocess.call({command!r}) == {status}, {line!r}"
 
 
 def run(command, folder):
@@ -25,15 +35,10 @@ def run(command, folder):
     return subprocess.run(command, cwd=folder, env=environment, capture_output=True, encoding="utf-8", timeout=600)
 
 
-@pytest.mark.parametrize("page", [page for page in PAGES if blocks(page, "(?:python|sh)")], **by_name)
+@pytest.mark.parametrize("page", list(filter(as_script, PAGES)), **by_name)
 def test_the_snippets_of_a_page_run_in_order(page, tmp_path):
-    done = run([sys.executable, "-c", "\n".join(blocks(page, "python"))], tmp_path)
+    done = run([sys.executable, "-c", as_script(page)], tmp_path)
     assert done.returncode == 0, done.stderr
-    for line in "".join(blocks(page, "sh")).replace("\\\n", "").splitlines():
-        if line.startswith("minigraph "):
-            status = re.search(r"# exit status (\d)", line)
-            done = run([MINIGRAPH, *shlex.split(line, comments=True)[1:]], tmp_path)
-            assert done.returncode == (int(status[1]) if status else 0), line + done.stderr
 
 
 @pytest.mark.parametrize("page", PAGES, **by_name)
