@@ -18,10 +18,14 @@ PLOT_SUFFIXES = (".png", ".svg", ".pdf")
 
 def check(
     formula: Annotated[str, typer.Argument(help='Steps such as "z = w*x + b; a = sigmoid(z)", or a file of them.')],
-    values: Annotated[list[str] | None, typer.Argument(help="A value for each input: w=0.5 x=[1,2].")] = None,
+    values: Annotated[
+        list[str] | None, typer.Argument(metavar="NAME=VALUE", help="One for each input: w=0.5 x=[1,2].")
+    ] = None,
     claim: Annotated[
         list[str] | None,
-        typer.Option(help='An input or a step, and the slope of the result in it: "z: a*(1-a)". May be repeated.'),
+        typer.Option(
+            metavar="TEXT", help='An input or a step, and the slope of the result in it: "z: a*(1-a)". May be repeated.'
+        ),
     ] = None,
     plot: Annotated[
         Path | None, typer.Option(help=f"Save the error against the step size ({' '.join(PLOT_SUFFIXES)}).")

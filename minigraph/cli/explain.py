@@ -18,18 +18,26 @@ class Detail(StrEnum):
 
 def explain(
     formula: Annotated[str, typer.Argument(help='Steps such as "z = w*x + b; a = sigmoid(z)", or a file of them.')],
-    values: Annotated[list[str] | None, typer.Argument(help="A value for each input: w=0.5 x=[1,2].")] = None,
+    values: Annotated[
+        list[str] | None, typer.Argument(metavar="NAME=VALUE", help="One for each input: w=0.5 x=[1,2].")
+    ] = None,
     wrt: Annotated[
-        list[str] | None, typer.Option(help="The inputs to differentiate by, as in w,b. The others are data.")
+        list[str] | None,
+        typer.Option(metavar="A,B", help="The inputs to differentiate by, as in w,b. The others are data."),
     ] = None,
     latex: Annotated[bool, typer.Option("--latex", help="Print LaTeX in place of text.")] = False,
     output: Annotated[
         list[Path] | None,
-        typer.Option("--output", "-o", help="Save the picture (.svg .png .pdf .dot .html) or the derivation (.tex)."),
+        typer.Option(
+            "--output",
+            "-o",
+            metavar="FILE",
+            help="Save the picture (.svg .png .pdf .dot .html) or the derivation (.tex).",
+        ),
     ] = None,
     detail: Annotated[Detail, typer.Option(help="Give a box to each named step, or to every op.")] = Detail.named,
 ) -> None:
-    """Derive the gradient of a formula step by step, and draw its graph."""
+    """Derive a formula's gradient step by step, and draw its graph."""
     program = read_program(formula, values or [])
     from ..show.picture import SUFFIXES  # it loads SymPy, which a slip in the formula need not wait for
 

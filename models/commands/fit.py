@@ -53,7 +53,7 @@ def fit(
     decimal: Decimal = None,
     sheet: Sheet = None,
 ) -> None:
-    """Fit a linear or logistic regression to a table, and print its summary."""
+    """Fit a linear or logistic regression to a table. Print its summary."""
     check_outputs([report, save], [data])
     choice = Choice(target, features or [], categorical or [], ignore or [], model, match_case)
     with progress_bar() as bar, warnings.catch_warnings():
