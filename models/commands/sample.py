@@ -156,7 +156,7 @@ def _is_serial_number(cells: pd.Series) -> bool:
         return is_identifier(values) and bool(values.str.fullmatch("[0-9,. ]+(E[+][0-9]+)?").all())
     if not COUNTER_NAME.fullmatch(name) or not values.str.fullmatch("[0-9]{1,15}").all():
         return False
-    return values.is_unique and values.astype(float).is_monotonic_increasing
+    return bool(values.is_unique and values.astype(float).is_monotonic_increasing)
 
 
 def _variety(cells: pd.Series) -> str:
