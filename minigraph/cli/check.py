@@ -9,7 +9,7 @@ import numpy as np
 import typer
 
 from ..check import Report, checked
-from .formula import Program, evaluate, read_program
+from .formula import FormulaArgument, Program, ValuesArgument, evaluate, read_program
 from .tokens import canonical
 
 STATUS = {"fail": 1, "inconclusive": 3, "pass": 0}  # the gravest first
@@ -17,10 +17,8 @@ PLOT_SUFFIXES = (".png", ".svg", ".pdf")
 
 
 def check(
-    formula: Annotated[str, typer.Argument(help='Steps such as "z = w*x + b; a = sigmoid(z)", or a file of them.')],
-    values: Annotated[
-        list[str] | None, typer.Argument(metavar="NAME=VALUE", help="One for each input: w=0.5 x=[1,2].")
-    ] = None,
+    formula: FormulaArgument,
+    values: ValuesArgument = None,
     claim: Annotated[
         list[str] | None,
         typer.Option(

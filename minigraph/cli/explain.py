@@ -8,7 +8,7 @@ import typer
 
 import minigraph as mg
 
-from .formula import read_program
+from .formula import FormulaArgument, ValuesArgument, read_program
 
 
 class Detail(StrEnum):
@@ -17,10 +17,8 @@ class Detail(StrEnum):
 
 
 def explain(
-    formula: Annotated[str, typer.Argument(help='Steps such as "z = w*x + b; a = sigmoid(z)", or a file of them.')],
-    values: Annotated[
-        list[str] | None, typer.Argument(metavar="NAME=VALUE", help="One for each input: w=0.5 x=[1,2].")
-    ] = None,
+    formula: FormulaArgument,
+    values: ValuesArgument = None,
     wrt: Annotated[
         list[str] | None,
         typer.Option(metavar="A,B", help="The inputs to differentiate by, as in w,b. The others are data."),

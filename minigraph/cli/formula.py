@@ -4,12 +4,19 @@ import os
 import re
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Annotated, Any
+
+import typer
 
 import minigraph as mg
 
 from .tokens import MAX_CHARACTERS, Parsed, Token, canonical, statements
 from .whitelist import FUNCTIONS, NUMBERS, built
+
+FormulaArgument = Annotated[str, typer.Argument(help='Steps such as "z = w*x + b; a = sigmoid(z)", or a file of them.')]
+ValuesArgument = Annotated[
+    list[str] | None, typer.Argument(metavar="NAME=VALUE", help="One for each input: w=0.5 x=[1,2].")
+]
 
 
 @dataclass(frozen=True)
