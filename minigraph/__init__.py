@@ -52,8 +52,10 @@ _LAYERS = {
     "draw": "show",
     "explain": "show",
     "gradcheck": "check",
+    "grade": "grading",
     "maximize": "optimize",
     "minimize": "optimize",
+    "record": "recording",
 }
 
 
