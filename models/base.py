@@ -10,18 +10,20 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator, is_classifier
+from sklearn.exceptions import NotFittedError
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 import minigraph as mg
 
 from . import partitions, plots, saving, survey, targets
 from .columns import Columns, categories_in, columns_of, header, matrix, precisions
-from .costs import Data, Loss, one_hot, ridge, total
+from .costs import Data, Loss, centred, one_hot, ridge, total
 from .descent import Progress
 from .fit import Fit
+from .frames import as_pandas
 from .summary import Summary, summarised
 from .terms import Design, Terms, after, centre_and_scale, design_for
-from .training import Options, Problem
+from .training import Options, Problem, listed
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -30,9 +32,32 @@ SAMPLE_ROWS, SAMPLE_PARTITIONS = 200, 8  # enough to set the units
 PLOTTED_ROWS = 5_000
 
 
+class ReadOnly:
+    """A fitted array that refuses changes. Predictions use the fit in its own units, and would not follow them."""
+
+    def __set_name__(self, owner: type, name: str) -> None:
+        self.name = name
+
+    def __get__(self, model: Any, owner: type) -> Any:
+        if model is None:
+            return self
+        if self.name not in vars(model):
+            raise NotFittedError(f"This {owner.__name__} has no {self.name} yet. Call fit first.")
+        values = np.array(vars(model)[self.name])
+        values.flags.writeable = False
+        return values[()]
+
+    def __set__(self, model: Any, value: Any) -> None:
+        raise AttributeError(
+            f"{self.name} is read-only, since predictions and the summary would not follow a change. "
+            f"Work on {self.name}.copy(), or fit again."
+        )
+
+
 class Model(BaseEstimator, ABC):  # type: ignore[misc]
     SOLVERS: ClassVar[tuple[str, ...]]
     _fit: Fit
+    coef_, intercept_ = ReadOnly(), ReadOnly()
 
     def __init__(
         self,
@@ -51,7 +76,7 @@ class Model(BaseEstimator, ABC):  # type: ignore[misc]
         self._check_options()
         X = matrix(X)
         options = Options(float(self.l2), self.solver, self.SOLVERS, int(self.max_iter), progress)
-        fit, cautions = self._train(self._problem(*targets.checked(X, y, sample_weight)), options)
+        fit, cautions = self._train(self._problem(X, y, sample_weight), options)
         self._adopt(fit, header(X))
         for caution in cautions:
             warnings.warn(caution, stacklevel=2)
@@ -70,11 +95,12 @@ class Model(BaseEstimator, ABC):  # type: ignore[misc]
             raise ValueError(f"solver must be one of {', '.join(('auto', *self.SOLVERS))}, not {self.solver!r}.")
 
     def _problem(self, X: Any, y: Any, weights: Any) -> Problem:
-        looks = categories_in if partitions.is_table(X) else None, targets.labels_in if is_classifier(self) else None
-        (X, y, weights), (categories, labels, _) = partitions.first_look((X, y, weights), (*looks, None))
-        columns = columns_of(X, categories)
+        categories = categories_in if partitions.is_table(X) else None
+        labels = targets.labels_in if is_classifier(self) else None
+        (X, y, weights), found = targets.checked(X, y, weights, X=categories, y=labels)
+        columns = columns_of(X, found.get("X", ()))
         terms = Terms(columns.counts, int(self.degree), bool(self.interaction_only), bool(self.fit_intercept))
-        classes = targets.classes_of(y, labels) if is_classifier(self) else None
+        classes = targets.classes_of(y, found["y"]) if is_classifier(self) else None
         data = targets.coded(columns, classes, X, y, weights)
         sample = survey.sample(Data(*(partitions.thinned(x, SAMPLE_PARTITIONS) for x in data)), SAMPLE_ROWS)
         design = design_for(terms, sample.X)
@@ -98,14 +124,21 @@ class Model(BaseEstimator, ABC):  # type: ignore[misc]
         self.levels_ = {name: own for name, own in zip(fit.columns.names, fit.columns.levels, strict=True) if own}
         self.solver_, self.converged_ = fit.solver, fit.converged
         self.costs_, self.n_iter_ = fit.costs, len(fit.costs) - 1
-        self.coef_ = fit.coefficients[first:].T.copy()
-        self.intercept_ = fit.coefficients[0].copy() if first else np.zeros_like(fit.coefficients[0])[()]
+        intercept = fit.coefficients[0] if first else np.zeros_like(fit.coefficients[0])
+        self.__dict__.update(coef_=fit.coefficients[first:].T, intercept_=intercept)
 
     def _read(self, X: Any) -> Any:
         check_is_fitted(self)
         X = matrix(X, has_text=bool(self.levels_))
         validate_data(self, header(X), reset=False, skip_check_array=True)
+        if partitions.is_table(X):  # scikit-learn compares names only where they are text
+            given, fitted = list(map(str, X.columns)), self._fit.columns.names
+            if given != fitted and sorted(given) == sorted(fitted):
+                raise ValueError(f"The columns must be in the same order as they were in fit: {listed(fitted)}.")
         return X
+
+    def _checked(self, X: Any, y: Any, weights: Any) -> list[Any]:
+        return targets.checked(self._read(X), y, weights)[0]
 
     def _for_each_row(self, X: Any, formula: Callable[..., Any], width: tuple[int, ...], *args: Any) -> Any:
         """`formula(Z, theta, *args)` on the design Z of these rows. For Dask it is lazy."""
@@ -117,14 +150,14 @@ class Model(BaseEstimator, ABC):  # type: ignore[misc]
         return self._coded_rows(X, y, None, self._fit.classes, PLOTTED_ROWS)
 
     def _coded_rows(self, X: Any, y: Any, weights: Any, classes: Any, most: int | None = None) -> Data:
-        data = targets.coded(self._fit.columns, classes, *targets.checked(self._read(X), y, weights))
+        data = targets.coded(self._fit.columns, classes, *self._checked(X, y, weights))
         sample = survey.sample(data, most or partitions.row_count(data.X))
         survey.surveyed(self._fit.design, sample, self._fit.columns, classes)
         return sample
 
     def _predicted_beside(self, X: Any, y: Any, weights: Any) -> tuple[Any, ...]:
         """The predictions, y and the weights, aligned where they live. scikit-learn's scores would gather them."""
-        X, y, weights = targets.checked(self._read(X), y, weights)
+        X, y, weights = self._checked(X, y, weights)
         y, weights = map(targets.as_array, (y, weights))
         return partitions.aligned(self.predict(X), y=y, sample_weight=weights)
 
@@ -134,25 +167,32 @@ class Model(BaseEstimator, ABC):  # type: ignore[misc]
         return summarised(self._fit, level)
 
     def cost_graph(self, X: Any, y: Any, sample_weight: Any = None) -> mg.Node:
-        """The cost J of these rows at the fitted coefficients, as a graph for `draw` and `explain`."""
+        """The cost J of these rows at the summary's coefficients, as a graph for `draw` and `explain`.
+
+        With three or more classes, the first column of W and of b is the reference class, and is zero.
+        An estimate that the summary gives as infinite stands where the solver stopped.
+        """
         if partitions.on_dask(X):
             raise TypeError("cost_graph holds its rows in memory, so it cannot take Dask data. Pass a few rows of it.")
         check_is_fitted(self)
-        data, terms = self._coded_rows(X, y, sample_weight, getattr(self, "classes_", None)), self._fit.design.terms
+        fit, terms = self._fit, self._fit.design.terms
+        data = self._coded_rows(X, y, sample_weight, fit.classes)
         raw = terms(after(1.0, terms.read(data.X)))[:, int(terms.intercept) :]
-        coefficients = self.coef_.ravel() if self._fit.theta.ndim == 1 else self.coef_.T
-        w = mg.Node(coefficients, name="w" if coefficients.ndim == 1 else "W")
+        coefficients = fit.coefficients if fit.theta.ndim == 1 else np.insert(fit.coefficients, 0, 0, axis=1)
+        w = mg.Node(coefficients[int(terms.intercept) :], name="w" if coefficients.ndim == 1 else "W")
         z = mg.constant(raw, name="X") @ w
-        z = (z + mg.Node(np.squeeze(self.intercept_), name="b") if terms.intercept else z).named("z")
+        z = (z + mg.Node(coefficients[0], name="b") if terms.intercept else z).named("z")
         target = mg.constant(data.y if z.ndim == 1 else one_hot(data.y, z.shape[1]) * 1.0, name="y")
         weights = None if data.weights is None else mg.constant(data.weights, name="weight")
         cost: mg.Node = total(self._loss()(z, target).named("L"), weights)
-        return (cost + ridge(w, mg.constant(l2, name="λ")) if (l2 := self._fit.l2) else cost).named("J")
+        if fit.l2:
+            cost = cost + ridge(w if w.ndim == 1 else centred(w), mg.constant(fit.l2, name="λ"))
+        return cost.named("J")
 
     def plot_fit(self, X: Any, y: Any, column: Any = None, level: float = 0.95, ax: "Axes | None" = None) -> "Axes":
         """The data and the fitted curve with its confidence band, along one column. The others are held fixed."""
         check_is_fitted(self)
-        return plots.curve(self._fit, self._sample(X, y), column, level, plots.name_of(y), ax)
+        return plots.curve(self._fit, self._sample(X, y), column, level, plots.name_of(as_pandas(y)), ax)
 
     def plot_residuals(self, X: Any, y: Any, ax: "Axes | None" = None) -> "Axes":
         """Residuals against fitted values. For classes they are averaged in bins, as single ones show nothing."""

@@ -9,7 +9,8 @@ import pandas as pd
 from pandas.api import types
 from sklearn.utils import check_array
 
-from .partitions import Array, is_table, lazily, on_dask
+from .frames import as_pandas
+from .partitions import Array, is_table, lazily, on_dask, unmasked
 from .terms import MAX_TERMS
 
 READ_IN_PLACE = [np.float64, np.float32, np.bool_, *(np.dtype(code).type for code in np.typecodes["AllInteger"])]
@@ -51,6 +52,7 @@ class Columns:
 
 def matrix(X: Any, has_text: bool = False) -> Any:
     """`X` as a table or a two-dimensional array."""
+    X = as_pandas(X)
     if np.ma.isMaskedArray(X):
         X = np.ma.filled(X.astype(float), np.nan)
     if not (is_table(X) or on_dask(X)):
@@ -63,7 +65,7 @@ def matrix(X: Any, has_text: bool = False) -> Any:
         raise ValueError("X has no columns.")
     if not is_table(X) and X.dtype.type not in READ_IN_PLACE:
         raise ValueError(f"An array X must hold real numbers, not {X.dtype}. For text, pass a DataFrame.")
-    return X
+    return unmasked(X, "X")
 
 
 def header(X: Any) -> Any:

@@ -75,11 +75,13 @@ def _summed_loss(theta: Any, loss: Loss, design: Design, basis: Any, data: Data)
     return total(loss(z, data.target if z.ndim == 1 else one_hot(data.y, z.shape[1])), data.weights)
 
 
+def centred(W: Any) -> Any:
+    """Only the differences between classes matter, and centring gives them the least penalty."""
+    return W - mg.mean(W, axis=1, keepdims=True)
+
+
 def _penalty(w: Any, l2: Any) -> Any:
-    if w.ndim == 2:  # only the differences between classes matter, and centring gives them the least penalty
-        w = after(0.0, w)
-        w = w - mg.mean(w, axis=1, keepdims=True)
-    return ridge(w, l2)
+    return ridge(w if w.ndim == 1 else centred(after(0.0, w)), l2)
 
 
 @mg.compile

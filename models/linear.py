@@ -50,8 +50,8 @@ class LinearRegression(RegressorMixin, Model):  # type: ignore[misc]
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """R², the share of y's variance that the model explains."""
-        if not on_dask(X):
-            return float(super().score(X, y, sample_weight))
+        if not any(map(on_dask, (X, y, sample_weight))):
+            return float(super().score(*self._checked(X, y, sample_weight)))
         squares, spread = _sums_of_squares(*self._predicted_beside(X, y, sample_weight))
         return float(1 - squares / spread if spread else not squares)
 

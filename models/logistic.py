@@ -20,6 +20,7 @@ from .columns import levels_in
 from .costs import Loss, cross_entropy, log_loss, probabilities, scores
 from .descent import CONVERGED
 from .fit import Fit
+from .frames import as_pandas
 from .partitions import Array, each, lazily, on_dask
 from .separation import Separation, culprits, limits, separation
 from .training import Options, Problem, Training, listed
@@ -61,15 +62,15 @@ class LogisticRegression(ClassifierMixin, Model):  # type: ignore[misc]
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The share of rows whose class is predicted."""
-        if not on_dask(X):
-            return float(super().score(X, y, sample_weight))
+        if not any(map(on_dask, (X, y, sample_weight))):
+            return float(super().score(*self._checked(X, y, sample_weight)))
         right, rows = np.sum(each(_hits, *self._predicted_beside(X, y, sample_weight)), axis=0)
         return float(right / rows)
 
     def plot_boundary(self, X: Any, y: Any, columns: Sequence[Any] | None = None, ax: "Axes | None" = None) -> "Axes":
         """The data and the decision boundary over two columns. The others are held fixed."""
         check_is_fitted(self)
-        return plots.boundary(self._fit, self._sample(X, y), columns, plots.name_of(y), ax)
+        return plots.boundary(self._fit, self._sample(X, y), columns, plots.name_of(as_pandas(y)), ax)
 
     def _loss(self) -> Loss:
         return _loss_for(self.classes_)
@@ -80,11 +81,11 @@ class LogisticRegression(ClassifierMixin, Model):  # type: ignore[misc]
         # The summary follows the order of a Categorical, but scikit-learn's scorers take classes_ to be sorted.
         order = levels_in([pd.Series(fit.classes)], "y").index.to_numpy()
         self.classes_, self._theta = fit.classes[order], _reordered(fit.theta.T, order).T
-        self.coef_ = np.atleast_2d(_reordered(self.coef_, order))
-        self.intercept_ = np.atleast_1d(_reordered(self.intercept_, order))
+        coef, intercept = (_reordered(values, order) for values in (self.coef_, self.intercept_))
         if len(fit.classes) > 2:  # as in scikit-learn: a row for each class, and they sum to zero
-            full = (np.insert(values, 0, 0, axis=0) for values in (self.coef_, self.intercept_))
-            self.coef_, self.intercept_ = (values - values.mean(axis=0) for values in full)
+            full = (np.insert(values, 0, 0, axis=0) for values in (coef, intercept))
+            coef, intercept = (values - values.mean(axis=0) for values in full)
+        self.__dict__.update(coef_=np.atleast_2d(coef), intercept_=np.atleast_1d(intercept))
 
     def _train(self, problem: Problem, options: Options) -> tuple[Fit, list[Warning]]:
         problem, counts = _without_empty_classes(problem)

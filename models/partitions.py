@@ -3,12 +3,14 @@
 import importlib
 import itertools
 import operator
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+
+from .frames import fingerprint, joined, require_same_order
 
 Array = NDArray[Any]
 
@@ -53,25 +55,46 @@ def each(work: Callable[..., Any], *data: Any) -> list[Any]:
     return list(_dask().compute(*map(_dask().delayed(work), *pieces)))
 
 
-def first_look(data: Sequence[Any], works: Sequence[Callable[[Any], Any] | None]) -> tuple[list[Any], list[Any]]:
-    """The data with all its lengths known, and what each one's work finds in its partitions, in at most one pass."""
-    sized, pairs = list(data), list(zip(data, works, strict=True))
-    found: list[Any] = [[work(x)] if work and not on_dask(x) else [] for x, work in pairs]
-    jobs = {
-        k: [_dask().delayed(_counted)(work, piece) for piece in _pieces(x)]
-        for k, (x, work) in enumerate(pairs)
-        if on_dask(x) and (work or np.isnan(_blocks(x).shape[0]))
+def first_look(data: Mapping[str, Any], **works: Callable[[Any], Any] | None) -> tuple[list[Any], dict[str, Any]]:
+    """The data with all its lengths known, and what each one's work finds in its partitions, in at most one pass.
+
+    It also refuses tables that hold the same rows in different orders.
+    """
+    sized, tables = dict(data), {name: x for name, x in data.items() if is_table(x)}
+    found: dict[str, Any] = {
+        name: [work(data[name])] for name, work in works.items() if work and not on_dask(data[name])
     }
-    for k, results in _dask().compute(jobs)[0].items() if jobs else ():
-        sizes, found[k] = zip(*results, strict=True)
-        blocks = _blocks(data[k])
+    jobs = {
+        name: [_dask().delayed(_counted)(works.get(name), piece) for piece in _pieces(x)]
+        for name, x in data.items()
+        if on_dask(x) and (works.get(name) or np.isnan(_blocks(x).shape[0]))
+    }
+    fingerprints = {}
+    for name, results in _dask().compute(jobs)[0].items() if jobs else ():
+        sizes, indexes, found[name] = zip(*results, strict=True)
+        blocks = _blocks(data[name])
         blocks = _dask("array").Array(blocks.dask, blocks.name, (sizes, *blocks.chunks[1:]), blocks.dtype)
-        sized[k] = replace(data[k], partitions=blocks) if is_table(data[k]) else blocks
-    return sized, found
+        sized[name] = replace(data[name], partitions=blocks) if name in tables else blocks
+        if name in tables:
+            fingerprints[name] = joined(indexes)
+    local = {name: x.index for name, x in tables.items() if not on_dask(x)}
+    if fingerprints or not all(a.equals(b) for a, b in itertools.pairwise(local.values())):
+        fingerprints |= {name: fingerprint(index) for name, index in local.items()}
+        require_same_order({name: fingerprints[name] for name in data if name in fingerprints})
+    return list(sized.values()), found
 
 
-def _counted(work: Callable[[Any], Any] | None, partition: Any) -> tuple[int, Any]:
-    return len(partition), work and work(partition)
+def _counted(work: Callable[[Any], Any] | None, partition: Any) -> tuple[int, Any, Any]:
+    return len(partition), fingerprint(partition.index) if is_table(partition) else None, work and work(partition)
+
+
+def unmasked(x: Any, name: str) -> Any:
+    """An array that has no masked entry. Dask does not know whether its chunks have any, so each is checked as read."""
+    if on_dask(x):
+        return x if is_table(x) else x.map_blocks(unmasked, name, meta=np.asarray(x._meta))
+    if np.ma.is_masked(x):
+        raise ValueError(f"{name} has missing (masked) values. Drop or fill those rows.")
+    return x.data if np.ma.isMaskedArray(x) else x
 
 
 def thinned(x: Any, count: int) -> Any:
@@ -125,7 +148,7 @@ def _packed(*partitions: Any) -> tuple[Any, ...]:
 def aligned(X: Any, **vectors: Any) -> tuple[Any, ...]:
     """X and the vectors that go with it, in the same place and cut at the same rows."""
     given = {name: x for name, x in {"X": X, **vectors}.items() if x is not None}
-    given = dict(zip(given, first_look(list(given.values()), [None] * len(given))[0], strict=True))
+    given = dict(zip(given, first_look(given)[0], strict=True))
     rows = row_count(given["X"])
     for name, x in given.items():
         if row_count(x) != rows:

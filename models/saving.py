@@ -10,6 +10,7 @@ import numpy as np
 from .columns import Columns
 from .fit import Fit
 from .terms import Design, Terms
+from .training import std_errors
 
 Label = bool | int | float | str
 
@@ -117,4 +118,26 @@ def from_dict(data: Any) -> tuple[dict[str, Any], bool, Fit]:
         array("costs", -1, finite=False),
         saved.converged,
     )
+    _require_agreement(fit)
     return vars(options), saved.named, fit
+
+
+def _require_agreement(fit: Fit) -> None:
+    """`predict` uses `theta` and `root`, while people read the other fields. They must tell of one model."""
+    to_raw = fit.design.to_raw(largest=1e300)
+    is_dropped = np.isnan(fit.estimates)
+    size = np.abs(fit.theta).max()
+    if fit.classes is None and len(fit.costs) and fit.statistics.get("rows", 0) > 0:
+        size = max(size, np.sqrt(abs(fit.costs[0]) / fit.statistics["rows"]))  # y's centre passed through the intercept
+    with np.errstate(all="ignore"):
+        reach = abs(to_raw) @ np.full_like(fit.theta, size)
+        rounding = np.where(is_dropped, 1e-6, 1e-13) * reach  # a redundant term's coefficient was set to zero
+        if not np.all(np.abs(to_raw @ fit.theta - fit.coefficients) <= rounding):
+            raise ValueError("`theta`, with `centre` and `scale`, contradicts `coefficients`")
+        shown = np.where(is_dropped, 0, fit.estimates)
+        if not np.all(np.isinf(shown) | np.isclose(shown, fit.coefficients, rtol=1e-13, atol=0)):
+            raise ValueError("`estimates` contradicts `coefficients`")
+        if fit.root is not None:
+            errors = np.abs(std_errors(to_raw, fit.root) - fit.std_errors.ravel())
+            if not np.all(is_dropped.ravel() | ~(errors > 1e-12 * std_errors(abs(to_raw), np.abs(fit.root)))):
+                raise ValueError("`root` contradicts `std_errors`")

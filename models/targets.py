@@ -1,21 +1,26 @@
 """From the y and the weights that users pass to numbers that line up with X."""
 
 import functools
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from pandas.api import types
 from sklearn.utils import column_or_1d
 
-from .columns import READ_IN_PLACE, Columns, codes, distinct, levels_in, numbers
+from .columns import NUMBERS, READ_IN_PLACE, Columns, codes, distinct, levels_in, numbers
 from .costs import Data
-from .partitions import Array, aligned, is_table, lazily, on_dask, together
+from .frames import as_pandas
+from .partitions import Array, aligned, first_look, is_table, lazily, on_dask, together, unmasked
 
 
-def checked(X: Any, y: Any, weights: Any) -> list[Any]:
+def checked(X: Any, y: Any, weights: Any, /, **looks: Callable[[Any], Any] | None) -> tuple[list[Any], dict[str, Any]]:
+    """X, y and the weights with their rows in step, and what the `looks` find in the partitions of each."""
     if y is None:
         raise ValueError("This model requires y to be passed, but the target y is None.")
-    return together(X, _vector(y, "y"), None if weights is None else _vector(weights, "sample_weight"))
+    X, y, weights = together(X, _vector(y, "y"), None if weights is None else _vector(weights, "sample_weight"))
+    return first_look({"X": X, "y": y, "sample_weight": weights}, **looks)
 
 
 def coded(columns: Columns, classes: Array | None, X: Any, y: Any, weights: Any) -> Data:
@@ -30,8 +35,7 @@ def coded(columns: Columns, classes: Array | None, X: Any, y: Any, weights: Any)
 
 def _vector(values: Any, name: str) -> Any:
     """`values` in one dimension. A single column will do."""
-    if np.ma.is_masked(values):
-        raise ValueError(f"{name} has missing (masked) values. Drop or fill those rows.")
+    values = unmasked(as_pandas(values), name)
     if isinstance(values, pd.Categorical):  # as an array it would lose the order of its categories
         values = pd.Series(values)
     if not (is_table(values) or on_dask(values)):
@@ -64,12 +68,30 @@ def as_array(values: Any) -> Any:
 def classes_of(y: Any, parts: list[Any]) -> Array:
     """The classes, given the `labels_in` each partition."""
     values = pd.concat(parts).drop_duplicates()
-    if values.dtype.kind == "f" and np.isinf(values).any():
-        raise ValueError("y holds infinity, which is no class.")
-    if values.dtype.kind == "f" and len(values) > 10 and (values.dropna() % 1).any():
-        raise ValueError("Unknown label type: y is continuous. LogisticRegression needs classes; try LinearRegression.")
+    if types.infer_dtype(values) in NUMBERS - {"integer"}:
+        _require_classes(values.dropna().to_numpy(float))
     classes = np.asarray(levels_in(parts, "y").to_numpy())
     return classes.astype(y.dtype) if y.dtype.kind in "SU" else classes
+
+
+def _require_classes(labels: Array) -> None:
+    """Fractions are measurements or proportions, unless they are a pair of codes such as ±0.5."""
+    if np.isinf(labels).any():
+        raise ValueError("y holds infinity, which is no class.")
+    fractions = labels[labels % 1 != 0]
+    if not len(fractions):
+        return
+    if labels.min() >= 0 and labels.max() <= 1:
+        raise ValueError(
+            f"Unknown label type: y is continuous, with proportions such as {fractions[0]:g}. LogisticRegression needs "
+            "classes. Give each row twice, as a 1 and as a 0, with the counts of each as sample_weight. If these "
+            "numbers do name classes, pass pd.Categorical(y)."
+        )
+    if len(labels) > 2:
+        raise ValueError(
+            f"Unknown label type: y is continuous, with values such as {fractions[0]:g}. LogisticRegression needs "
+            "classes; try LinearRegression. If these numbers do name classes, pass pd.Categorical(y)."
+        )
 
 
 def _is_numeric(y: Any) -> bool:
