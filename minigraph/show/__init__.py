@@ -5,6 +5,6 @@ that, and `picture`, `derivation` and `page` present it.
 """
 
 from .derivation import Derivation, explain
-from .picture import Picture, draw
+from .picture import Picture, draw, graded
 
-__all__ = ["Derivation", "Picture", "draw", "explain"]
+__all__ = ["Derivation", "Picture", "draw", "explain", "graded"]

@@ -8,15 +8,18 @@ from typing import Any
 from ..core.backprop import require_single_number
 from ..core.node import Node
 from .chain import Chain
+from .console import for_console
 from .formula import ZERO, Formula, Slope, Value, number
 from .latex import FOREIGN, latex
-from .lesson import Equation, Lesson, Line, Remark
+from .lesson import Lesson
+from .lines import Equation, Line, Remark
 from .notation import Notation, text
 from .outline import MAX_BOXES, Box, Outline
 from .symbolic import Symbolic
 
 TEXT_WIDTH = 100
 PAGE_WIDTH = 76  # in characters of the text form, which is what a LaTeX line is judged by
+MIN_BLANK, MAX_BLANK = 6, 40
 MAX_EXPANDED = 20_000
 DOCUMENT = r"""\documentclass{article}
 \usepackage[margin=2cm]{geometry}
@@ -28,26 +31,26 @@ DOCUMENT = r"""\documentclass{article}
 """
 
 
-def explain(node: Node, max_steps: int = MAX_BOXES) -> "Derivation":
+def explain(node: Node, max_steps: int = MAX_BOXES, *, blanks: bool = False) -> "Derivation":
     """Derive the gradient of `node`, a single number, in the names of its graph.
 
-    A graph with more than `max_steps` inputs and results is summarised.
+    A graph with more than `max_steps` inputs and results is summarised. With `blanks`, the answers are left out.
     """
     outline = Outline(node, max_boxes=max_steps)
     require_single_number(node, "explain")
-    return Derivation(Chain(outline))
+    return Derivation(Chain(outline), blanks)
 
 
 class Derivation:
     """It prints as text, and is typeset in notebooks."""
 
-    def __init__(self, chain: Chain) -> None:
-        self._chain = chain
-        self._steps = Lesson(chain).steps
+    def __init__(self, chain: Chain, blanks: bool = False) -> None:
+        self._chain, self._blanks = chain, blanks
+        self._steps = Lesson(chain, blanks).steps
 
     def __repr__(self) -> str:
         phases = self._phases(_text_rows, "\n", "\n\n")
-        return "\n\n".join(f"{phase}\n{textwrap.indent(body, '  ')}" for phase, body in phases)
+        return for_console("\n\n".join(f"{phase}\n{textwrap.indent(body, '  ')}" for phase, body in phases))
 
     def latex(self, document: bool = False) -> str:
         """An `align*` environment, which needs amsmath. With `document`, a whole file for pdflatex."""
@@ -81,10 +84,12 @@ class Derivation:
         names = textwrap.shorten(", ".join(box.symbol.name for box in boxes), 200, placeholder=" …")
         raise ValueError(f"{name!r} has no gradient in this derivation. These have: {names or 'none'}.")
 
-    def _phases(self, rows: Callable[[Line], list[str]], newline: str, gap: str) -> Iterator[tuple[str, str]]:
+    def _phases(self, rows: Callable[[Line, bool], list[str]], newline: str, gap: str) -> Iterator[tuple[str, str]]:
         """Each phase with its text. The steps of the backward pass have a gap between them."""
         for phase, steps in itertools.groupby(self._steps, lambda step: step.phase):
-            paragraphs = (newline.join(row for line in step.lines for row in rows(line)) for step in steps)
+            paragraphs = (
+                newline.join(row for line in step.lines for row in rows(line, self._blanks)) for step in steps
+            )
             yield phase, (gap if phase == "Backward pass" else newline).join(paragraphs)
 
     def _aligned(self) -> str:
@@ -103,32 +108,46 @@ def _expanded_size(formula: Formula, definitions: dict[Formula, Formula], sizes:
     return 1 + sum(_expanded_size(arg, definitions, sizes) for arg in formula.args)
 
 
-def _rows(equation: Equation, width: int) -> list[list[Formula]]:
-    """The right-hand sides, broken into rows before an equals sign."""
-    rows: list[list[Formula]] = [[]]
-    for side in equation.sides[1:]:
-        if rows[-1] and len(" = ".join(map(text, [equation.sides[0], *rows[-1], side]))) > width:
+def _rows(equation: Equation, width: int) -> list[list[int]]:
+    """The places of the right-hand sides, broken into rows before an equals sign."""
+    sides = list(map(text, equation.sides))
+    rows: list[list[int]] = [[]]
+    for i in range(1, len(sides)):
+        if rows[-1] and len(" = ".join(sides[j] for j in (0, *rows[-1], i))) > width:
             rows.append([])
-        rows[-1].append(side)
+        rows[-1].append(i)
     return rows
 
 
-def _worded(remark: Remark, notation: Notation) -> str:
-    return "".join(notation.prose(part) if isinstance(part, str) else notation(part) for part in remark)
+def _spelled(formula: Formula, notation: Notation, is_blank: bool) -> str:
+    if not is_blank:
+        return notation(formula)
+    length = min(max(len(text(formula)), MIN_BLANK), MAX_BLANK)
+    return rf"\underline{{\hspace{{{length / 2:g}em}}}}" if notation is latex else "_" * length
 
 
-def _text_rows(line: Line) -> list[str]:
+def _sides(equation: Equation, notation: Notation, blanks: bool) -> list[str]:
+    return [_spelled(side, notation, blanks and i >= equation.given) for i, side in enumerate(equation.sides)]
+
+
+def _worded(remark: Remark, notation: Notation, blanks: bool) -> str:
+    words = "".join(notation.prose(part) if isinstance(part, str) else notation(part) for part in remark.parts)
+    return words + _spelled(remark.answer, notation, blanks) if remark.answer else words
+
+
+def _text_rows(line: Line, blanks: bool) -> list[str]:
     if not isinstance(line, Equation):
-        return [_worded(line, text)]
-    left = text(line.sides[0])
-    rows = ["".join(f" = {text(side)}" for side in row) for row in _rows(line, TEXT_WIDTH)]
+        return [_worded(line, text, blanks)]
+    sides = _sides(line, text, blanks)
+    rows = ["".join(f" = {sides[i]}" for i in row) for row in _rows(line, TEXT_WIDTH)]
     rows[-1] += f"   ({line.aside})" * bool(line.aside)
-    return [left + rows[0], *(" " * len(left) + row for row in rows[1:])]
+    return [sides[0] + rows[0], *(" " * len(sides[0]) + row for row in rows[1:])]
 
 
-def _latex_rows(line: Line) -> list[str]:
+def _latex_rows(line: Line, blanks: bool) -> list[str]:
     if not isinstance(line, Equation):
-        return ["&" + _worded(line, latex)]
-    rows = ["&" + " ".join(f"= {latex(side)}" for side in row) for row in _rows(line, PAGE_WIDTH)]
+        return ["&" + _worded(line, latex, blanks)]
+    sides = _sides(line, latex, blanks)
+    rows = ["&" + " ".join(f"= {sides[i]}" for i in row) for row in _rows(line, PAGE_WIDTH)]
     rows[-1] += rf" \qquad {latex.prose(f'({line.aside})')}" * bool(line.aside)
-    return [f"{latex(line.sides[0])} {rows[0]}", *rows[1:]]
+    return [f"{sides[0]} {rows[0]}", *rows[1:]]

@@ -1,13 +1,19 @@
 """The boxes and edges as a Graphviz graph."""
 
+from collections.abc import Mapping
+
 import graphviz
 
+from ..core.node import Node
 from . import trouble
 from .chain import Chain
-from .labels import FAINT, FAULT, FONT, GRADIENT, VALUE, box_label, edge_label, span
+from .labels import box_label, edge_label
+from .markup import FAINT, FAULT, FONT, GRADIENT, SPACE, VALUE, Pen, Row, Span
 from .outline import Box
+from .scale import COLOURS, Scale, shade
+from .values import is_large, norm
 
-LINE = "#8792a2"
+LINE, PALE = "#8792a2", "#d5dae1"
 # The outlines differ as well as the colours, so that the kinds can be told apart in greyscale.
 KINDS = {
     "variable": {"style": "rounded,filled", "fillcolor": "#fff3d1", "color": "#b07d0a", "penwidth": "2"},
@@ -17,6 +23,11 @@ KINDS = {
 ROOT = {"fillcolor": "#dce8fc", "color": "#27508f", "peripheries": "2"}
 SUMMARY = {"style": "rounded,filled,dashed", "fillcolor": "#ffffff", "color": FAINT}
 MARKED = {"fillcolor": "#ffe9e9", "color": FAULT, "penwidth": "3"}
+VERDICTS = {
+    "right": ("✓ right", {"fillcolor": "#e8f6ec", "color": "#1a7336", "penwidth": "2"}),
+    "wrong": ("✗ wrong", MARKED | {"penwidth": "4"}),
+    "follows": ("↳ follows from a wrong step", {"style": "rounded,filled,dashed", "color": "#7a4bb3", "penwidth": "2"}),
+}
 SPACING = {
     "LR": {"nodesep": "0.22", "ranksep": "0.42"},
     "TB": {"nodesep": "0.35", "ranksep": "0.14"},
@@ -24,33 +35,90 @@ SPACING = {
 MAX_COLUMNS = 7  # a wider graph runs down the page
 
 
-def diagram(chain: Chain) -> graphviz.Digraph:
-    boxes = chain.outline.boxes
-    direction = "LR" if _columns(boxes) <= MAX_COLUMNS else "TB"
-    graph = graphviz.Digraph()
-    graph.graph_attr.update(SPACING[direction], rankdir=direction, pad="0.2", nslimit="20")
-    graph.graph_attr.update(label=_legend(boxes), fontname=FONT, fontsize="11")
-    graph.node_attr.update(shape="box", margin="0.13,0.05", height="0.4", fontname=FONT, fontsize="14")
-    graph.edge_attr.update(color=LINE, arrowsize="0.7", penwidth="1.2", fontname=FONT, fontsize="13")
-    faults, ids = trouble.origins(chain.outline), identifiers(boxes)
-    for box in _reading_order(boxes[-1]):
-        changes = ((ROOT, box is boxes[-1]), (SUMMARY, box.is_summary), (MARKED, box in faults))
-        style = KINDS[box.kind] | {
-            key: value for change, applies in changes if applies for key, value in change.items()
-        }
-        graph.node(ids[box], box_label(box, chain, faults.get(box)), id=ids[box], **style)
-    for user in boxes:
-        for source in _as_mentioned(user):
-            link = next((link for link in chain.links[source] if link.user is user), None)
-            graph.edge(
-                ids[source],
-                ids[user],
-                edge_label(link) if link else None,
-                id=f"{ids[source]}-{ids[user]}",
-                style=None if link else "dashed",  # no gradient comes back this way
-                weight="4" if source.kind == "result" else None,  # keeps the main line straight
-            )
-    return graph
+class Diagram:
+    """Whatever the pen, the graph has the same statements in the same order. Only their labels and colours differ."""
+
+    def __init__(self, chain: Chain, verdicts: Mapping[Node, str]) -> None:
+        self.chain, self.boxes = chain, chain.outline.boxes
+        self.ids = identifiers(self.boxes)
+        self.faults = trouble.origins(chain.outline)
+        self.verdicts = {box: verdicts[box.node] for box in self.boxes if box.node in verdicts}
+        sizes = [norm(box.gradient) for box in self.boxes if box.gradient is not None and is_large(box.node.shape)]
+        self.scale, self.has_scale = Scale(sizes), bool(sizes)
+        self.labels = {box: box_label(box, chain, self.scale, self.faults.get(box)) for box in self.boxes}
+        for box, verdict in self.verdicts.items():
+            words, style = VERDICTS[verdict]
+            self.labels[box].append(Row([Span(words, style["color"], 13, bold=True)]))
+        self.links = {(link.source, link.user): edge_label(link) for links in chain.links.values() for link in links}
+
+    def graph(self, pen: Pen) -> graphviz.Digraph:
+        direction = "LR" if _columns(self.boxes) <= MAX_COLUMNS else "TB"
+        graph = graphviz.Digraph()
+        graph.graph_attr.update(SPACING[direction], rankdir=direction, pad="0.2", nslimit="20")
+        graph.graph_attr.update(label=self._legend(pen), fontname=FONT, fontsize="11")
+        graph.node_attr.update(shape="box", margin="0.13,0.05", height="0.4", fontname=FONT, fontsize="14")
+        graph.edge_attr.update(color=LINE, arrowsize="0.7", penwidth="1.2", fontname=FONT, fontsize="13")
+        for box in _reading_order(self.boxes[-1]):
+            part = self.ids[box]
+            graph.node(part, pen.label(self.labels[box], part), id=part, **self._style(box, pen))
+        for user in self.boxes:
+            for source in _as_mentioned(user):
+                part, rows = f"{self.ids[source]}-{self.ids[user]}", self.links.get((source, user))
+                graph.edge(
+                    self.ids[source],
+                    self.ids[user],
+                    pen.label(rows, part) if rows else None,
+                    id=part,
+                    style="dashed" if rows is None else None,  # no gradient comes back this way
+                    weight="4" if source.kind == "result" else None,  # keeps the main line straight
+                    **_at_step(part, pen),
+                )
+        return graph
+
+    def _style(self, box: Box, pen: Pen) -> dict[str, str]:
+        style, part = dict(KINDS[box.kind]), self.ids[box]
+        if box is self.boxes[-1]:
+            style |= ROOT
+        if box.is_summary:
+            style |= SUMMARY
+        if box in self.faults and not pen.blanks and pen.cells is None and pen.has_reached(part, "forward"):
+            style |= MARKED
+        if box in self.verdicts:
+            style |= VERDICTS[self.verdicts[box]][1]
+        if not pen.has_reached(part, "forward"):
+            style["fillcolor"] = "#ffffff"
+        return style | _at_step(part, pen)
+
+    def _legend(self, pen: Pen) -> str:
+        cells = []
+        for kind, style in KINDS.items():
+            if any(box.kind == kind for box in self.boxes):
+                corners = ' style="rounded"' * ("rounded" in style["style"])
+                frame = f'border="{style["penwidth"]}" color="{style["color"]}" bgcolor="{style["fillcolor"]}"{corners}'
+                cells.append(f"<td {frame}>{pen.line([Span(f' {kind} ', FAINT)])}</td>")
+        cells.append(f"<td>{pen.line([Span(' value', VALUE)])}</td>")
+        if any(box.is_active for box in self.boxes):
+            cells.append(f"<td>{pen.line([Span('derivative', GRADIENT)])}</td>")
+        rows = f"<tr>{''.join(cells)}</tr>"
+        if self.has_scale:
+            rows += f'<tr><td colspan="{len(cells)}">{self._scale_legend(pen)}</td></tr>'
+        return f'<<table border="0" cellspacing="8" cellpadding="3">{rows}</table>>'
+
+    def _scale_legend(self, pen: Pen) -> str:
+        if pen.blanks:
+            return f'<table border="0" cellspacing="0" cellpadding="3"><tr><td>{SPACE}</td></tr></table>'
+        cells = [f"<td>{pen.line([Span('‖gradient‖ from ', FAINT)])}</td>"]
+        for level in range(len(COLOURS)):
+            band, colour = shade(level)
+            cells.append(f'<td bgcolor="{band}" width="38">{pen.line([Span(self.scale.tick(level), colour)])}</td>')
+        return f'<table border="0" cellspacing="0" cellpadding="3"><tr>{"".join(cells)}</tr></table>'
+
+
+def _at_step(part: str, pen: Pen) -> dict[str, str]:
+    """The current step stands out, and what is still to come is pale."""
+    if part in pen.active:
+        return {"color": GRADIENT if pen.is_backward else VALUE, "penwidth": "3"}
+    return {} if pen.has_reached(part, "forward") else {"color": PALE}
 
 
 def identifiers(boxes: list[Box]) -> dict[Box, str]:
@@ -80,16 +148,3 @@ def _columns(boxes: list[Box]) -> int:
     for box in boxes:
         widths[box] = 1 + (box.node.ndim > 1) + max((widths[source] for source in box.inputs), default=0)
     return widths[boxes[-1]]
-
-
-def _legend(boxes: list[Box]) -> str:
-    cells = []
-    for kind, style in KINDS.items():
-        if any(box.kind == kind for box in boxes):
-            corners = ' style="rounded"' * ("rounded" in style["style"])
-            frame = f'border="{style["penwidth"]}" color="{style["color"]}" bgcolor="{style["fillcolor"]}"{corners}'
-            cells.append(f"<td {frame}>{span(f' {kind} ', FAINT)}</td>")
-    cells.append(f"<td>{span(' value', VALUE)}</td>")
-    if any(box.is_active for box in boxes):
-        cells.append(f"<td>{span('derivative', GRADIENT)}</td>")
-    return f'<<table border="0" cellspacing="8" cellpadding="3"><tr>{"".join(cells)}</tr></table>>'

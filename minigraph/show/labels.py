@@ -1,9 +1,8 @@
-"""What is written in a box and on an edge, in Graphviz's HTML-like markup."""
+"""What is written in a box and on an edge."""
 
 import re
-from html import escape
+from dataclasses import replace
 from itertools import accumulate
-from typing import Any
 
 import numpy as np
 
@@ -12,82 +11,129 @@ from .algebra import bare
 from .chain import Chain, Link
 from .formula import Slope, Value, is_closed
 from .lesson import left_out
-from .notation import text
+from .markup import FAINT, FAULT, GRADIENT, MONOSPACE, SPACE, VALUE, Cell, Row, Span, scripted
 from .outline import Box
-from .values import DOWNWARD_GAP, GAP, counted, dimensions, preview
+from .readings import Reading, gradient_of, size_of, value_of
+from .scale import Scale
+from .values import DIGITS, GAP, counted, decimal, dimensions, is_large, previewed
 
-# matplotlib ships the DejaVu fonts, and each stand-in has nearly the same widths.
-FONT, MONOSPACE = "DejaVu Sans,Verdana,sans-serif", "DejaVu Sans Mono,Menlo,Courier New,monospace"
-INK, FAINT, VALUE, GRADIENT, FAULT = "#1b2430", "#66707e", "#1456b8", "#b8430f", "#c1121f"
 MATRIX_DIGITS = 3
-IN_MONOSPACE = str.maketrans({" ": "\N{NO-BREAK SPACE}", DOWNWARD_GAP: GAP})  # the font has no ⋮
+MAX_PREVIEWED = 12  # entries of a gradient. A larger one shows only its size
 # In characters.
 BOX_WIDTH = 42
 EDGE_WIDTH = 30
 MAX_GRADIENT = 32
 MAX_LINES = 5
+SLOPE = Span("", GRADIENT, 13, found_in="backward")
 
 
-def box_label(box: Box, chain: Chain, fault: str | None) -> str:
+def box_label(box: Box, chain: Chain, scale: Scale, fault: str | None) -> list[Row]:
     rows = _value_rows(box)
     if not box.is_summary and trouble.rescued(box):
-        rows.append(span("from a stable form", VALUE, 11))
+        rows.append(Row([Span("from a stable form", VALUE, 11, found_in="forward", is_hint=True)]))
     if box.gradient is not None and box is not chain.outline.root:
-        rows += _gradient_rows(box, chain)
-    return _table([*rows, span(f"⚠ {fault}", FAULT, 12, bold=True)] if fault else rows)
+        rows += _gradient_rows(box, chain, scale)
+    if fault:
+        rows.append(Row([Span(f"⚠ {fault}", FAULT, 12, bold=True, found_in="forward", is_hint=True)]))
+    return rows
 
 
-def edge_label(link: Link) -> str | None:
+def edge_label(link: Link) -> list[Row]:
     """The local derivative, or for arrays what the edge does to the gradient."""
     formula = link.local or link.step
     if formula is None:
-        return None
-    if len(text(formula)) > 3 * EDGE_WIDTH:
+        return []
+    if len(scripted(formula)) > 3 * EDGE_WIDTH:
         formula = Slope(link.user.symbol, link.source.symbol)
-    return _table([span(f" {line} ", GRADIENT) for line in wrapped(text(formula), EDGE_WIDTH)])
+    return [Row([replace(SLOPE, words=line, is_answer=True)]) for line in wrapped(scripted(formula), EDGE_WIDTH)]
 
 
-def _value_rows(box: Box) -> list[str]:
-    name, value = text.name(box.symbol.name), box.node.value
+def _value_rows(box: Box) -> list[Row]:
+    name, value = scripted.name(box.symbol.name), value_of(box.node)
     if box.kind != "result" and not value.shape:
-        return [span(f"{name} = ", INK, bold=True) + span(text(Value(value)), VALUE, bold=True)]
-    lines = wrapped(f"{name} = {text(box.formula)}" if box.formula else name, BOX_WIDTH)
-    rows = [span(line, INK, bold=True) for line in lines[:MAX_LINES] + [GAP] * (len(lines) > MAX_LINES)]
+        return [Row([Span(f"{name} = ", bold=True), _number(value, Span("", VALUE, bold=True))])]
+    lines = wrapped(f"{name} = {scripted(box.formula)}" if box.formula else name, BOX_WIDTH)
+    rows = [Row([Span(line, bold=True)]) for line in lines[:MAX_LINES] + [GAP] * (len(lines) > MAX_LINES)]
     if value.shape:
-        rows[-1] += span(f"  {dimensions(value.shape)}", FAINT, 11)
+        rows[-1].spans.append(Span(f"  {dimensions(value.shape)}", FAINT, 11))
     if box.is_summary:
         amount, kinds = left_out(box)
-        rows += [span(f"{amount} left out", INK, 12), span(kinds, FAINT, 11)]
-    return rows + (_array_rows(value, VALUE) if value.shape else [span(text(Value(value)), VALUE)])
+        rows += [Row([Span(f"{amount} left out", size=12)]), Row([Span(kinds, FAINT, 11)])]
+    style = Span("", VALUE, found_in="forward", is_answer=True) if box.kind == "result" else Span("", VALUE)
+    return rows + (_array_rows(value, style) if value.shape else [Row([_number(value, style)])])
 
 
-def _gradient_rows(box: Box, chain: Chain) -> list[str]:
-    sides, formula = [text(chain.slope(box))], chain.gradients.get(box)
+def _gradient_rows(box: Box, chain: Chain, scale: Scale) -> list[Row]:
+    slope, formula = scripted(chain.slope(box)), chain.gradients.get(box)
+    gradient, answer, equals = gradient_of(box.node, box.gradient), replace(SLOPE, is_answer=True), _slope(" = ")
+    spans = [_slope(slope)]
     is_on_edge = any(link.user is chain.outline.root and link.local == formula for link in chain.links[box])
-    if formula and is_closed(formula) and len(text(formula)) <= MAX_GRADIENT and (box.node.shape or not is_on_edge):
-        sides.append(text(bare(formula)))
-    if trouble.overflows(box, chain.outline):
-        return [span(f"{' = '.join(sides)} overflows", GRADIENT, 13)]
-    if box.node.shape:
-        return [span(" = ".join(sides), GRADIENT, 13), *_array_rows(box.gradient, GRADIENT)]
-    return [span(" = ".join(dict.fromkeys([*sides, text(Value(box.gradient))])), GRADIENT, 13)]
+    is_short = formula and is_closed(formula) and len(scripted(formula)) <= MAX_GRADIENT
+    if formula and is_short and (box.node.shape or not is_on_edge):
+        spans += [equals, replace(answer, words=scripted(bare(formula)))]
+    if not box.node.shape:
+        if spans[-1].words == scripted(Value(box.gradient)):
+            return [Row(spans)]
+        number = _number(gradient, answer)
+        overflows = trouble.overflows(box, chain.outline)
+        return [Row([*spans, equals, replace(number, words="overflow") if overflows else number])]
+    rows = [Row(spans)] if len(spans) > 1 or box.node.size <= MAX_PREVIEWED else []
+    if box.node.size <= MAX_PREVIEWED:
+        rows += _array_rows(gradient, answer)
+    if is_large(box.node.shape):
+        size = size_of(box.node, box.gradient)
+        band, colour = scale.colours(size.data)
+        style = replace(SLOPE, colour=colour)
+        rows.append(Row([replace(style, words=f"‖{slope}‖ = "), _number(size, replace(style, is_answer=True))], band))
+    return rows
 
 
-def _array_rows(array: Any, colour: str) -> list[str]:
-    rows = preview(array, MATRIX_DIGITS)
-    shown = _matrix(rows, colour) if len(rows) > 1 and array.size else span(text(Value(array)), colour, 12)
-    faulty = int(np.count_nonzero(~np.isfinite(array)))
-    return [shown] + [span(f"{counted(faulty, 'entry', 'entries')} not finite", colour, 11)] * bool(faulty)
+def _slope(words: str) -> Span:
+    return replace(SLOPE, words=words)
 
 
-def _matrix(rows: list[list[str]], colour: str) -> str:
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    brackets = [("⎡", "⎤"), *[("⎢", "⎥")] * (len(rows) - 2), ("⎣", "⎦")]
-    lines = (
-        left + "  ".join(map(str.rjust, row, widths)) + right for row, (left, right) in zip(rows, brackets, strict=True)
-    )
-    block = "<br/>".join(lines).translate(IN_MONOSPACE)
-    return f'<font face="{MONOSPACE}" color="{colour}" point-size="11">{block}</font>'
+def _number(reading: Reading, style: Span, entry: int = 0, digits: int = DIGITS, column: int | None = None) -> Span:
+    words = decimal(float(np.asarray(reading.data).flat[entry]), digits)
+    return replace(style, words=words, cell=Cell(reading, entry, digits, column))
+
+
+def _array_rows(array: Reading, style: Span) -> list[Row]:
+    table, signs = previewed(array.shape), replace(style, size=12, is_answer=False)
+    if len(table) > 1 and array.data.size:
+        rows = [_matrix(array, table, replace(style, size=11, font=MONOSPACE))]
+    else:
+        spans = []
+        for at in table[0] if table else []:
+            entry = replace(signs, words=at) if isinstance(at, str) else _number(array, replace(style, size=12), at)
+            spans += [replace(signs, words=", "), entry]
+        depth = 1 if len(array.shape) == 1 else 2
+        rows = [Row([replace(signs, words="[" * depth), *spans[1:], replace(signs, words="]" * depth)])]
+    if faulty := int(np.count_nonzero(~np.isfinite(array.data))):
+        words = f"{counted(faulty, 'entry', 'entries')} not finite"
+        rows.append(Row([replace(signs, words=words, size=11, is_hint=True)]))
+    return rows
+
+
+def _matrix(array: Reading, table: list[list[int | str]], style: Span) -> Row:
+    def sign(words: str) -> Span:
+        return replace(style, words=words, is_answer=False)
+
+    # The font has no ⋮.
+    entries = [
+        [sign(GAP) if isinstance(at, str) else _number(array, style, at, MATRIX_DIGITS, j) for j, at in enumerate(row)]
+        for row in table
+    ]
+    widths = [max(len(entry.words) for entry in column) for column in zip(*entries, strict=True)]
+    brackets = [("⎡", "⎤"), *[("⎢", "⎥")] * (len(table) - 2), ("⎣", "⎦")]
+    spans = []
+    for row, (left, right) in zip(entries, brackets, strict=True):
+        spans += [sign("\n"), sign(left)]
+        for j, entry in enumerate(row):
+            # Each entry has a cell, even a gap, so that the live page can keep the columns in line.
+            cell = entry.cell or Cell(array, -1, column=j)
+            spans += [sign(2 * SPACE * bool(j)), replace(entry, words=entry.words.rjust(widths[j], SPACE), cell=cell)]
+        spans.append(sign(right))
+    return Row(spans[1:])
 
 
 def wrapped(formula: str, width: int) -> list[str]:
@@ -98,15 +144,3 @@ def wrapped(formula: str, width: int) -> list[str]:
         return [formula]
     at = min(gaps, key=lambda i: (depths[i], formula[i + 1] == "⊙", -i))
     return [formula[:at], *wrapped(formula[at + 1 :], width)]
-
-
-def _table(rows: list[str]) -> str:
-    cells = "".join(f"<tr><td>{row}</td></tr>" for row in rows)
-    return f'<<table border="0" cellspacing="0" cellpadding="2">{cells}</table>>'
-
-
-def span(words: str, colour: str, size: int | None = None, bold: bool = False) -> str:
-    # Graphviz reads \N and its like even here, and its parser trips on a lone bracket.
-    safe = escape(words.replace("\\", "\\\\")).replace("]", "&#93;")
-    points = f' point-size="{size}"' if size else ""
-    return f'<font color="{colour}"{points}>{f"<b>{safe}</b>" if bold else safe}</font>'

@@ -4,16 +4,14 @@ import re
 import unicodedata
 
 from .formula import Formula
-from .names import INDEXED, printable
 from .notation import Binding, Notation, Piece
+from .typeset import GREEK, JOINERS, printable, typeset
 
-GREEK_NAMES = """alpha beta gamma delta epsilon zeta eta theta iota kappa lambda mu nu xi pi rho sigma tau upsilon phi
-chi psi omega Gamma Delta Theta Lambda Xi Pi Sigma Phi Psi Omega"""
-GREEK = dict(zip("αβγδεζηθικλμνξπρστυφχψωΓΔΘΛΞΠΣΦΨΩ", GREEK_NAMES.split(), strict=True))
 ACCENTS = {"\u0300": "grave", "\u0301": "acute", "\u0302": "hat", "\u0303": "tilde", "\u0304": "bar"}
 ACCENTS |= {"\u0306": "breve", "\u0307": "dot", "\u0308": "ddot", "\u030c": "check"}
 CHARACTERS = {
-    **{c: f"\\{name} " for c, name in GREEK.items()},
+    **{c: f"\\{name} " for name, c in GREEK.items()},
+    **dict.fromkeys(JOINERS, ""),
     **{c: f"\\{c}" for c in "#$%&_{}"},
     " ": r"\;",  # MathJax takes "\ " for a macro, and gives up on macros in a text of over 5 kB
     **{"\\": r"\backslash ", "^": r"\hat{\;}", "~": r"{\sim}", "'": "{'}", '"': "{''}", "`": r"\grave{\;}"},
@@ -34,6 +32,8 @@ def escaped(text: str) -> str:
             found[-1] = f"\\{ACCENTS[c]}{{{found[-1]}}}"
         elif c in CHARACTERS or c.isascii():
             found.append(CHARACTERS.get(c, c))
+        elif c.isspace():
+            found.append(CHARACTERS[" "])
         elif base.isascii() and len(marks) == 1 and marks[0] in ACCENTS:
             found.append(f"\\{ACCENTS[marks[0]]}{{{base}}}")
         else:
@@ -45,15 +45,17 @@ class Latex(Notation):
     quotient = Binding.POWER  # a stacked fraction needs brackets only under an exponent
 
     def name(self, name: str) -> str:
-        plain = re.sub("[₀-₉]", lambda digit: str(unicodedata.digit(digit[0])), printable(name))
-        stem, index = match.groups() if (match := INDEXED.fullmatch(plain)) else (plain, "")
-        if stem in GREEK.values():
-            written = f"\\{stem} "
-        elif len(stem) == 1:
-            written = stem if stem.isascii() and stem.isalpha() else f"{{{escaped(stem)}}}"
+        parts = typeset(name)
+        stem = escaped(parts.stem)
+        if not parts.is_letter:
+            written = rf"\mathit{{{stem}}}"
         else:
-            written = rf"\mathit{{{escaped(stem)}}}"
-        return f"{written}_{{{index}}}" if index else written
+            written = stem if parts.stem.isascii() or parts.stem in GREEK.values() else f"{{{stem}}}"
+        if parts.sub:
+            written += f"_{{{escaped(parts.sub)}}}"
+        if parts.sup:
+            written = f"{{{written}^{{{escaped(parts.sup)}}}}}"  # in braces, so that it can take a power
+        return written + escaped(parts.repeat)
 
     def word(self, word: str) -> str:
         return COMMANDS.get(word) or rf"\mathrm{{{escaped(printable(word))}}}"

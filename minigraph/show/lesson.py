@@ -2,9 +2,9 @@
 
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import replace
 from functools import reduce
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 
@@ -15,32 +15,16 @@ from .cancel import length
 from .chain import MAX_PRINTED, NO_FORMULA, Chain, Link
 from .conventions import is_onehot
 from .formula import MAX_SIZE, ONE, Call, Formula, Slope, Value, call, evaluated, is_call, is_closed, written
+from .lines import Condition, Equation, Line, Products, Remark, Step, hint, remark
 from .notation import text
 from .outline import Box
+from .readings import Reading, gradient_of, value_of
 from .tidy import tidied
 from .values import counted, dimensions, is_finite
 
-Phase = Literal["Inputs", "Forward pass", "Backward pass"]
 MAX_TERMS = 8  # in a sum over paths that is written out
 MAX_STABLE_FORM = 8
-
-
-@dataclass(frozen=True)
-class Equation:
-    sides: list[Formula]
-    aside: str = ""
-
-
-Remark = tuple[str | Formula, ...]
-Line = Equation | Remark
-
-
-@dataclass(frozen=True)
-class Step:
-    phase: Phase
-    box: Box
-    neighbours: list[Box]  # where the value or the gradient comes from
-    lines: list[Line]
+INEXACT = "The factors overflow or lose digits here, so a stable form gave this number directly."
 
 
 def left_out(box: Box) -> tuple[str, str]:
@@ -52,8 +36,10 @@ def left_out(box: Box) -> tuple[str, str]:
 
 
 class Lesson:
-    def __init__(self, chain: Chain) -> None:
-        self.chain, self.outline = chain, chain.outline
+    """A live lesson also has the lines that would hold at other inputs, each with its condition."""
+
+    def __init__(self, chain: Chain, blanks: bool = False, is_live: bool = False) -> None:
+        self.chain, self.outline, self.is_live = chain, chain.outline, is_live
         self.origins = trouble.origins(self.outline)
         self.is_sound = trouble.is_sound(self.outline)
         self.defined: set[str] = set()
@@ -65,27 +51,32 @@ class Lesson:
             if box.gradient is not None:
                 users = [link.user for link in chain.links[box]]
                 self.steps.append(Step("Backward pass", box, users, list(self._backward(box))))
+        if blanks:
+            self.steps = [replace(step, lines=list(filter(_gives_nothing_away, step.lines))) for step in self.steps]
 
     def _forward(self, box: Box) -> Iterator[Line]:
         asides = [box.kind] * (box.kind != "result") + [dimensions(box.node.shape)] * bool(box.node.shape)
-        yield _equation([box.symbol, box.formula, Value(box.node.value)], ", ".join(asides))
+        equation = _equation([box.symbol, box.formula, value_of(box.node)], ", ".join(asides))
+        yield replace(equation, given=len(equation.sides) - (box.kind == "result"))
         if box.is_summary:
-            yield ("This step stands for {} that are left out: {}.".format(*left_out(box)),)
+            yield remark("This step stands for {} that are left out: {}.".format(*left_out(box)))
         elif rescue := trouble.rescued(box):
             yield from self._stable_form(*rescue)
         if box in self.origins:
-            yield (f"{self.origins[box]}.",)
+            yield hint(f"{self.origins[box]}.")
 
     def _stable_form(self, node: Any, plain: Any) -> Iterator[Line]:
         typed = written(node, self.outline.symbols)
-        wrong = ("overflow or lose digits",) if node.shape else ("give ", Value(plain))
-        yield "In plain floating point, ", typed, " would ", *wrong, "."
+        result = Reading(plain, "plain", node)
+        when = Condition("differs", (result, value_of(node)))
+        wrong = ("overflow or lose digits",) if node.shape else ("give ", result)
+        yield hint("In plain floating point, ", typed, " would ", *wrong, ".", when=when)
         try:
             form = tidied(written(node.twin, self.outline.symbols))
         except NO_FORMULA:
             form = typed
         is_short = form.size <= MAX_STABLE_FORM and form != typed
-        yield ("The stable form ", form, " was used.") if is_short else ("A stable form was used.",)
+        yield hint(*("The stable form ", form) if is_short else ("A stable form",), " was used.", when=when)
 
     def _backward(self, box: Box) -> Iterator[Line]:
         links, slope, formula = self.chain.links[box], self.chain.slope(box), self.chain.gradients.get(box)
@@ -93,21 +84,30 @@ class Lesson:
             yield Equation([slope, ONE])
             return
         if len(links) > 1:
-            yield box.symbol, f" is used in {len(links)} steps, so the slopes that come back from them add up."
+            yield remark(box.symbol, f" is used in {len(links)} steps, so the slopes that come back from them add up.")
         for link in links[:MAX_TERMS]:
             yield from self._local(link)
-        numbers, is_exact = self._multiplied_out(box)
-        overflows = trouble.overflows(box, self.outline)
+        gradient = gradient_of(box.node, box.gradient)
+        numbers, is_exact = (self._products(box), True) if self.is_live else self._multiplied_out(box)
+        overflows = trouble.overflows(box, self.outline) and not self.is_live
         rule = self._rule(links)
         is_repeat = rule and formula and (length(formula) > MAX_PRINTED or not is_closed(formula))
-        sides = [slope, rule, None if is_repeat else formula, numbers, None if overflows else Value(box.gradient)]
+        sides = [slope, rule, None if is_repeat else formula, numbers, None if overflows else gradient]
         yield _equation(sides, "too large for floating point here" if overflows else "")
         if not is_exact:
-            yield ("The factors overflow or lose digits here, so a stable form gave this number directly.",)
+            yield hint(INEXACT)
+        if self.is_live:
+            yield hint("That is too large for floating point here.", when=Condition("overflows", (gradient,)))
+        if isinstance(numbers, Products):
+            yield hint(INEXACT, when=Condition("inexact"))
         for one in self.chain.unit_sums.get(box, []):
-            yield "This uses ", one, " = 1."
+            total = (Reading(evaluated(one).value, "formula", one),)
+            yield Remark(("This uses ", one, " = 1."), when=Condition("isOne", total))
+            if self.is_live:
+                words = " = 1, which is no longer so. The numbers are backprop's, and still hold."
+                yield hint("⚠ The short formulas need ", one, words, when=Condition("isNotOne", total))
         if formula is None and links:
-            yield ("This number is backprop's: the formula is too long, or an op gives none.",)
+            yield remark("This number is backprop's: the formula is too long, or an op gives none.")
         yield from self._definitions([x for link in links for x in (link.step, formula) if x])
 
     def _local(self, link: Link) -> Iterator[Line]:
@@ -115,10 +115,12 @@ class Lesson:
         if link.local is None:
             return
         if len(link.paths) > 1 and _fit(link.paths) and text(paths := _added(link.paths)) != text(link.local):
-            yield f"{len(link.paths)} paths lead from ", source, " to ", user, ", and their slopes add up: ", paths
+            words = (f"{len(link.paths)} paths lead from ", source, " to ", user, ", and their slopes add up: ")
+            yield Remark(words, answer=paths)
         if link.user is not self.outline.root:
-            value = _local_value(link)
-            sides = [Slope(user, source), link.local, None if value is None else Value(value)]
+            value = _local_reading(link)
+            is_shown = value and (self.is_live or _local_value(link) is not None)
+            sides = [Slope(user, source), link.local, value if is_shown else None]
             yield _equation(sides, "entry by entry" if user.shape else "")
 
     def _rule(self, links: list[Link]) -> Formula | None:
@@ -154,15 +156,26 @@ class Lesson:
             terms.append(call(ew.neg, term) if terms and first < 0 else term)
         return _added(terms), True
 
+    def _products(self, box: Box) -> Products | None:
+        links = self.chain.links[box]
+        slopes = [slope for link in links[:MAX_TERMS] if (slope := _local_reading(link))]
+        if not self._rule(links) or len(slopes) < len(links):
+            return None
+        terms = (
+            (slope,) if link.user is self.outline.root else (gradient_of(link.user.node, link.user.gradient), slope)
+            for link, slope in zip(links, slopes, strict=True)
+        )
+        return Products(tuple(terms), gradient_of(box.node, box.gradient))
+
     def _definitions(self, formulas: list[Formula]) -> Iterator[Line]:
         """What the user did not write is defined where it first appears."""
         for part in (part for formula in formulas for part in formula.parts()):
-            remark = self._definition(part)
-            if remark and (key := "".join(x if isinstance(x, str) else text(x) for x in remark)) not in self.defined:
+            words = self._definition(part)
+            if words and (key := "".join(x if isinstance(x, str) else text(x) for x in words)) not in self.defined:
                 self.defined.add(key)
-                yield remark
+                yield Remark(words)
 
-    def _definition(self, part: Formula) -> Remark | None:
+    def _definition(self, part: Formula) -> tuple[str | Formula, ...] | None:
         if part in self.chain.counts.values():
             return part, f" = {evaluated(part).item():,.0f} is the number of entries in the mean."
         if is_onehot(part):
@@ -174,12 +187,21 @@ class Lesson:
         return None
 
 
-def _local_value(link: Link) -> Any:
-    """∂user/∂source, if it is one finite number."""
-    if link.local is None or link.source.node.shape or link.user.node.shape or not is_finite(link.user.node.value):
+def _gives_nothing_away(line: Line) -> bool:
+    return isinstance(line, Equation) or not line.is_hint
+
+
+def _local_reading(link: Link) -> Reading | None:
+    """∂user/∂source, if it is one number."""
+    if link.local is None or link.source.node.shape or link.user.node.shape:
         return None
-    value = evaluated(link.local).value
-    return value * 1.0 if is_finite(value) else None
+    return Reading(evaluated(link.local).value * 1.0, "formula", link.local)
+
+
+def _local_value(link: Link) -> Any:
+    """The same, if it is finite too."""
+    local = _local_reading(link)
+    return local.data if local and is_finite(local.data) and is_finite(link.user.node.value) else None
 
 
 def _fit(terms: list[Formula]) -> bool:
@@ -193,4 +215,5 @@ def _added(terms: list[Formula]) -> Formula:
 
 def _equation(sides: list[Formula | None], aside: str = "") -> Equation:
     """Sides that read the same are said once."""
-    return Equation(list({text(side): side for side in sides if side}.values()), aside)
+    unique = {side if isinstance(side, Products) else text(side): side for side in sides if side}
+    return Equation(list(unique.values()), aside)

@@ -1,23 +1,35 @@
 """Formulas in MathML, which browsers typeset with no script and no download."""
 
+import re
 from html import escape
 
 from .formula import Formula
-from .names import INDEXED, printable
 from .notation import Binding, Notation, Piece
+from .typeset import printable, typeset
 
 
 def _tag(name: str, *children: str) -> str:
     return f"<{name}>{''.join(f'<mrow>{child}</mrow>' for child in children)}</{name}>"
 
 
+def _script(text: str) -> str:
+    runs = re.findall(r"([^\W\d]+)|(.\d*)", text)
+    return "".join(f"<mi>{escape(word)}</mi>" if word else f"<mn>{escape(rest)}</mn>" for word, rest in runs)
+
+
 class MathML(Notation):
     quotient = Binding.POWER
 
+    def term(self, formula: Formula) -> str:
+        """As it is written after a plus or a minus."""
+        return self._within(formula, Binding.QUOTIENT)
+
     def name(self, name: str) -> str:
-        if match := INDEXED.fullmatch(name := printable(name)):
-            return _tag("msub", self.name(match[1]), self.digits(match[2]))
-        return f"<mi>{escape(name)}</mi>"
+        parts = typeset(name)
+        written = f"<mi>{escape(parts.stem)}</mi>"
+        if scripts := [_script(text) for text in (parts.sub, parts.sup) if text]:
+            written = _tag("m" + "sub" * bool(parts.sub) + "sup" * bool(parts.sup), written, *scripts)
+        return f"<mrow>{written}<mtext>{parts.repeat}</mtext></mrow>" if parts.repeat else written
 
     def word(self, word: str) -> str:
         return f'<mi mathvariant="normal">{escape(printable(word))}</mi>'
@@ -59,7 +71,8 @@ class MathML(Notation):
         if is_vector:
             return self.group(self.sign(", ").join(map(self.digits, rows[0])), "[]")
         lines = ("".join(_tag("mtd", self.digits(entry)) for entry in row) for row in rows)
-        return self.group(f"<mtable>{''.join(f'<mtr>{line}</mtr>' for line in lines)}</mtable>", "[]")
+        # The page draws the brackets, since those of MathML stretch only where a font for mathematics is installed.
+        return f'<mrow class="matrix"><mtable>{"".join(f"<mtr>{line}</mtr>" for line in lines)}</mtable></mrow>'
 
 
 mathml = MathML()

@@ -1,51 +1,46 @@
-"""The step-through page: one file, with the picture, the typeset steps and a short script."""
+"""The page: one file, with the picture, the typeset steps, the inputs and the script."""
 
+import re
+from base64 import b64encode
+from html import escape
 from importlib.resources import files
 from string import Template
 
-from .chain import Chain
-from .diagram import identifiers
-from .formula import Value
-from .labels import GRADIENT, VALUE
-from .lesson import Equation, Lesson, Line, Step
-from .mathml import mathml
+import graphviz
+
+from .markup import GRADIENT, VALUE, Pen
 from .notation import text
+from .scenes import scenes
+from .sections import Sections
+from .sheet import Sheet
+
+SCRIPTS = ("page_view.js", "page_steps.js")
+NOTEBOOK = """<div class="minigraph">
+<style>.minigraph iframe + img {{ display: none; }}</style>
+<iframe sandbox="allow-scripts" title="The graph, step by step" style="width:100%;height:{height}px;border:1px solid \
+#dde1e7;border-radius:8px;box-sizing:border-box" srcdoc="{page}"></iframe><img alt="The graph" src="{image}">
+</div>"""
 
 
-def page(chain: Chain, svg: str) -> str:
-    ids, steps = identifiers(chain.outline.boxes), Lesson(chain).steps
-    inputs = [step for step in steps if step.phase == "Inputs"]
-    sections = [_section(inputs, [ids[step.box] for step in inputs], [])] if inputs else []
-    for step in steps[len(inputs) :]:
-        ends = [(ids[other], ids[step.box]) for other in step.neighbours]
-        edges = ["-".join(pair if step.phase == "Forward pass" else pair[::-1]) for pair in ends]
-        sections.append(_section([step], [ids[step.box]], edges))
-    parts = {name: (files(__package__) / f"page.{name}").read_text("utf-8") for name in ("html", "css", "js")}
-    return Template(parts["html"]).substitute(
-        title=mathml.prose(text.name(chain.outline.root.symbol.name)),
-        style=Template(parts["css"]).substitute(value=VALUE, gradient=GRADIENT),
-        script=parts["js"],
-        picture=svg,
-        steps="\n".join(sections),
+def page(sheet: Sheet, graph: graphviz.Digraph) -> str:
+    chain = sheet.diagram.chain
+    whole = Sheet(sheet.diagram, Pen(sheet.pen.blanks))
+    return Template(_asset("page.html")).substitute(
+        title=escape(text.name(chain.outline.root.symbol.name)),
+        style=Template(_asset("page.css")).substitute(value=VALUE, gradient=GRADIENT),
+        script="\n".join([*map(_asset, SCRIPTS), "start();"]),
+        picture=whole.svg(sheet.rewritten(graph, whole.graph())),
+        steps="\n".join(map(Sections(sheet.pen.blanks, None), scenes(chain, sheet.pen.blanks))),
+        panel="",
     )
 
 
-def _section(steps: list[Step], boxes: list[str], edges: list[str]) -> str:
-    lines = "".join(_line(line) for step in steps for line in step.lines)
-    data = f'data-phase="{steps[0].phase}" data-boxes="{" ".join(boxes)}" data-edges="{" ".join(edges)}"'
-    return f"<section {data} hidden>{lines}</section>"
+def in_notebook(html: str, svg: str) -> str:
+    """A frame keeps the page's keys and styles to itself. Viewers that strip frames, as GitHub does, show the image."""
+    width, height = map(float, re.findall(r'viewBox="\S+ \S+ (\S+) (\S+)"', svg)[0])
+    image = "data:image/svg+xml;base64," + b64encode(svg.encode()).decode()
+    return NOTEBOOK.format(height=round(min(760, 400 + height * min(1, 900 / width))), page=escape(html), image=image)
 
 
-def _line(line: Line) -> str:
-    if not isinstance(line, Equation):
-        parts = (
-            mathml.prose(x) if isinstance(x, str) else f'<math displaystyle="true">{mathml(x)}</math>' for x in line
-        )
-        return f'<p class="remark">{"".join(parts)}</p>'
-    # Each side is an element of its own, so that a long equation wraps before an equals sign.
-    sides = (
-        f'<math displaystyle="true" class="{"number" * isinstance(side, Value)}">'
-        f"{mathml.sign(' = ') * bool(i)}<mrow>{mathml(side)}</mrow></math>"
-        for i, side in enumerate(line.sides)
-    )
-    return f'<p class="equation">{"".join(sides)}<small>{mathml.prose(line.aside)}</small></p>'
+def _asset(name: str) -> str:
+    return (files(__package__) / name).read_text("utf-8")

@@ -1,98 +1,126 @@
-"""From DOT to SVG, PNG or PDF, with the Graphviz that pygraphviz bundles."""
+"""From DOT to SVG, PNG or PDF, with the Graphviz that pygraphviz bundles.
 
+One graph is laid out and another is drawn in its places, so that a worksheet, its key and each step look alike.
+"""
+
+import atexit
 import functools
 import os
+import pickle
 import re
-import tempfile
+import subprocess
+import sys
 import threading
-from collections.abc import Iterator
-from contextlib import contextmanager
-from html import escape
+import warnings
+from contextlib import suppress
 from importlib.metadata import distribution
 from pathlib import Path
 from typing import Any
 
 import graphviz
-import numpy as np
 import pygraphviz
 
+from .placement import place_labels
+
 PNG = {"dpi": "200", "size": "40,40"}  # inches, which keeps a large graph within what a bitmap can hold
-FONTCONFIG = """<fontconfig>
-  <dir>{bundled}</dir><dir>/usr/share/fonts</dir><dir>/System/Library/Fonts</dir><dir prefix="xdg">fonts</dir>
-  <cachedir prefix="xdg">minigraph/fontconfig</cachedir><cachedir>{scratch}</cachedir>
-  <config><rescan><int>0</int></rescan></config>
-  <match target="font"><edit name="hinting"><bool>false</bool></edit></match>
-</fontconfig>"""
-STDERR = 2
-_one_at_a_time = threading.Lock()  # Graphviz keeps global state
+OUTLINE_GAP = 8 / 72  # inches that each further outline adds to a box
+SPREADS = (0, 0.2, 0.5)  # inches added between boxes
+SCRIPT = {"sub": 0.22, "super": -0.38}  # how far down a script sits, in ems
+SCRIPT_SIZE = 1 / 1.2  # Pango's "smaller", by which Graphviz measured it
+_one_at_a_time = threading.Lock()
+_servers: dict[int, "subprocess.Popen[bytes]"] = {}  # by process id, so that a fork starts its own
 
 
-def rendered(digraph: graphviz.Digraph, format: str) -> bytes:
+def rendered(digraph: graphviz.Digraph, layout: graphviz.Digraph, format: str) -> bytes:
     with _one_at_a_time:
-        _load_fonts()
+        places = pygraphviz.AGraph(string=_laid_out(layout.source, layout.engine))
         graph = pygraphviz.AGraph(string=digraph.source)
+        _copy_places(places, graph)
         if format == "png":
             graph.graph_attr.update({key: value for key, value in PNG.items() if not graph.graph_attr.get(key)})
-        _lay_out(graph, digraph.engine)
-        return bytes(graph.draw(format=format, prog="nop2"))
+        return _run(graph.string(), "nop2", format)
 
 
-def _lay_out(graph: Any, engine: str) -> None:
-    least_sizes = {node: {key: node.attr.get(key) or "" for key in ("width", "height")} for node in graph}
-    graph.layout(engine)
-    for node, size in least_sizes.items():
-        node.attr.update(size)  # or a double outline would be added to the size a second time
-    for edge in graph.edges():
-        if edge.attr.get("lp") and edge.attr.get("pos") and (engine, graph.graph_attr.get("rankdir")) == ("dot", "LR"):
-            _lower_label(edge.attr)
-
-
-def _lower_label(edge: Any) -> None:
-    """Graphviz places a label before it bends the edge, which may leave the label far above it."""
-    points = (point for point in edge["pos"].split(";")[0].split() if point[0] not in "se")  # less the arrow tips
-    (x, y), *corners = (np.array(point.split(","), float) for point in (edge["lp"], *points))
-    t = np.linspace(0, 1, 20)[:, None]
-    pieces = zip(corners[::3], corners[1::3], corners[2::3], corners[3::3], strict=False)
-    curve = np.vstack([(1 - t) ** 3 * a + 3 * t * (1 - t) * ((1 - t) * b + t * c) + t**3 * d for a, b, c, d in pieces])
-    lines = re.findall(r">([^<>]+)<", edge["label"]) or [edge["label"]]
-    reach = float(edge["fontsize"] or 14) * np.array([0.3 * max(map(len, lines)), 0.75 * len(lines)])
-    below = np.interp(x + np.linspace(-1, 1, 9) * reach[0], *curve.T).max()
-    edge["lp"] = f"{x},{min(y, below + reach[1])}"
-
-
-def svg(digraph: graphviz.Digraph) -> str:
+def svg(digraph: graphviz.Digraph, layout: graphviz.Digraph) -> str:
     """One `svg` element that shrinks to fit, without the node ids that Graphviz offers as tooltips."""
-    document = rendered(digraph, "svg").decode()
+    document = rendered(digraph, layout, "svg").decode()
     element = re.sub(r"<!--.*?-->\n|<title>.*?</title>\n", "", document[document.index("<svg") :])
+    element = re.sub(r'y="([^"]+)"([^<>]*) baseline-shift="(sub|super)" font-size="([^"]+)"', _as_script, element)
     return element.replace("<svg", '<svg style="max-width:100%;height:auto"', 1)
 
 
-@functools.cache
-def _load_fonts() -> None:
-    """Start the bundled fontconfig on settings of our own, so that a machine with no fonts draws the same picture."""
-    bundled = distribution("matplotlib").locate_file("matplotlib/mpl-data/fonts/ttf")
-    before = os.environ.get("FONTCONFIG_FILE")
-    with tempfile.TemporaryDirectory() as scratch, _without_fontconfig_warnings():
-        settings = Path(scratch, "fonts.conf")
-        settings.write_text(FONTCONFIG.format(bundled=escape(str(bundled)), scratch=escape(scratch)), "utf-8")
-        os.environ["FONTCONFIG_FILE"] = str(settings)
-        try:
-            pygraphviz.AGraph(string="digraph { a }").draw(format="svg", prog="dot")
-        finally:
-            del os.environ["FONTCONFIG_FILE"]
-            os.environ.update({} if before is None else {"FONTCONFIG_FILE": before})
+def _as_script(text: re.Match[str]) -> str:
+    """Graphviz leaves a script at full size, and shifts it by an attribute that some browsers ignore."""
+    y, size = float(text[1]), float(text[4])
+    return f'y="{y + SCRIPT[text[3]] * size:.2f}"{text[2]} font-size="{SCRIPT_SIZE * size:.2f}"'
 
 
-@contextmanager
-def _without_fontconfig_warnings() -> Iterator[None]:
-    """Even on minimal settings, it scans /usr/share/fontconfig/conf.avail and warns about files newer than itself."""
-    stderr = os.dup(STDERR)
-    with tempfile.TemporaryFile() as held:
-        os.dup2(held.fileno(), STDERR)
-        try:
-            yield
-        finally:
-            os.dup2(stderr, STDERR)
-            os.close(stderr)
-            held.seek(0)
-            os.write(STDERR, b"".join(line for line in held if not line.startswith(b"Fontconfig warning")))
+@functools.lru_cache(maxsize=16)
+def _laid_out(source: str, engine: str) -> str:
+    """Where a label finds no room, the graph is spread out and tried again."""
+    attempts = []
+    for more in SPREADS:
+        plan = pygraphviz.AGraph(string=source)
+        for key, default in {"nodesep": 0.25, "ranksep": 0.5}.items() if more else ():
+            plan.graph_attr[key] = float((plan.graph_attr.get(key) or str(default)).split()[0]) + more
+        graph = pygraphviz.AGraph(string=_run(plan.string() if more else source, engine, "xdot").decode())
+        attempts.append((place_labels(graph), more, str(graph.string())))
+        if not attempts[-1][0]:
+            break
+    return min(attempts)[2]
+
+
+def _copy_places(places: Any, graph: Any) -> None:
+    _copy_frames(places, graph)
+    for node in graph:
+        place = places.get_node(node).attr
+        node.attr["pos"] = place["pos"]
+        if node.attr.get("id"):  # one of ours, whose label may be shorter than the one that was laid out
+            outlines = OUTLINE_GAP * (int(place.get("peripheries") or 1) - 1)
+            node.attr.update({key: float(place[key]) - outlines for key in ("width", "height")}, fixedsize="shape")
+    for edge, place in zip(sorted(graph.edges()), sorted(places.edges()), strict=True):
+        edge.attr.update({key: place.attr[key] for key in ("pos", "lp") if place.attr.get(key)})
+
+
+def _copy_frames(places: Any, graph: Any) -> None:
+    graph.graph_attr.update({key: places.graph_attr[key] for key in ("bb", "lp") if places.graph_attr.get(key)})
+    for frame in graph.subgraphs():
+        if (frame.name or "").startswith("cluster"):
+            _copy_frames(places.get_subgraph(frame.name), frame)
+
+
+def _run(source: str, engine: str, format: str) -> bytes:
+    if os.getpid() not in _servers or _servers[os.getpid()].poll() is not None:
+        _stop()
+        _servers[os.getpid()] = _start()
+    server: Any = _servers[os.getpid()]
+    try:
+        pickle.dump((source, engine, format), server.stdin)
+        server.stdin.flush()
+        output, message = pickle.load(server.stdout)
+    except (EOFError, BrokenPipeError):
+        _stop()
+        raise OSError(f"Graphviz stopped with status {server.returncode}. Try a smaller max_boxes.") from None
+    except BaseException:  # after Ctrl-C, its answer would be taken for that to the next graph
+        _stop()
+        raise
+    if not output:
+        raise ValueError(f"Graphviz cannot draw this graph. {message}")
+    if message:
+        warnings.warn(f"Graphviz: {message}", stacklevel=4)
+    return bytes(output)
+
+
+def _start() -> "subprocess.Popen[bytes]":
+    """matplotlib's fonts come first, so that a machine with no fonts draws the same picture."""
+    script, packages = Path(__file__).with_name("graphviz_process.py"), Path(pygraphviz.__file__).parents[1]
+    fonts = distribution("matplotlib").locate_file("matplotlib/mpl-data/fonts/ttf")
+    command = [sys.executable, "-P", "-S", str(script), str(packages), str(fonts)]
+    return subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL)
+
+
+@atexit.register
+def _stop() -> None:
+    if server := _servers.pop(os.getpid(), None):
+        with suppress(BrokenPipeError), server:
+            server.kill()

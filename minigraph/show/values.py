@@ -23,15 +23,32 @@ def decimal(x: Any, digits: int = DIGITS) -> str:
 
 def preview(array: Any, digits: int = DIGITS) -> list[list[str]]:
     """The first entries of the first rows. A vector is one row, and leading axes are run together."""
-    count = math.prod(array.shape[:-1])
-    rows = (array[np.unravel_index(i, array.shape[:-1])] for i in range(count if count <= MAX_ROWS else MAX_ROWS - 1))
-    table = [_row(row, digits) for row in rows]
-    return [*table, [DOWNWARD_GAP] * len(table[0])] if len(table) < count else table
+    rows = previewed(array.shape)
+    return [[at if isinstance(at, str) else decimal(float(array.flat[at]), digits) for at in row] for row in rows]
 
 
-def _row(row: Sequence[Any], digits: int) -> list[str]:
-    shown = row if len(row) <= MAX_ENTRIES else row[: MAX_ENTRIES - 1]
-    return [decimal(float(x), digits) for x in shown] + [GAP] * (len(shown) < len(row))
+def previewed(shape: Sequence[int]) -> list[list[int | str]]:
+    """The flat index of each entry that a preview shows, and the signs for those that it leaves out."""
+    count, length = math.prod(shape[:-1]), shape[-1]
+    columns = range(length if length <= MAX_ENTRIES else MAX_ENTRIES - 1)
+    table: list[list[int | str]] = [
+        [*(i * length + j for j in columns), *[GAP] * (len(columns) < length)]
+        for i in range(count if count <= MAX_ROWS else MAX_ROWS - 1)
+    ]
+    if len(table) < count:
+        table.append([DOWNWARD_GAP for _ in table[0]])
+    return table
+
+
+def is_large(shape: Sequence[int]) -> bool:
+    """Whether a preview leaves some entries out."""
+    return bool(shape) and (shape[-1] > MAX_ENTRIES or math.prod(shape[:-1]) > MAX_ROWS)
+
+
+def norm(array: Any) -> float:
+    """The Euclidean norm, also of a gradient that has vanished so far that its squares would be 0."""
+    largest = float(np.max(np.abs(array), initial=0))
+    return largest * float(np.linalg.norm(array / largest)) if 0 < largest < math.inf else largest
 
 
 def dimensions(shape: Sequence[int]) -> str:

@@ -36,6 +36,18 @@ def test_wrt_makes_the_other_inputs_data(explain, wrt):
     assert [f"∂L/∂{name} =" in out for name in "wbxy"] == [True, True, False, False]
 
 
+def test_blanks_reach_every_output(explain, tmp_path):
+    _, out, _ = explain(FORMULA, *VALUES, "--blanks", "-o", "g.svg", "-o", "g.html", "-o", "g.tex")
+    for text in [out, *(path.read_text("utf-8") for path in tmp_path.iterdir())]:
+        assert "0.25" in text
+        assert "0.3208" not in text
+
+
+def test_steps_are_numbered_files(explain, tmp_path):
+    explain("u = 2x; f = u^2", "x=3", "--steps", "-o", "g.svg", "-o", "g.html")
+    assert sorted(path.name for path in tmp_path.iterdir()) == [*(f"g-0{k}.svg" for k in range(1, 7)), "g.html"]
+
+
 def test_latex(explain):
     _, out, _ = explain(FORMULA, *VALUES, "--latex")
     assert r"\frac{\partial L}{\partial a} &= \frac{a - y}{a (1 - a)} = -1.472" in out
@@ -58,6 +70,7 @@ def test_a_formula_may_start_with_a_minus(explain):
         (["f = 2x", "x=1", "--wrt", "q"], "'q' is not an input"),
         (["f = 2x", "x=1", "-o", "g.svg", "-o", "g.jpg"], "format of 'g.jpg'"),
         (["f = 2x", "x=1", "-o", "nowhere/g.svg"], "nowhere"),
+        (["f = 2x", "x=1", "--steps", "-o", "g.html"], "--steps needs a picture"),
         (["missing.txt"], "no file 'missing.txt'"),
     ],
 )

@@ -1,5 +1,8 @@
+import shutil
+
 import numpy as np
 import pytest
+from pictures import DESKTOP
 
 import minigraph as mg
 
@@ -34,3 +37,36 @@ def awkward_names():
         *["w\\", r"\N", r"\G\n", "<b>x</b>", "</script>", "R&D", "&amp;", '"q"', "it's", "{a|b}", "]", "x[0:2]"],
         *["-->", "$x$", "${title}", "50%", "%s", "a_b^c", "~#", r"\input{x}", "größe", "θ", "ŷ", "温度", "two words"],
     ]
+
+
+@pytest.fixture(scope="module")
+def tab():
+    sync_api = pytest.importorskip("playwright.sync_api")
+    chromium = next(filter(None, map(shutil.which, ["chromium", "chromium-browser", "google-chrome"])), None)
+    if not chromium:
+        pytest.skip("needs Chromium")
+    with sync_api.sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=chromium)
+        yield browser.new_page(offline=True, reduced_motion="reduce")
+        browser.close()
+
+
+@pytest.fixture
+def opened(tab, tmp_path):
+    """Opens the page of a graph, or a page's text. It must ask for no other file, and raise no error."""
+    paths, events = [], []
+    listeners = {"request": lambda request: events.append(request.url), "pageerror": lambda error: events.append(error)}
+    for event, listener in listeners.items():
+        tab.on(event, listener)
+
+    def open_page(graph, size=DESKTOP, address=""):
+        paths.append(tmp_path / f"{len(paths)}.html")
+        paths[-1].write_text(graph if isinstance(graph, str) else mg.draw(graph).html(), "utf-8")
+        tab.set_viewport_size({"width": size[0], "height": size[1]})
+        tab.goto(f"{paths[-1].as_uri()}#{address}")
+        return tab
+
+    yield open_page
+    for event, listener in listeners.items():
+        tab.remove_listener(event, listener)
+    assert events == [path.as_uri() for path in paths]

@@ -6,22 +6,9 @@ import graphviz
 import numpy as np
 import pytest
 from matplotlib.image import imread
+from pictures import SVG, boxes, groups, words
 
 import minigraph as mg
-
-SVG = "{http://www.w3.org/2000/svg}"
-
-
-def groups(picture, kind):
-    return [g for g in ElementTree.fromstring(picture.svg()).iter(SVG + "g") if g.get("class") == kind]
-
-
-def words(group):
-    return " ".join(" ".join(text.text for text in group.iter(SVG + "text")).split())
-
-
-def boxes(node, **options):
-    return [words(group) for group in groups(mg.draw(node, **options), "node")]
 
 
 def test_named_nodes_get_a_box_with_formula_value_and_gradient(logistic):

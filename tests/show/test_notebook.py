@@ -8,7 +8,8 @@ from nbclient import NotebookClient
 
 SETUP = "import minigraph as mg; L = mg.log(mg.sigmoid(mg.Node(0.5, 'z'))).named('L')"
 KINDS = {
-    "mg.draw(L)": "image/svg+xml",
+    "mg.draw(L)": "image/svg+xml text/html",
+    "mg.draw(L, blanks=True)": "image/svg+xml",
     "mg.explain(L)": "text/latex",
     "mg.gradcheck(mg.sin, 1.0).plot()": "image/png",
     "mg.minimize(lambda x: x @ x, [1, 2]).plot()": "image/png",
@@ -26,4 +27,4 @@ def outputs():
 
 @pytest.mark.parametrize(("source", "kind"), KINDS.items())
 def test_it_shows_inline_and_once(outputs, source, kind):
-    assert [set(output.get("data", ())) for output in outputs[source]] == [{"text/plain", kind}]
+    assert [set(output.get("data", ())) for output in outputs[source]] == [{"text/plain", *kind.split()}]

@@ -1,54 +1,10 @@
 """The step-through page, in a real browser."""
 
-import shutil
-import unicodedata
-
+import numpy as np
 import pytest
+from pictures import DESKTOP, PHONE, legible, shown, squeezed
 
 import minigraph as mg
-
-sync_api = pytest.importorskip("playwright.sync_api")
-CHROMIUM = next(filter(None, map(shutil.which, ["chromium", "chromium-browser", "google-chrome"])), None)
-pytestmark = pytest.mark.skipif(not CHROMIUM, reason="needs Chromium")
-
-
-@pytest.fixture(scope="module")
-def browser():
-    with sync_api.sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=CHROMIUM)
-        yield browser
-        browser.close()
-
-
-@pytest.fixture
-def opened(browser, tmp_path):
-    """Opens the page of a graph. It must ask for no other file, and raise no error."""
-    page, requests, errors = browser.new_page(offline=True, reduced_motion="reduce"), [], []
-    page.on("request", lambda request: requests.append(request.url))
-    page.on("pageerror", lambda error: errors.append(error))
-    path = tmp_path / "graph.html"
-
-    def open_page(node):
-        mg.draw(node).save(path)
-        page.goto(path.as_uri())
-        return page
-
-    yield open_page
-    page.close()
-    assert (requests, errors) == ([path.as_uri()], [])
-
-
-def squeezed(text):
-    return "".join(unicodedata.normalize("NFKC", text).split())
-
-
-def shown(page):
-    return squeezed(page.locator("section:visible").text_content())
-
-
-def legible(page, selector):
-    script = "texts => texts.filter(t => getComputedStyle(t).opacity === '1').map(t => t.textContent).join('')"
-    return squeezed(page.eval_on_selector_all(f"{selector} text", script))
 
 
 def layout(page):
@@ -80,10 +36,10 @@ def test_a_backward_step_lights_its_edge_and_shows_its_chain_rule(opened, logist
 
 def test_play_runs_to_the_end(opened, logistic):
     page = opened(logistic())
-    page.clock.install()
+    page.evaluate("window.setInterval = (tick) => { window.tick = tick; return 1 }; 0")
     page.click("#play")
     assert page.text_content("#play") == "Pause"
-    page.clock.run_for(60_000)
+    page.evaluate("for (let i = 0; i < 60 && timer; i++) tick()")
     assert (page.text_content("#count"), page.text_content("#play")) == ("10 / 10", "Play")
 
 
@@ -98,7 +54,7 @@ def test_pan_and_zoom(opened, network):
     assert (moved["x"] - start["x"], moved["y"] - start["y"]) == pytest.approx((50, 30), abs=1)
     whole = page.get_attribute("#stage svg", "viewBox")
     page.mouse.wheel(0, -400)
-    sync_api.expect(page.locator("#stage svg")).not_to_have_attribute("viewBox", whole)
+    page.wait_for_function("whole => svg.getAttribute('viewBox') !== whole", arg=whole)
     assert layout(page)[0]["width"] > 1.5 * start["width"]
     page.click("#fit")
     assert layout(page)[0] == pytest.approx(start, abs=0.1)
@@ -118,3 +74,95 @@ def test_names_stay_text(opened, awkward_names):
         assert squeezed(name) in shown(page)
         assert squeezed(name) in legible(page, ".node")
     assert page.locator("script").count() == 1
+
+
+TEXT_SIZE = """Math.min(
+    ...[...svg.querySelectorAll(".node.active text")].map((t) => t.getAttribute("font-size") * t.getScreenCTM().a))"""
+
+
+def is_within(page, inner, outer):
+    a, b = (page.locator(part).first.bounding_box() for part in (inner, outer))
+    ends = (("x", "width"), ("y", "height"))
+    return all(b[at] - 1 <= a[at] and a[at] + a[size] <= b[at] + b[size] + 1 for at, size in ends)
+
+
+@pytest.fixture(scope="module")
+def six_paths():
+    x = mg.Node(0.5, "x")
+    steps = [f(x * mg.Node(0.7, "rate")).named(f.name) for f in (mg.sin, mg.cos, mg.tanh, mg.exp, mg.log, mg.sqrt)]
+    return mg.draw(mg.exp(sum(step**2 for step in steps) / 9).named("L")).html()
+
+
+def test_a_long_chain_is_readable_and_the_view_follows_the_step(opened):
+    h = mg.Node(0.5, "x")
+    for k in range(100):
+        h = mg.tanh(h).named(f"h{k}")
+    page = opened(h, address="step=50")
+    for key in ["ArrowRight", "End", "Home"]:
+        page.keyboard.press(key)
+        assert page.evaluate(TEXT_SIZE) > 10
+        assert is_within(page, ".node.active", "#stage")
+    page.keyboard.press("0")
+    assert is_within(page, ".graph", "#stage")
+    page.evaluate("for (let i = 0; i < 15; i++) document.getElementById('zoom-in').click()")
+    assert page.evaluate(TEXT_SIZE) > 20
+    assert is_within(page, ".node.active", "#stage")
+
+
+@pytest.mark.parametrize("size", [DESKTOP, PHONE])
+def test_scrolling_reaches_both_ends_of_every_equation(opened, six_paths, network, size):
+    lost = """() => [...document.querySelectorAll("section")].flatMap((step) => {
+        const frame = step.getBoundingClientRect();
+        return [...step.querySelectorAll("math")].filter((math) => {
+            const box = math.getBoundingClientRect();
+            const isOut = box.left < frame.left || box.top < frame.top || box.right > frame.left + step.scrollWidth + 1;
+            return box.width && isOut;
+        }).map((math) => math.textContent);
+    })"""
+    for graph in (six_paths, network):
+        page = opened(graph, size)
+        assert page.evaluate(lost) == []
+        assert page.evaluate("document.documentElement.scrollWidth") == size[0]
+
+
+def test_keys_scroll_a_tall_step_and_pan_the_picture(opened, six_paths):
+    page = opened(six_paths, PHONE, "step=16")
+    page.keyboard.press("ArrowDown")
+    assert page.evaluate("steps[current].scrollTop") > 0
+    start = layout(page)[0]["x"]
+    page.keyboard.press("Shift+ArrowRight")
+    page.focus("#stage")
+    page.keyboard.press("ArrowRight")
+    assert layout(page)[0]["x"] == pytest.approx(start - 160, abs=1)
+    assert page.text_content("#count").startswith("16 /")
+
+
+def test_space_presses_the_button_that_has_the_focus(opened, logistic):
+    page = opened(logistic(), address="step=5")
+    page.focus("#back")
+    page.keyboard.press("Space")
+    assert (page.text_content("#count"), page.text_content("#play")) == ("4 / 10", "Play")
+
+
+def test_a_phone_gets_readable_text_and_controls_that_cover_nothing(opened, logistic):
+    page = opened(logistic(), PHONE)
+    assert page.evaluate(TEXT_SIZE) > 10
+    back, next_, zoom, stage = (page.locator(x).bounding_box() for x in ("#back", "#next", "#zoom", "#stage"))
+    assert back["y"] == next_["y"]
+    assert zoom["y"] >= stage["y"] + stage["height"]
+
+
+def test_matrix_brackets_span_the_rows_in_any_font(opened):
+    page = opened(mg.sum(mg.Node(np.eye(3), "A")))
+    page.add_style_tag(content="math { font-family: monospace }")
+    assert is_within(page, ".matrix mtable", ".matrix")
+    assert page.evaluate("parseFloat(getComputedStyle(document.querySelector('.matrix')).borderLeftWidth)") >= 1
+
+
+def test_a_right_to_left_name_keeps_its_number_on_its_right(opened):
+    page = opened(mg.Node(1.0, "שם") * -3.2, address="step=99")
+    places = page.evaluate("""() => {
+        const row = [...svg.querySelectorAll("text")].find((text) => /∂.*ש.*3.2/.test(text.textContent));
+        return [..."∂ש=−3"].map((c) => row.getExtentOfChar(row.textContent.indexOf(c)).x);
+    }""")
+    assert places == sorted(places)

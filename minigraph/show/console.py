@@ -1,0 +1,34 @@
+"""Text that `print` can write to a console with no ∂, such as one in cp1252."""
+
+import re
+import sys
+import unicodedata
+
+from .typeset import ACCENTS, GREEK, RAISED
+
+SPELLINGS = {
+    **{letter: name for name, letter in GREEK.items()},
+    **{mark: f"_{name}" for name, mark in ACCENTS.items()},
+    **{"∂": "d", "−": "-", "·": "*", "×": "*", "⊙": "*", "√": "sqrt", "Σ": "sum", "∞": "inf", "‖": "||", "′": "'"},
+    **{"≤": "<=", "≥": ">=", "≠": "!=", "∧": "and", "∨": "or", "¬": "not ", "ᵀ": "^T", "⚠": "!", "\u200e": ""},
+}
+POWER = re.compile(f"[{''.join(RAISED.values())}]+")
+
+
+def for_console(text: str) -> str:
+    """The text itself if standard output can take it. Otherwise the signs that it lacks are spelled out."""
+    encoding = getattr(sys.stdout, "encoding", None) or "utf-8"
+
+    def fits(piece: str) -> bool:
+        return piece.encode(encoding, "replace").decode(encoding) == piece
+
+    def spelled(character: str) -> str:
+        if fits(character):
+            return character
+        plain = "".join(SPELLINGS.get(c, c) for c in SPELLINGS.get(character, unicodedata.normalize("NFKD", character)))
+        return plain if fits(plain) else ascii(character)[1:-1]
+
+    if fits(text):
+        return text
+    text = POWER.sub(lambda power: power[0] if fits(power[0]) else "^" + unicodedata.normalize("NFKD", power[0]), text)
+    return "".join(map(spelled, re.sub(r"ᵀ(?=\w)", "ᵀ ", text)))
