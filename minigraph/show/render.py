@@ -41,9 +41,9 @@ def rendered(digraph: graphviz.Digraph, layout: graphviz.Digraph, format: str) -
         return _run(graph.string(), "nop2", format)
 
 
-def svg(digraph: graphviz.Digraph, layout: graphviz.Digraph) -> str:
+def svg(digraph: graphviz.Digraph, layout: graphviz.Digraph | None = None) -> str:
     """One `svg` element that shrinks to fit, without the node ids that Graphviz offers as tooltips."""
-    document = rendered(digraph, layout, "svg").decode()
+    document = rendered(digraph, layout or digraph, "svg").decode()
     element = re.sub(r"<!--.*?-->\n|<title>.*?</title>\n", "", document[document.index("<svg") :])
     element = re.sub(r'y="([^"]+)"([^<>]*) baseline-shift="(sub|super)" font-size="([^"]+)"', _as_script, element)
     return element.replace("<svg", '<svg style="max-width:100%;height:auto"', 1)
