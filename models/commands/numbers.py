@@ -4,11 +4,13 @@ import math
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
 from .words import quoted
 
@@ -84,13 +86,13 @@ def read_numbers(column: pd.Series, given: str | None, elsewhere: set[str], usua
     The decimal mark is the `given` one, or else the one that the column proves. Failing that, it follows from those
     proved `elsewhere` in the table and from the one that is `usual` with the file's delimiter.
     """
-    texts = column.tolist()
+    texts, notes = column.tolist(), []
+    joined = "".join(texts)
     proofs = Counter([given] if given else islice(proved_marks(texts), 100))
     mark, doubtful = (proofs.most_common()[0][0], None) if proofs else _unproved_mark(texts, elsewhere, usual)
-    values = pd.Series([value(text, mark) for text in texts], column.index, float, column.name)
+    values = pd.Series(_values(texts, joined, mark), column.index, float, column.name)
     others = column[~np.isfinite(values)]
     strays = others[~others.isin(list(filter(is_missing, others.unique())))]
-    joined, notes = "".join(texts), []
     if "%" in joined:
         notes.append(f"Read {column.name!r} in percent, so that 5% is 5.")
     if "(" in joined:
@@ -104,8 +106,15 @@ def read_numbers(column: pd.Series, given: str | None, elsewhere: set[str], usua
         advice = "Name the decimal mark with --decimal . or --decimal ,"
         problem = _cell(column[column == doubtful], f"may have a decimal mark or a mark between thousands. {advice}")
     else:
-        problem = _mixed_units(column[values.abs() > 0]) if re.search(f"[%{CURRENCIES}]", joined) else None
+        problem = _mixed_units(column[values.abs() > 0]) if any(sign in joined for sign in "%" + CURRENCIES) else None
     return Numbers(values.where(np.isfinite(values)), problem, notes)
+
+
+def _values(texts: list[str], joined: str, mark: str) -> ArrayLike:
+    if mark == "." and "_" not in joined:
+        with suppress(ValueError):  # most columns are as a program wrote them, and need no more than this
+            return np.fromiter(map(float, texts), float)
+    return np.array([value(text, mark) for text in texts])
 
 
 def _unproved_mark(texts: list[str], elsewhere: set[str], usual: str) -> tuple[str, str | None]:

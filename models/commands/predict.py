@@ -3,7 +3,6 @@
 import csv
 import re
 import sys
-from collections.abc import Iterator
 from pathlib import Path
 from types import SimpleNamespace
 from typing import Annotated, TextIO
@@ -16,7 +15,6 @@ from .. import LogisticRegression
 from ..summary import printable
 from .categories import Spellings, category_cells, in_order, match_categories
 from .files import check_outputs, replacing
-from .header import Row
 from .margins import without_headings
 from .saved import Saved, load_model
 from .sheets import Format
@@ -117,19 +115,20 @@ def _predictions(saved: Saved, X: pd.DataFrame) -> pd.DataFrame:
 
 
 def _write(table: Table, added: pd.DataFrame, file: TextIO) -> None:
-    # csv quotes a carriage return only if lines end in one, so they do, until they are written.
-    lines = SimpleNamespace(write=lambda line: file.write(line[:-2] + "\n"))
-    rows = ([f"'{text}" if FORMULA.match(text) else text for text in row] for row in _joined(table, added))
-    csv.writer(lines).writerows(([*map(printable, row)] for row in rows) if file.isatty() else rows)
-
-
-def _joined(table: Table, added: pd.DataFrame) -> Iterator[Row]:
-    """The header and each row, with the added cells. A column with neither name nor text is left out."""
+    """A column with neither a name nor any text is left out."""
     kept = [k for k, name in enumerate(table.names) if name or table.filled[:, k].any()]
-    yield [*(table.names[k] for k in kept), *added]
+    # csv quotes a carriage return only if lines end in one, so they do, until they are written.
+    writer = csv.writer(SimpleNamespace(write=lambda line: file.write(line[:-2] + "\n")))
+    writer.writerow(_as_text([*(table.names[k] for k in kept), *added], file))
     for start in range(0, len(added), WRITTEN_ROWS):
         part = added.iloc[start : start + WRITTEN_ROWS]
         rows = part.index.to_numpy() - table.first
-        cells = table.cells[rows[0] : rows[-1] + 1].astype(object)[np.ix_(rows - rows[0], kept)]
-        for written, new in zip(cells.tolist(), part.astype(object).where(part.notna(), "").to_numpy(), strict=True):
-            yield [*written, *map(str, new)]
+        written = table.cells[rows[0] : rows[-1] + 1].astype(object)[np.ix_(rows - rows[0], kept)].T.tolist()
+        new = [["" if pd.isna(x) else str(x) for x in column.tolist()] for _, column in part.items()]
+        writer.writerows(zip(*(_as_text(texts, file) for texts in written + new), strict=True))
+
+
+def _as_text(texts: list[str], file: TextIO) -> list[str]:
+    """With an apostrophe before each cell that a spreadsheet would take for a formula."""
+    texts = ["'" + text if text[:1] in " =@+-\t\r" and FORMULA.match(text) else text for text in texts]
+    return list(map(printable, texts)) if file.isatty() else texts

@@ -64,9 +64,9 @@ class Table:
 
     def text(self, position: int) -> pd.Series:
         """The column by row number, stripped, and without the cells that are empty or named in --missing."""
-        texts = list(map(str.strip, self.cells[:, position].astype(object)[self.rows]))
-        cells = pd.Series(texts, self.rows + self.first, object, self.names[position])
-        cells = cells[self.filled[self.rows, position]]
+        rows = self.rows[self.filled[self.rows, position]]
+        texts = np.fromiter(map(str.strip, self.cells[:, position].astype(object)[rows]), object)
+        cells = pd.Series(texts, rows + self.first, object, self.names[position])
         return cells[~cells.isin(list(filter(self._is_named_missing, cells.unique())))] if self.given.missing else cells
 
     def is_numeric(self, position: int) -> bool:
