@@ -4,38 +4,31 @@ from importlib import import_module
 from pkgutil import extend_path
 from typing import TYPE_CHECKING, Any
 
-from .core.arrays import broadcast_to, concatenate, cumsum, matmul, max, min, reshape, sum, transpose
-from .core.composites import clip, logsumexp, mean, norm, outer, prod, softmax, stack, std, var
-from .core.elementwise import (
+from .core import Elementwise, Node, Op, add, constant, div, exp, log, mul, neg, power, sigmoid, sub
+from .ops.elementwise import (
     abs,
-    add,
     cos,
-    div,
-    exp,
     expm1,
-    log,
     log1p,
     logaddexp,
     maximum,
     minimum,
-    mul,
-    neg,
-    power,
     relu,
-    sigmoid,
     sin,
     softplus,
     sqrt,
     square,
-    sub,
     tanh,
     where,
 )
-from .core.faults import NotFiniteWarning
-from .core.kinds import Composite, Elementwise
-from .core.node import Node, constant
-from .core.transforms import grad, hessian, jacobian, value_and_grad
+from .ops.exponentials import logsumexp, softmax
+from .ops.kinds import Composite, MultiOp
+from .ops.products import matmul, outer
+from .ops.reductions import clip, cumsum, max, mean, min, norm, prod, std, sum, var
+from .ops.shapes import broadcast_to, concatenate, reshape, stack, transpose
+from .stable.faults import NotFiniteWarning
 from .taylor import taylor
+from .transforms import elementwise_grad, flatten, grad, hessian, hvp, jacobian, jvp, value_and_grad, vjp
 
 if TYPE_CHECKING:
     from .check import gradcheck
@@ -72,11 +65,11 @@ def __dir__() -> list[str]:
 
 # fmt: off
 __all__ = [
-    "Composite", "Elementwise", "Node", "NotFiniteWarning", "abs", "add", "broadcast_to", "clip", "compile",
-    "concatenate", "constant", "cos", "cumsum", "div", "draw", "exp", "explain", "expm1", "grad", "gradcheck",
-    "hessian", "jacobian", "log", "log1p", "logaddexp", "logsumexp", "matmul", "max", "maximize", "maximum", "mean",
-    "min", "minimize", "minimum", "mul", "neg", "norm", "outer", "power", "prod", "relu", "reshape", "sigmoid",
-    "sin", "softmax", "softplus", "sqrt", "square", "stack", "std", "sub", "sum", "tanh", "taylor", "transpose",
-    "value_and_grad", "var", "where",
+    "Composite", "Elementwise", "MultiOp", "Node", "NotFiniteWarning", "Op", "abs", "add", "broadcast_to", "clip",
+    "compile", "concatenate", "constant", "cos", "cumsum", "div", "draw", "elementwise_grad", "exp", "explain",
+    "expm1", "flatten", "grad", "gradcheck", "hessian", "hvp", "jacobian", "jvp", "log", "log1p", "logaddexp",
+    "logsumexp", "matmul", "max", "maximize", "maximum", "mean", "min", "minimize", "minimum", "mul", "neg", "norm",
+    "outer", "power", "prod", "relu", "reshape", "sigmoid", "sin", "softmax", "softplus", "sqrt", "square", "stack",
+    "std", "sub", "sum", "tanh", "taylor", "transpose", "value_and_grad", "var", "vjp", "where",
 ]
 # fmt: on

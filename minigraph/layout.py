@@ -10,9 +10,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .core import tree
+from . import tree
 from .core.node import Node
-from .core.values import Shape, numeric
+from .ops import Shape, numeric
 
 Array = NDArray[Any]
 

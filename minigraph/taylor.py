@@ -13,12 +13,13 @@ from typing import Any
 
 import numpy as np
 
-from .core import arrays, faults
-from .core import elementwise as ew
-from .core.kinds import Elementwise, Linear, Reduction, reduced_shape
-from .core.node import Node, as_computed, as_node, walk
+from . import ops
+from .core.backprop import as_computed, walk
+from .core.node import Node
+from .ops import Elementwise, Reduction, as_node, reduced_shape
+from .ops.inplace import revisiting
+from .stable import faults
 
-COMPARISONS = (ew.less, ew.less_equal, ew.greater, ew.greater_equal, ew.equal, ew.not_equal)
 KINK_SHOWS_AT = 2  # a kink has a slope by convention, but its second derivative is NaN
 
 
@@ -35,7 +36,7 @@ def taylor(f: Callable[[Any], Any], at: float, order: int) -> "np.polynomial.Pol
     result = as_node(result)
     if result.size != 1:
         raise ValueError(f"taylor needs a function that returns a single number, but it returned shape {result.shape}.")
-    with np.errstate(all="ignore"):
+    with np.errstate(all="ignore"), revisiting():
         series, rounding = _Expansion(x, max(order, KINK_SHOWS_AT)).of(result)
     # A coefficient that should be zero is all rounding, which is harmless while it is small beside the others.
     harmless = np.maximum(1e-3 * abs(series), 1e-6 * np.maximum.accumulate(abs(series)).clip(min=1))
@@ -108,19 +109,26 @@ class _Expansion:
     def _term(self, root: Node) -> _Term:
         for node in walk([root], lambda node: () if node in self.terms else as_computed(node)):
             if node not in self.terms:
-                self.terms[node] = self.terms[node.twin] if node.twin is not None else self._shared(node)
+                self.terms[node] = self._new_term(node)
         return self.terms[root]
+
+    def _new_term(self, node: Node) -> _Term:
+        if node.equivalent is not None:
+            return self.terms[node.equivalent]
+        if node.op in (ops.softmax_op, ops.log_softmax_op, ops.logsumexp_op):
+            return self._term(_from_the_peak(node, self.terms[node.inputs[0]].node))
+        return self._shared(node)
 
     def _shared(self, node: Node) -> _Term:
         """The one term for all the nodes that spell the same formula."""
         op, inputs = node.op, [self.terms[source] for source in node.inputs]
         value = np.asarray(node.value, float)
-        if op is None or not any(term.moves and op.has_slope_in(i) for i, term in enumerate(inputs)):
+        if op is None or not any(term.moves and op.rules[i] for i, term in enumerate(inputs)):
             return self.shared.setdefault((value.shape, value.tobytes()), _Term(node, value[None]))
         # Without this, the partials of σ(−x) would never come round again.
-        if op is ew.neg and inputs[0].node.op is ew.neg:
+        if op is ops.neg and inputs[0].node.op is ops.neg:
             return inputs[0].inputs[0]
-        key = op, repr(node.params), *inputs
+        key = op, repr(node.options), *inputs
         if key not in self.shared:
             series = np.zeros((self.order + 1, *value.shape))
             series[0] = value
@@ -144,10 +152,19 @@ class _Expansion:
         return ValueError(f"The function has no Taylor series at {self.at:g}: {cause}.")
 
 
+def _from_the_peak(node: Node, x: Node) -> Node:
+    """A softmax or its kin in simpler ops. Measured from the largest entry as it moves, the least cancels."""
+    axis = node.options["axis"]
+    is_peak = x.value == x.value.max(axis, keepdims=True)
+    peak = ops.sum(x * (is_peak / is_peak.sum(axis, keepdims=True)), axis, keepdims=True)
+    result: Node = node.op.forward(x - peak, **node.options)
+    return result + peak.reshape(node.shape) if node.op is ops.logsumexp_op else result
+
+
 def _comparisons(result: Node) -> Iterator[Node]:
     """Those that the user wrote. The engine's own feed `keep`, and guard against NaN without changing a value."""
-    for node in walk([result], lambda node: node.inputs[:1] if node.op is ew.keep else node.inputs):
-        if node.op in COMPARISONS and not all(source.is_constant for source in node.inputs):
+    for node in walk([result], lambda node: node.inputs[:1] if node.op is ops.masked else node.inputs):
+        if node.op in ops.COMPARISONS and not all(ops.is_constant(source) for source in node.inputs):
             yield node
 
 
@@ -155,39 +172,44 @@ def _partials(term: _Term) -> Iterator[tuple[int, Node]]:
     """∂node/∂input as a formula, for each input that moves. Linear ops and products of matrices need none."""
     out, inputs = term.node, [source.node for source in term.inputs]
     op = out.op
-    if isinstance(op, Reduction) and op.partial:
-        kept = arrays.reshape(out, reduced_shape(inputs[0].shape, out.params["axis"], keepdims=True))
-        yield 0, op.partial(kept, inputs[0], out.params["axis"])
+    if isinstance(op, Reduction):
+        kept = ops.reshape(out, reduced_shape(inputs[0].shape, out.options["axis"], keepdims=True))
+        yield 0, op.partial(kept, inputs[0], out.options["axis"])
     elif isinstance(op, Elementwise):
         for i, rule in enumerate(_rules(term, op)):
             if rule and term.inputs[i].moves:
                 yield i, as_node(rule(out, *inputs))
+    elif not (op.facts.get("linear") or op in (ops.matmul, ops.excess_op)):
+        name = op.name.partition(".")[0]
+        raise TypeError(f"taylor has no rule for {name}. For its first few derivatives, nest grad.")
 
 
 def _rules(term: _Term, op: Elementwise) -> Any:
     """The op's partials, respelled where each would otherwise call for a new formula at every order."""
-    if op is ew.div:
-        return op.partials[0], lambda out, a, b: ew.times(-out, ew.div.plain(1.0, b))
-    if op is ew.power:
+    if op is ops.div:
+        return op.rules[0], lambda out, a, b: ops.times(-out, ops.plain(ops.div, 1.0, b))
+    if op in (ops.power, ops.any_power):
         exponent = term.inputs[1]
         if exponent.moves or np.any((exponent.series % 1 != 0) | (exponent.series < 0)):
-            return lambda out, a, b: ew.times(ew.times(b, out), ew.div.plain(1.0, a)), op.partials[1]
-    return op.partials
+            return lambda out, a, b: ops.times(ops.times(b, out), ops.plain(ops.div, 1.0, a)), op.rules[1]
+    return op.rules
 
 
 def _coefficient(term: _Term, k: int) -> Any:
-    op, params, inputs = term.node.op, term.node.params, term.inputs
+    op, params, inputs = term.node.op, term.node.options, term.inputs
     assert op is not None
-    if op is arrays.matmul:
+    if op is ops.matmul:
         a, b = (source.series for source in inputs)
         return sum(a[j] @ b[k - j] for j in range(max(0, k + 1 - len(b)), min(k + 1, len(a))))
-    if not term.partials:  # a linear op maps each power on its own
-        keys = inputs[1:] if isinstance(op, Linear) and op.keyed else []
-        rows = [x.series[k] if x.moves else np.zeros(x.node.shape) for x in inputs[: len(inputs) - len(keys)]]
-        return op.compute([*rows, *(key.series[0] for key in keys)], params)
+    if not term.partials:  # a linear op maps each power on its own. An input with no rule is an index
+        rows = [
+            x.series[0] if not rule else x.series[k] if x.moves else np.zeros(x.node.shape)
+            for x, rule in zip(inputs, op.rules, strict=False)
+        ]
+        return (ops.sum_op if op is ops.excess_op else op).evaluate(rows, params)
     total: Any = 0.0
     for i, partial in term.partials.items():
         p = partial.series[:k]
         share = np.einsum("j,j...,j...->...", np.arange(k, k - len(p), -1) / k, inputs[i].series[k::-1][: len(p)], p)
-        total = total + (np.where(p[0] == 0, 0, share) if op.selects else share)  # type: ignore[attr-defined]
+        total = total + (np.where(p[0] == 0, 0, share) if op.facts.get("selects") else share)
     return np.sum(total, **params) if isinstance(op, Reduction) else total

@@ -10,11 +10,10 @@ from hypothesis import strategies as st
 from hypothesis.errors import Unsatisfiable
 from hypothesis.extra import numpy as hnp
 
+from . import tree
 from .check import gradcheck
-from .core import tree
-from .core.kinds import Elementwise
-from .core.values import Shape
 from .layout import Array
+from .ops import Elementwise, Shape
 
 __all__ = ["arrays", "assert_gradients", "broadcastable", "inputs_of", "shapes"]
 
@@ -96,12 +95,13 @@ def broadcastable(count: int = 2, low: float = -REACH, high: float = REACH) -> s
 
 def inputs_of(op: Elementwise) -> st.SearchStrategy[tuple[Array, ...]]:
     """Inputs for an elementwise op, from its declaration: inside its domain, off its kinks, with a finite value."""
-    low, high = op.domain or (-math.inf, math.inf)
+    low, high = op.facts.get("domain") or (-math.inf, math.inf)
     margin = MARGIN * min(1, high - low)
     first = max(low + margin, min(high, 0) - REACH), min(high - margin, max(low, 0) + REACH)
-    inputs = _broadcastable([first, *[(-REACH, REACH)] * (len(op.partials) - 1)])
+    inputs = _broadcastable([first, *[(-REACH, REACH)] * (len(op.rules) - 1)])
+    kink = op.facts.get("kink")
     return inputs.filter(
-        lambda args: np.isfinite(op(*args)).all() and (op.kink is None or np.all(abs(op.kink(*args)) >= MARGIN))
+        lambda args: np.isfinite(op(*args)).all() and (kink is None or np.all(abs(kink(*args)) >= MARGIN))
     )
 
 

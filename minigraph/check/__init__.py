@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from ..core import arrays, transforms
+from .. import ops, transforms
 from . import search
 from .problem import Function, Problem, random_weights
 from .report import Report
@@ -43,5 +43,5 @@ def checked(f: Function, x: Any, grad: Any, name: str, subject: str = "") -> Rep
 def _gradient_of(problem: Problem) -> Function:
     """The gradient of f, or of a random mix of its outputs, as a function with f's arguments."""
     weights = random_weights(len(problem.value), seed=3) if len(problem.value) > 1 else 1
-    gradient = transforms.grad(lambda arguments: arrays.sum(weights * problem.on_nodes(arguments)))
+    gradient = transforms.grad(lambda arguments: ops.sum(weights * problem.on_nodes(arguments)))
     return functools.wraps(problem.f)(lambda *args, **named: gradient(named or (args if problem.names else args[0])))

@@ -4,10 +4,10 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from ..core import tree
-from ..core.node import ACTIVE, Node, as_computed, walk
+from .. import ops, tree
+from ..core.backprop import as_computed, walk
+from ..core.node import Node
 from ..core.op import Op
-from ..core.values import BOOL
 from . import search
 from .diagnosis import patterns
 from .problem import Problem
@@ -19,7 +19,7 @@ def culprit(problem: Problem) -> list[str]:
     root = problem.on_nodes(tree.mapped(Node, problem.arguments(problem.x)))
     for op, node in _suspects(root):
         for i, source in enumerate(node.inputs):
-            if source.traits & ACTIVE and source.size and (lines := _fault(op, node, i)):
+            if source.requires_grad and op.rules[i] and source.size and (lines := _fault(op, node, i)):
                 return lines
     return ["No op's rule was found wrong. A gradient is also lost through detach(), .value and .item()."]
 
@@ -28,17 +28,17 @@ def _suspects(root: Node) -> Iterator[tuple[Op, Node]]:
     """Users' own ops first, and of an op that is used very often, an even sample."""
     uses: dict[Op, list[Node]] = {}
     for node in walk([root], as_computed):
-        if node.op is not None and node.twin is None and node.size and node.dtype != BOOL:
+        if node.op is not None and node.equivalent is None and node.size and node.dtype.kind == "f":
             uses.setdefault(node.op, []).append(node)
-    for op in sorted(uses, key=lambda op: op.built_in):
-        nodes = [node for node in uses[op] if any(source.traits & ACTIVE for source in node.inputs)]
-        yield from ((op, node) for node in nodes[:: len(nodes) // MAX_USES[op.built_in] + 1])
+    for op in sorted(uses, key=lambda op: ops.is_built_in(op)):
+        nodes = [node for node in uses[op] if any(source.requires_grad for source in node.inputs)]
+        yield from ((op, node) for node in nodes[:: len(nodes) // MAX_USES[ops.is_built_in(op)] + 1])
 
 
 def _fault(op: Op, node: Node, i: int) -> list[str]:
     inputs = [source.detach() for source in node.inputs]
     point = np.nan_to_num(inputs[i].value, nan=1, posinf=1, neginf=1)
-    alone = Problem(lambda x: op.build((*inputs[:i], x, *inputs[i + 1 :]), node.params, stable=False), point)
+    alone = Problem(lambda x: op.record((*inputs[:i], x, *inputs[i + 1 :]), node.options, rewrite=False), point)
     probes = search.probes(alone)
     if not any(probe.wrong.any() for probe in probes):
         return []

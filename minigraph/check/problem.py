@@ -7,11 +7,11 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from ..core import arrays, tree
-from ..core.node import Node, as_node, constant
-from ..core.transforms import jacobian
-from ..core.values import FLOAT32, FLOAT64, numeric
+from .. import ops, tree
+from ..core.node import Node, constant
 from ..layout import Array, Layout, Part, joined, plain, starting_point
+from ..ops import FLOAT32, FLOAT64, as_node, numeric
+from ..transforms import jacobian
 
 Function = Callable[..., Any]
 Outputs = TypeVar("Outputs", Array, Node)
@@ -74,7 +74,7 @@ class Problem:
     def on_nodes(self, arguments: Any) -> Node:
         """The outputs as one node."""
         parts = [as_node(leaf).ravel() for leaf in tree.leaves(self.call(self.f, arguments))]
-        outputs: Node = parts[0] if len(parts) == 1 else arrays.concatenate(parts)
+        outputs: Node = parts[0] if len(parts) == 1 else ops.concatenate(parts)
         return self._mixed(outputs)
 
     def arguments(self, x: Array) -> Any:

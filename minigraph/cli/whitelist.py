@@ -1,6 +1,7 @@
 """What a typed formula may contain. Only this list gives it meaning: none of it is ever run as Python."""
 
 import ast
+import contextlib
 import difflib
 import math
 import operator
@@ -10,27 +11,18 @@ from typing import Any
 
 import minigraph as mg
 
-from ..core import elementwise as ew
-from ..core.node import placeholder
+from .. import ops
+from ..ops import placeholder
 from .tokens import Parsed, Token
 
 MAX_ENTRIES = 1_000_000  # in any one array
 
-# The first kind takes operands alone. The second takes one operand, and then options such as an axis.
-OPS = """abs clip cos exp expm1 log log1p logaddexp matmul maximum minimum outer power relu sigmoid sin softplus sqrt
-square tanh where"""
-OPS_WITH_OPTIONS = "concatenate cumsum logsumexp max mean min norm prod reshape softmax stack std sum transpose var"
-WITH_OPTIONS: dict[str, Callable[..., Any]] = {name: getattr(mg, name) for name in OPS_WITH_OPTIONS.split()}
-WITH_OPTIONS |= {"Σ": mg.sum, "∑": mg.sum}
+# Every function that the op library declares, and some other ways to write them.
 FUNCTIONS: dict[str, Callable[..., Any]] = {
-    **{name: getattr(mg, name) for name in OPS.split()},
-    **WITH_OPTIONS,
-    **{"ln": mg.log, "σ": mg.sigmoid, "√": mg.sqrt, "ReLU": mg.relu, "dot": mg.Node.dot, "pow": mg.power},
-    "sign": ew.sign,  # it and step appear in derivations, so a claim may use them
-    "step": lambda x: ew.step(x, 0.0),
+    **ops.FUNCTIONS,
+    **{"Σ": mg.sum, "∑": mg.sum, "ln": mg.log, "σ": mg.sigmoid, "√": mg.sqrt, "ReLU": mg.relu, "pow": mg.power},
+    "step": lambda x: ops.step(x, 0.0),  # it appears in derivations, so a claim may use it
     "tan": lambda x: mg.sin(x) / mg.cos(x),
-    "log2": lambda x: mg.log(x) / mg.log(mg.constant(2)),
-    "log10": lambda x: mg.log(x) / mg.log(mg.constant(10)),
 }
 PAIRWISE = {"max": mg.maximum, "min": mg.minimum}  # max(0, z) compares, as in a textbook
 NUMBERS = {"e": math.e, "pi": math.pi, "π": math.pi, "inf": math.inf, "∞": math.inf, "nan": math.nan}
@@ -78,7 +70,7 @@ class _Builder:
                 stacked = self._applied(tree, lambda *parts: mg.stack(parts), [self.node(item) for item in items])
                 return stacked.detach() if all(x.op is None and not x.name for x in stacked.inputs) else stacked
             case ast.Attribute(value, identifier) if self.parsed.name(identifier).text == "T":
-                return self.node(value).T
+                return self._applied(tree, mg.transpose, [self.node(value)])
             case ast.Subscript(value, key):
                 index = self._index(key)
                 return self._applied(key, lambda x: x[index], [self.node(value)])
@@ -109,11 +101,25 @@ class _Builder:
         function = FUNCTIONS[name]
         if name in PAIRWISE and len(args) > 1 and not options:
             return self._applied(tree, lambda *xs: reduce(PAIRWISE[name], xs), list(map(self.node, args)))
-        operands = args[:1] if name in WITH_OPTIONS else args
-        rest = [self._option(arg) for arg in args[len(operands) :]]
+        rest = [self._argument(arg) for arg in args[1:]]
         if name in ("stack", "concatenate") and args and isinstance(args[0], ast.List | ast.Tuple):
             return self._applied(tree, lambda *xs: function(xs, *rest, **options), list(map(self.node, args[0].elts)))
-        return self._applied(tree, lambda *xs: function(*xs, *rest, **options), list(map(self.node, operands)))
+
+        def call(*nodes: mg.Node) -> Any:
+            later = iter(nodes[1:])
+            return function(*nodes[:1], *(next(later) if isinstance(x, mg.Node) else x for x in rest), **options)
+
+        return self._applied(tree, call, [*map(self.node, args[:1]), *(x for x in rest if isinstance(x, mg.Node))])
+
+    def _argument(self, tree: ast.expr) -> Any:
+        """After the first, a whole number stays one, as it may be an axis or a size."""
+        if isinstance(tree, ast.Tuple | ast.Constant | ast.UnaryOp) or self._is_flag(tree):
+            with contextlib.suppress(ValueError):
+                return self._option(tree, typed=True)
+        return self.node(tree)
+
+    def _is_flag(self, tree: ast.expr) -> bool:
+        return isinstance(tree, ast.Name) and self.parsed.name(tree.id).text in ("True", "False")
 
     def _applied(self, tree: ast.expr, function: Callable[..., Any], args: Sequence[mg.Node]) -> mg.Node:
         try:
@@ -121,7 +127,9 @@ class _Builder:
                 size = function(*(placeholder(x.shape, x.dtype) for x in args)).size
                 if size > MAX_ENTRIES:
                     raise ValueError(f"An array may have {MAX_ENTRIES:,} entries, and this one would have {size:,}.")
-            result: mg.Node = function(*args)
+            result = function(*args)
+            if not isinstance(result, mg.Node):
+                raise TypeError("This function has several results, which a formula cannot use.")
         except (TypeError, ValueError, IndexError, OverflowError) as error:
             miscalled = isinstance(error, TypeError) and "argument" in str(error)  # Python's words name our internals
             raise self._error(tree, "This function takes other arguments." if miscalled else str(error)) from None
@@ -135,14 +143,14 @@ class _Builder:
                 return slice(*(part and self._option(part) for part in (lower, upper, step)))
         return node if (node := self.node(tree)).shape or node.name else self._option(tree)
 
-    def _option(self, tree: ast.expr) -> Any:
+    def _option(self, tree: ast.expr, typed: bool = False) -> Any:
         """An axis, a shape or a flag."""
         if isinstance(tree, ast.Tuple):
-            return tuple(map(self._option, tree.elts))
+            return tuple(self._option(part, typed) for part in tree.elts)
         if isinstance(tree, ast.Name) and (word := self.parsed.name(tree.id).text) in ("True", "False"):
             return word == "True"
         node = self.node(tree)
-        if node.shape or not float(node.value).is_integer():
+        if node.shape or (typed and (node.op or node.name)) or not float(node.value).is_integer():
             raise self._error(tree, "Expected a whole number.")
         return int(node.value)
 

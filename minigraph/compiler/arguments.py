@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from ..core import elementwise as ew
-from ..core.node import Node, placeholder
-from ..core.values import BOOL, FLOAT32, FLOAT64, numeric
+from .. import ops
+from ..core.node import Node
+from ..ops import BOOL, FLOAT32, FLOAT64, numeric, placeholder
 
 NODE_DTYPES = (FLOAT64, FLOAT32, BOOL)
 READ_IN_PLACE = frozenset([*NODE_DTYPES, *map(np.dtype, np.typecodes["AllInteger"])])
@@ -60,5 +60,5 @@ def _as_array(x: Any) -> Any:
 
 def stand_in(given: Any, array: Any) -> tuple[Node, Node]:
     """The placeholder for an argument, and the node that the function sees. Integers are converted as they are read."""
-    source = placeholder(array.shape, array.dtype, typed=type(given) not in (float, int))
-    return source, source if array.dtype in NODE_DTYPES else ew.cast(source, FLOAT64)
+    source = placeholder(array.shape, array.dtype, weak=type(given) in (float, int))
+    return source, source if array.dtype in NODE_DTYPES else ops.cast(source, FLOAT64)

@@ -12,11 +12,11 @@ from typing import Any
 
 import numpy as np
 
-from ..core import arrays
-from ..core.kinds import Reduction
-from ..core.node import Node, walk
+from .. import ops
+from ..core.backprop import walk
+from ..core.node import Node
 from ..core.op import Op
-from ..core.values import Shape
+from ..ops import Shape
 from .rows import Split, split
 
 Layout = tuple[int | None, ...]  # the strides that a kernel is built for, and None for those that it looks up
@@ -63,7 +63,7 @@ class Step:
     inputs: tuple[int, ...]
     params: dict[str, Any]
     value: Value
-    merge: Reduction | None
+    merge: Op | None
     name: str  # of the op that the user wrote
 
     def block_params(self, rows: int) -> dict[str, Any]:
@@ -118,7 +118,7 @@ def planned(arguments: Sequence[Node], outputs: Sequence[Node], remote: Mapping[
     slot = {node: k for k, node in enumerate(dict.fromkeys([*arguments, *leaves, *(n for n in order if n in kept)]))}
     return Plan(
         rows,
-        [np.asarray(node.value) if node.is_constant else None for node in slot][len(arguments) :],
+        [np.asarray(node.value) if ops.is_constant(node) else None for node in slot][len(arguments) :],
         [(stage, [slot[x] for x in read], [slot[x] for x in results]) for stage, read, results in reversed(stages)],
         [slot[node] for node in outputs],
     )
@@ -131,7 +131,7 @@ def _schedule(order: list[Node], cut: dict[Node, int], rows: int) -> tuple[dict[
     for node in order:
         candidates = sorted((i for i, x in enumerate(node.inputs) if x in cut), key=lambda i: -node.inputs[i].size)
         found = next(filter(None, (split(node, i, cut[node.inputs[i]]) for i in candidates)), None)
-        if not candidates and node.op is arrays.broadcast_op and rows >= FEWEST_ROWS:
+        if not candidates and node.op is ops.broadcast_op and rows >= FEWEST_ROWS:
             found = _broadcast_over_rows(node, rows)
         if found:
             splits[node] = found
@@ -158,7 +158,7 @@ def _stage(
     results: list[Node], time: int, splits: Mapping[Node, Split], times: Mapping[Node, int]
 ) -> tuple[Stage, list[Node]]:
     # A later stage looks for the entry that equals the maximum, and recomputing it could change its last bit.
-    stored = {x.inputs[0] for x, how in splits.items() if how.merge in (arrays.max, arrays.min) and times[x] < time}
+    stored = {x.inputs[0] for x, how in splits.items() if how.merge in (ops.max_op, ops.min_op) and times[x] < time}
 
     def is_local(node: Node, i: int) -> bool:
         x = node.inputs[i]
@@ -183,7 +183,7 @@ def _stage(
             Step(
                 node.op,
                 tuple(inputs),
-                node.params,
+                node.options,
                 value,
                 how.merge,
                 node.name or AS_TYPED.get(node.op.name, node.op.name),
@@ -193,6 +193,6 @@ def _stage(
     constants = {
         k: np.asarray(x.value)
         for k, x in enumerate(sources)
-        if x.is_constant and specs[k].axis is None and x.size <= LARGEST_KNOWN_CONSTANT
+        if ops.is_constant(x) and specs[k].axis is None and x.size <= LARGEST_KNOWN_CONSTANT
     }
     return Stage(specs, constants, steps, [position[node] for node in results], bool(time % 2)), sources

@@ -2,12 +2,13 @@
 
 import math
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
-from ..core import arrays
-from ..core.kinds import Elementwise, Reduction
+from .. import ops
 from ..core.node import Node
+from ..ops import Elementwise
 
 
 @dataclass(frozen=True)
@@ -16,30 +17,30 @@ class Split:
 
     inputs: tuple[int | None, ...]  # the axis along which each input is cut; None if it is needed whole
     axis: int | None = None  # the axis along which the blocks of the result line up...
-    merge: Reduction | None = None  # ...or else the reduction that merges them
+    merge: Any = None  # ...or else the reduction that merges them
 
 
 def split(node: Node, i: int, axis: int) -> Split | None:
     """How `node` splits if its input `i` is cut along `axis`, or None if it does not."""
     op, x = node.op, node.inputs[i]
-    if isinstance(op, Elementwise) or op is arrays.broadcast_op:
+    if isinstance(op, Elementwise) or op is ops.broadcast_op:
         return _aligned(node, axis - x.ndim, x.shape[axis])
-    if isinstance(op, Reduction):
-        reduced = node.params["axis"]
+    if op.facts.get("reduces"):
+        reduced = node.options["axis"]
         if axis in reduced:
             return Split((axis,), merge=op)
-        return Split((axis,), axis if node.params["keepdims"] else axis - sum(k < axis for k in reduced))
-    if op is arrays.matmul:
+        return Split((axis,), axis if node.options["keepdims"] else axis - sum(k < axis for k in reduced))
+    if op is ops.matmul:
         return _product(node, i, axis)
-    if op is arrays.transpose_op:
-        return Split((axis,), node.params["axes"].index(axis))
-    if op is arrays.reshape_op:
+    if op is ops.transpose_op:
+        return Split((axis,), node.options["axes"].index(axis))
+    if op is ops.reshape_op:
         before = math.prod(x.shape[:axis])
         same = (k for k, n in enumerate(node.shape) if n == x.shape[axis] and math.prod(node.shape[:k]) == before)
         return next((Split((axis,), k) for k in same), None)
-    if op in (arrays.concatenate_op, arrays.cumsum_op) and axis != node.params["axis"]:
+    if op in (ops.concatenate_op, ops.cumsum_op) and axis != node.options["axis"]:
         return Split((axis,) * len(node.inputs), axis)
-    if op in (arrays.index_op, arrays.scatter_op):
+    if op in (ops.index_op, ops.scatter_op):
         return _indexing(node, i, axis)
     return None
 
@@ -54,7 +55,7 @@ def _product(node: Node, i: int, axis: int) -> Split | None:
     a, b = node.inputs
     inner = (a.ndim - 1, max(b.ndim - 2, 0))
     if axis == inner[i]:
-        return Split(inner, merge=arrays.sum)
+        return Split(inner, merge=ops.sum_op)
     if i == 0 and axis == a.ndim - 2:
         return Split((axis, None), node.ndim - 1 - (b.ndim > 1))
     if i == 1 and axis == b.ndim - 1:
@@ -65,11 +66,11 @@ def _product(node: Node, i: int, axis: int) -> Split | None:
 
 
 def _indexing(node: Node, i: int, axis: int) -> Split | None:
-    key, x, whole_keys = node.params["key"], node.inputs[0], (None,) * (len(node.inputs) - 1)
-    picking = node.op is arrays.index_op
-    if key[:1] == (arrays.ARRAY,) and len(key) == 1 and axis < node.inputs[1].ndim and (i == 1 or not picking):
+    key, x, whole_keys = node.options["key"], node.inputs[0], (None,) * (len(node.inputs) - 1)
+    picking = node.op is ops.index_op
+    if key[:1] == (ops.ARRAY,) and len(key) == 1 and axis < node.inputs[1].ndim and (i == 1 or not picking):
         # A lookup such as w[group], and its transpose.
-        return Split((None, axis), axis) if picking else Split((axis, axis), merge=arrays.sum)
+        return Split((None, axis), axis) if picking else Split((axis, axis), merge=ops.sum_op)
     if i != 0:
         return None
     # An axis that the key leaves alone is the one that grows in the result when it grows in the array.
@@ -78,7 +79,7 @@ def _indexing(node: Node, i: int, axis: int) -> Split | None:
     for k in range(source.ndim):
         if parts[k] == slice(None):
             grown = (*source.shape[:k], source.shape[k] + 1, *source.shape[k + 1 :])
-            result = arrays.index_op.shape([grown, *(x.shape for x in node.inputs[1:])], key=key)
+            result = ops.index_op.facts["shape"](*[grown, *(x.shape for x in node.inputs[1:])], key=key)
             (j,) = np.flatnonzero(np.not_equal(result, picked.shape)).tolist()
             if axis == (k if picking else j):
                 return Split((axis, *whole_keys), j if picking else k)

@@ -9,43 +9,59 @@ from typing import Any
 
 import numpy as np
 
-from ..core import arrays
-from ..core import elementwise as ew
-from ..core.kinds import Composite, Elementwise
-from ..core.node import NO_PARAMS, TRACED, TYPED, Node, as_computed, make, walk
-from ..core.op import Op, samples
-from ..core.values import BOOL, FLOAT64, Unknown, frozen
+from .. import ops
+from ..core.backprop import as_computed, walk
+from ..core.node import Node, make
+from ..core.op import Op
+from ..ops import BOOL, FLOAT64, Composite, Elementwise
+from ..ops.tracing import Traced, is_weak, sample_type
 from .rewrites import HOPEFUL, SAFE
 
-LOGICAL = (ew.logical_and, ew.logical_or, ew.logical_not, ew.kept)
+LOGICAL = (ops.logical_and, ops.logical_or, ops.logical_not, ops.logical_xor)
 ON_BOOLS: dict[Op, Op] = {
-    ew.add: ew.logical_or,
-    ew.maximum: ew.logical_or,
-    ew.mul: ew.logical_and,
-    ew.times: ew.logical_and,
+    ops.add: ops.logical_or,
+    ops.maximum: ops.logical_or,
+    ops.mul: ops.logical_and,
+    ops.times: ops.logical_and,
 }
 # The position of the input that is a condition and not a number.
-CONDITION: dict[Op, int] = {ew.where: 0, ew.keep: 1, ew.kinked: 1}
+CONDITION: dict[Op, int] = {ops.where: 0, ops.masked: 1, ops.kink_at: 1}
 
 
-def simplified(outputs: Sequence[Node], hopeful: bool, must_split: bool) -> list[Node]:
+def simplified(
+    outputs: Sequence[Node], hopeful: bool, must_split: bool, within: Any = None, given: Any = None
+) -> list[Node]:
     order = walk(outputs, as_computed)
     careful = _where_nan_could_hide(order, outputs) if hopeful else set(order)
-    graph, new = Graph(must_split), dict[Node, Node]()
+    graph, new = within or Graph(must_split), given or dict[Node, Node]()
     for node in order:
         graph.hopeful = node not in careful
-        if node.is_constant:
+        if node in new:
+            continue
+        if ops.is_constant(node):
             new[node] = graph.constant(node.value)
-        elif node.twin is not None:
-            new[node] = graph.cast(new[node.twin], node.dtype)
+        elif node.equivalent is not None:
+            new[node] = graph.cast(new[node.equivalent], node.dtype)
             if isinstance(node.op, Composite):
                 _name_steps(node, new)
         elif node.op is None:
             new[node] = node
+        elif node.op is ops.weighted and graph.hopeful:
+            new[node] = graph.typed(make(ops.times, node.inputs, {}, node._value, False), [new[x] for x in node.inputs])
+        elif node.op not in SAFE and (expand := ops.expansion_of(node.op)) and node.op is not ops.norm_op:
+            inputs = [
+                ops.placeholder(x.shape, x.dtype, is_weak(x._value)) if ops.is_traced(x) else x.detach()
+                for x in node.inputs
+            ]
+            inner = ops.as_node(expand(*inputs, **node.options))
+            made = simplified(
+                [inner], graph.hopeful, must_split, graph, dict(zip(inputs, (new[x] for x in node.inputs), strict=True))
+            )
+            new[node] = graph(ops.broadcast_op, graph.cast(made[0], node.dtype), shape=node.shape)
         elif isinstance(node.op, Elementwise):
             new[node] = graph.typed(node, [new[x] for x in node.inputs])
         else:
-            new[node] = graph(node.op, *(new[x] for x in node.inputs), **node.params)
+            new[node] = graph(node.op, *(new[x] for x in node.inputs), **node.options)
     return [new[node] for node in outputs]
 
 
@@ -65,12 +81,12 @@ def _where_nan_could_hide(order: list[Node], outputs: Sequence[Node]) -> set[Nod
         if node not in needed or node.op is None:
             continue
         op = node.op
-        drops_mask = op in (ew.keep, ew.kept) and node not in careful
+        drops_mask = False
         sources = node.inputs[:-1] if drops_mask else as_computed(node)
         needed.update(sources)
-        if node in careful or not op.built_in or node.dtype == BOOL or op in (ew.power, ew.kinked):
+        if node in careful or not ops.is_built_in(op) or node.dtype == BOOL or op in (ops.power, ops.kink_at):
             careful.update(sources)
-        elif op is ew.where:
+        elif op is ops.where:
             careful.add(node.inputs[0])
     return careful
 
@@ -92,23 +108,23 @@ class Graph:
 
     def _rewritten(self, op: Op, inputs: tuple[Node, ...], params: dict[str, Any]) -> Node:
         # A broadcast stays a step of its own, so that folding never fills a full-size array.
-        if op is not arrays.broadcast_op and all(x.is_constant for x in inputs):
-            return self.constant(op.compute([x.value for x in inputs], params))
-        if isinstance(op, Elementwise) and any(x.op is arrays.broadcast_op for x in inputs):
-            narrow = self(op, *(x.inputs[0] if x.op is arrays.broadcast_op else x for x in inputs))
-            return self(arrays.broadcast_op, narrow, shape=op.shape([x.shape for x in inputs]))
+        if op is not ops.broadcast_op and all(ops.is_constant(x) for x in inputs):
+            return self.constant(op.evaluate([x.value for x in inputs], params))
+        if isinstance(op, Elementwise) and any(x.op is ops.broadcast_op for x in inputs):
+            narrow = self(op, *(x.inputs[0] if x.op is ops.broadcast_op else x for x in inputs))
+            return self(ops.broadcast_op, narrow, shape=ops.declared_shape(op, [x.shape for x in inputs], {}))
         for rule in (*(HOPEFUL.get(op, ()) if self.hopeful else ()), *SAFE.get(op, ())):
             if (found := rule(self, *inputs, **params)) is not None:
-                return self(arrays.broadcast_op, found, shape=op.shape([x.shape for x in inputs], **params))
+                return self(ops.broadcast_op, found, shape=ops.declared_shape(op, [x.shape for x in inputs], params))
         return self.verbatim(op, *inputs, **params)
 
     def verbatim(self, op: Op, *inputs: Node, **params: Any) -> Node:
-        if op is arrays.broadcast_op and inputs[0].shape == params["shape"]:
+        if op is ops.broadcast_op and inputs[0].shape == params["shape"]:
             return inputs[0]
         key = (op, *map(id, inputs), repr(params))
         if key not in self.built:
-            unknown = Unknown(op.shape([x.shape for x in inputs], **params), op.dtype(inputs))
-            self.built[key] = make(op, inputs, params, unknown, TRACED | TYPED)
+            unknown = Traced((), FLOAT64).result_of(op, [x._value for x in inputs], params)
+            self.built[key] = make(op, inputs, params, unknown, False)
         return self.built[key]
 
     def constant(self, value: Any, dtype: Any = None) -> Node:
@@ -116,22 +132,21 @@ class Graph:
         # Comparing large arrays would cost more than merging them saves.
         key = (array.dtype, array.shape, array.tobytes() if array.size <= 4096 else id(array))
         if key not in self.built:
-            self.built[key] = make(None, (), NO_PARAMS, frozen(array), TYPED)
+            self.built[key] = make(None, (), {}, array[()], False)
         return self.built[key]
 
     def cast(self, x: Node, dtype: np.dtype[Any]) -> Node:
         if x.dtype == dtype:
             return x
-        return self(ew.not_equal, x, self.constant(0, x.dtype)) if dtype == BOOL else self(ew.CASTS[dtype], x)
+        return self(ops.not_equal, x, self.constant(0, x.dtype)) if dtype == BOOL else self(ops.CASTS[dtype], x)
 
     def typed(self, node: Node, inputs: list[Node]) -> Node:
         """An elementwise node with NumPy's promotion spelled out, so that no executor needs to know it."""
-        op = node.op
-        assert op is not None
-        if op in ew.CASTS.values():
+        op = ops.power if node.op is ops.any_power else node.op
+        if op in ops.CASTS.values():
             return self.cast(inputs[0], node.dtype)
         numbers = [x for i, x in enumerate(node.inputs) if CONDITION.get(op) != i]
-        common = BOOL if op in LOGICAL else np.result_type(*samples(numbers))
+        common = BOOL if op in LOGICAL else np.result_type(*(sample_type(x._value)(1) for x in numbers))
         if common == BOOL and op in ON_BOOLS:
             op = ON_BOOLS[op]
         elif common == BOOL and op not in LOGICAL:

@@ -7,8 +7,13 @@ from typing import Any
 
 import numpy as np
 
-from ..core import faults, tree
-from ..core.node import ACTIVE, Node, as_computed, as_node, walk
+from .. import ops, tree
+from ..core.backprop import as_computed, walk
+from ..core.node import Node
+from ..ops import as_node
+from ..stable import faults
+from ..stable.masks import Unmasked
+from ..transforms.call import TRACED_SEED
 from .arguments import is_static, on_dask, stand_in
 from .executors.choice import Choice
 from .executors.runner import Runner
@@ -30,14 +35,19 @@ class Trace:
             return node
 
         args, options = tree.mapped(traced, (args, options))
-        result = f(*args, **options)
+        token = TRACED_SEED.set(Unmasked)
+        try:
+            result = f(*args, **options)
+        finally:
+            TRACED_SEED.reset(token)
+        self.traced = args, options
         self.outputs = [as_node(x) for x in tree.leaves(result) if not is_static(x)]
         is_flat = type(result) is tuple and all(isinstance(x, Node) for x in result)
         self.assemble = tuple if is_flat else _assembler(result, iter(range(len(self.outputs))))
         graph = walk(self.outputs, as_computed)
-        self.has_gradients = any(node.traits & ACTIVE for node in graph)
+        self.has_gradients = any(node.requires_grad for node in graph)
         first = min((node.serial for node in self.placeholders), default=np.inf)
-        is_closed = all(node.is_constant or (node.serial >= first and not node.is_variable) for node in graph)
+        is_closed = all(ops.is_constant(node) or (node.serial >= first and not ops.is_variable(node)) for node in graph)
         self.lazy = [node for node, x in zip(self.placeholders, data, strict=True) if on_dask(x)]
         self.runner: Runner | None = self.hopeful if is_closed else None
         if self.runner and self.runner.is_lazy:  # a NaN could not be seen in time
@@ -52,7 +62,11 @@ class Trace:
         return self._runner(hopeful=False)
 
     def _runner(self, hopeful: bool) -> Runner:
-        outputs = simplified(self.outputs, hopeful, must_split=bool(self.lazy))
+        args, options = self.traced
+        given = (
+            self.outputs if hopeful else [as_node(x) for x in tree.leaves(self.f(*args, **options)) if not is_static(x)]
+        )
+        outputs = simplified(given, hopeful, must_split=bool(self.lazy))
         if not self.lazy:
             return Runner(planned(self.placeholders, outputs, {}), self.wanted)
         from .executors.cluster import OnDask  # Dask is an extra

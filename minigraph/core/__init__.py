@@ -1,7 +1,9 @@
-"""The engine. Read it in this order: node, op, kinds, elementwise, backprop, transforms; then stable and forms."""
+"""Reverse-mode autodiff with NumPy alone. Read it in this order: node, op, arithmetic, backprop."""
 
-from . import node, stable  # noqa: F401  (`node` must load first, and `stable` attaches its rules to the ops)
-from .op import OPS
+from .arithmetic import Elementwise, add, div, exp, log, mul, neg, power, sigmoid, sub, sum
+from .backprop import grad
+from .node import Node, constant
+from .op import Op
 
-for _op in OPS.values():
-    _op.built_in = True
+__all__ = ["Elementwise", "Node", "Op", "constant", "grad"]
+__all__ += ["add", "div", "exp", "log", "mul", "neg", "power", "sigmoid", "sub", "sum"]

@@ -1,132 +1,103 @@
-"""The backward pass: visit each node after everything that uses it, and hand its slope on to its inputs."""
+"""The backward pass: visit each node after everything that uses it, and hand its gradient on to its inputs."""
 
-import contextlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
+from operator import attrgetter
 from typing import Any
 
 import numpy as np
 
-from . import elementwise, faults, masks, skipped
-from .node import ACTIVE, Node, as_computed, raw, walk
+from .arithmetic import Elementwise
+from .node import SPELLINGS, Node, constant, make
+
+alias = Elementwise("alias", lambda x: x, lambda out, x: 1, internal=True, sympy="a")  # with a gradient of its own
 
 
-class Slopes:
-    """The slope of one result at each node, and the mask of live entries where some are not."""
+class Cotangent:
+    """Seam: a gradient that is more than an array. It adds up by `+`, and takes the step that an op's `vjp` would."""
 
-    def __init__(self, root: Node | None = None, seed: Any = 1.0, live: Any = None, on_nodes: bool = False) -> None:
-        self.on_nodes = on_nodes  # build the slopes as graphs, to be differentiated again or compiled
-        self.at: dict[Node, Any] = {}
-        self.live: dict[Node, Any] = {}
-        if root is not None:
-            self.add(root, seed, live)
-
-    def add(self, node: Node, slope: Any, live: Any = None) -> None:
-        """Where paths meet, their slopes add up."""
-        if node in self.at:
-            slope, live = self.at[node] + slope, masks.either(self.live.pop(node, None), live)
-        self.at[node] = slope
-        if live is not None:
-            self.live[node] = live
-
-    def pulled_back(self, node: Node, i: int) -> tuple[Any, Any]:
-        """One step of the chain rule: the slope and the mask that `node` hands to its input `i`."""
-        assert node.op is not None
-        slope, live = self.at[node], self.live.get(node)
-        if self.on_nodes:
-            return node.op.pullback(i, slope, live, node, node.inputs, **node.params)  # type: ignore[no-any-return]
-        # NumPy's numbers give an infinity where Python's would raise.
-        values = [node.dtype.type(x) if type(x := raw(source)) is float else x for source in node.inputs]
-        return node.op.pullback(i, np.asarray(slope), live, node.value, values, **node.params)  # type: ignore[no-any-return]
-
-    @np.errstate(all="ignore")
-    def sweep(self, order: Sequence[Node]) -> None:
-        """Carry the slopes from the end of `order` to its start."""
-        for node in reversed(order):
-            if node.op is None or node not in self.at:
-                continue
-            if node.twin is not None:
-                self.add(node.twin, self.at[node], self.live.get(node))
-            else:
-                for i in differentiable_inputs(node):
-                    self.add(node.inputs[i], *self.pulled_back(node, i))
-
-    @np.errstate(all="ignore")
-    def quick_sweep(self, order: Sequence[Node]) -> None:
-        """The same without masks. Single numbers skip NumPy, which would take ten times as long."""
-        at = self.at
-        for node in reversed(order):
-            op: Any = node.op
-            if op is None or (slope := at.get(node)) is None:
-                continue
-            if node.twin is not None or op is elementwise.alias or op is elementwise.keep:
-                self.add(as_computed(node)[0], slope)
-            elif not op.on_floats or type(out := node.data) is not float or out != out:
-                for i in differentiable_inputs(node):
-                    self.add(node.inputs[i], self.pulled_back(node, i)[0])
-            elif len(node.inputs) == 1:
-                (a,) = node.inputs
-                at[a] = at.get(a, 0.0) + slope * float(op.shown[0](out, a.data))
-            else:
-                a, b = node.inputs
-                if a.traits & ACTIVE:
-                    at[a] = at.get(a, 0.0) + slope * op.shown[0](out, a.data, b.data)
-                if b.traits & ACTIVE:
-                    at[b] = at.get(b, 0.0) + slope * op.shown[1](out, a.data, b.data)
+    vjp: Callable[..., Any]  # with the op as its first argument, and no g
 
 
-def attempts(root: Node, seed: Any, live: Any, order: Sequence[Node]) -> Iterator[Slopes]:
-    """Masks only keep a NaN in an unused entry from spreading. So sweep without them, and again if one shows."""
-    quick, careful = Slopes(root, seed), Slopes(root, seed, live)
-    with contextlib.suppress(ArithmeticError):  # Python raises where NumPy would answer with an infinity
-        quick.quick_sweep(order)
-        yield quick
-    careful.sweep(order)
-    yield careful
+def as_computed(node: Node) -> Sequence[Node]:
+    return node.inputs if node.equivalent is None else (node.equivalent,)
 
 
-def differentiable_inputs(node: Node) -> list[int]:
-    """The positions of the inputs that take a share of the node's slope."""
-    assert node.op is not None
-    return [i for i, source in enumerate(node.inputs) if source.traits & ACTIVE and node.op.has_slope_in(i)]
+def walk(roots: Iterable[Node], follow: Callable[[Node], Iterable[Node]] = attrgetter("inputs")) -> list[Node]:
+    """Every node that the roots depend on, inputs first. It is a loop, so depth is no obstacle."""
+    found = list(dict.fromkeys(roots))
+    seen = set(found)
+    for node in found:
+        for source in follow(node):
+            if source not in seen:
+                seen.add(source)
+                found.append(source)
+    return sorted(found, key=attrgetter("serial"))
 
 
-def backward(root: Node) -> None:
-    for node, slope in _backpropagate(root, warns=True):
-        node._grad = slope
+@np.errstate(all="ignore")
+def backprop(root: Node, seed: Any, steps: Sequence[Node], on_nodes: bool = False, keep: bool = True) -> Any:
+    """The gradient at each node, given `seed` at the root. Without `keep`, the steps' own are dropped once used."""
+    cotangents = {root: seed}
+    for node in reversed(steps):
+        if node.op is None or node not in cotangents:
+            continue
+        g = cotangents[node] if keep else cotangents.pop(node)
+        for source, share in shares(node, g, on_nodes) if node.equivalent is None else [(node.equivalent, g)]:
+            cotangents[source] = cotangents[source] + share if source in cotangents else share  # paths add up
+    return cotangents
 
 
-def gradients(root: Node) -> dict[Node, Any]:
-    """The gradient at every node between a variable and `root`. It neither sets `.grad` nor warns."""
-    return {node: np.float64(x) if type(x) is float else x for node, x in _backpropagate(root, warns=False)}
+def shares(node: Node, g: Any, on_nodes: bool = False) -> list[tuple[Node, Any]]:
+    """What each input gets of g. On nodes, the same rules build the gradient as a graph."""
+    op, found = node.op, []
+    out, inputs = (node, node.inputs) if on_nodes else (node._value, [x._value for x in node.inputs])
+    if not on_nodes:  # a Python number would raise where NumPy's gives an infinity
+        inputs = [out.dtype.type(x) if type(x) in (int, float) else x for x in inputs]
+    for i, source in enumerate(node.inputs):
+        if source.requires_grad and op.rules[i]:
+            is_special = isinstance(g, Cotangent)
+            share = g.vjp(op, i, out, inputs, node.options) if is_special else op.vjp(i, g, out, inputs, node.options)
+            found.append((source, share))
+    return found
 
 
-def require_single_number(node: Node, caller: str) -> None:
-    if node.size != 1:
-        raise ValueError(
-            f"{caller} needs a single number, but {node.name or 'the result'} has shape {node.shape}. "
-            "Reduce it with sum or mean, or use jacobian."
-        )
+def backward(root: Node, upstream: Any = None) -> None:
+    seed = np.ones(root.shape)[()] if upstream is None else np.asarray(upstream)
+    for node, g in backprop(root, seed, walk([root], as_computed)).items():
+        node._grad = g
 
 
-def _backpropagate(root: Node, warns: bool) -> Iterator[tuple[Node, Any]]:
-    require_single_number(root, "backward")
-    order = walk([root], lambda node: node.inputs if node.twin is None else (*node.inputs, node.twin))
-    variables = [node for node in order if node.op is None and node.traits & ACTIVE]
-    seed = 1.0 if isinstance(root.value, float) else np.ones_like(root.value)
-    for slopes in attempts(root, seed, None, order):
-        totals = skipped.with_skipped_nodes(root, slopes, order)
-        completed = () if totals is slopes.at else (x for node, x in totals.items() if x is not slopes.at.get(node))
-        if faults.all_finite(root, variables, slopes) and not any(np.isnan(x).any() for x in completed):
-            break
-    else:
-        if warns:
-            faults.warn_unless_finite(root, variables, slopes)
-    for node in order:
-        if node.traits & ACTIVE:
-            slope = totals.get(node)
-            yield node, slope if type(slope) is type(node.data) is float else as_gradient(slope, node)
+def variable(source: Node) -> Node:
+    """A new variable at the value of `source`, which may itself depend on the variables of an outer `grad`."""
+    value = np.float64(source._value) if type(source._value) in (int, float) else source._value
+    return make(alias, (source,), {}, value, True)
 
 
-def as_gradient(slope: Any, node: Node) -> Any:
-    """The slope as users get it: in the node's dtype, theirs to change, and zero if none arrived."""
-    return np.zeros(node.shape, node.dtype)[()] if slope is None else np.array(slope, node.dtype)[()]
+def steps_between(variables: Collection[Node], result: Node) -> tuple[list[Node], list[Node]]:
+    """The steps that lead from the variables to the result, and the nodes that feed them from outside."""
+    start, outside = min((x.serial for x in variables), default=result.serial), {}
+
+    def sources(node: Node) -> Sequence[Node]:
+        if node.op is not None and node.requires_grad and node.serial > start and node not in variables:
+            return as_computed(node)
+        outside[node] = node.inputs[0] if node in variables else node
+        return ()
+
+    return [node for node in walk([result], sources) if node not in outside], list(outside.values())
+
+
+def grad(f: Callable[[Node], Node]) -> Callable[[Any], Any]:
+    """The derivative of f. Inside another `grad` it answers with a node, and that is all there is to nesting."""
+
+    def derivative(at: Any) -> Any:
+        x = variable(at if isinstance(at, Node) else constant(np.asarray(at, float)))
+        result = f(x)
+        result = result if isinstance(result, Node) else constant(result)
+        steps, outside = steps_between({x}, result)
+        is_nested = any(node.requires_grad for node in outside)
+        return backprop(result, np.ones(result.shape)[()], steps, is_nested).get(x, np.zeros(x.shape)[()])
+
+    return derivative
+
+
+SPELLINGS["backward"] = backward

@@ -1,114 +1,97 @@
-"""What all ops share: applied to plain numbers they compute, and applied to nodes they also record."""
+"""An op: applied to plain numbers it computes, and applied to nodes it also records what it did."""
 
 from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 
-from .node import DELICATE, NO_PARAMS, TRACED, TYPED, Node, as_node, holds_node, make, raw
-from .values import Shape, Unknown, frozen, numeric
+from .node import INTAKE, Node, constant, make, next_serial
 
 Rule = Callable[..., Any]
 OPS: dict[str, "Op"] = {}
+# Seam: given a new node of this op, `rewrite(node)` returns an equivalent that is better to compute, or None.
+REWRITES: dict["Op", Callable[[Node], Node | None]] = {}
+
+
+class Unknown:
+    """Seam: a value that arrives later. In place of an op's forward, its `result_of(op, values, options)` runs."""
+
+    result_of: Rule
 
 
 class Op:
-    """One declaration, read by backprop, the compiler, the pictures and the tests. Subclasses are the kinds."""
+    """A function on whole arrays, with a rule for each input, or None where it has no slope.
 
-    differentiable = True
-    delicate = False
-    built_in = False  # the package's own ops are pickled by name
-    on_floats: Rule | None = None
-    stable_form: Rule | None = None  # set by `stable`
+    `rule(g, out, *inputs, **options)` turns g, the gradient at the result `out`, into the gradient at that input.
+    A rule that is written in ops also runs on nodes, and so can be differentiated in turn.
+    The `facts` are a seam: the core only keeps them, for the layers that draw, batch and compile.
+    """
 
-    def __init__(self, name: str, forward: Rule, symbol: str | None = None) -> None:
-        self.name, self.forward, self.symbol = name, forward, symbol or name
-        OPS.setdefault(name, self)
+    def __init__(self, name: str, forward: Rule, *rules: Rule | None, symbol: str | None = None, **facts: Any) -> None:
+        self.name, self.forward, self.symbol, self.facts = name, forward, symbol or name, facts
+        self.rules: Sequence[Rule | None] = rules
+        OPS[name] = self
 
-    def __call__(self, *args: Any, **params: Any) -> Any:
-        for x in args:
-            if type(x) is Node or (type(x) is not np.ndarray and holds_node(x)):
-                return self.build(tuple(map(as_node, args)), params)
-        return self.compute(list(map(numeric, args)), params)
+    def __call__(self, *args: Any, **options: Any) -> Any:
+        operands = INTAKE["operands"](self, args)
+        return self.record(operands, options) if isinstance(operands[0], Node) else self.evaluate(operands, options)
 
-    def build(self, inputs: tuple[Node, ...], params: dict[str, Any] = NO_PARAMS, stable: bool = True) -> Node:
-        """The node for this op on these inputs, with a twin if a stable form applies."""
-        traits = DELICATE if self.delicate else 0
-        for node in inputs:
-            traits |= node.traits
-        if not self.differentiable:
-            traits &= TRACED | TYPED
-        try:
-            twin, *skipped = (stable and self.stable_form and self.stable_form(*inputs, **params)) or (None,)
-            if twin is not None:
-                data, traits = twin.data, traits | twin.traits
-            elif traits & TRACED:
-                data = Unknown(self.shape([node.shape for node in inputs], **params), self.dtype(inputs))
-            else:
-                data = frozen(self.compute([raw(node) for node in inputs], params))
-        except ValueError as error:
-            raise self.misfit(inputs, error) from None
-        node = make(self, inputs, params or NO_PARAMS, data, traits)
-        node.twin, node.skipped = twin, tuple(skipped)
+    def record(self, inputs: tuple[Node, ...], options: dict[str, Any], rewrite: bool = True) -> Node:
+        """The node for this op on these inputs."""
+        node = make(self, inputs, options, None, False)
+        for source, rule in zip(inputs, self.rules, strict=False):
+            if source.requires_grad and rule:
+                node.requires_grad = True
+        if rewrite and self in REWRITES and (equivalent := REWRITES[self](node)) is not None:
+            node.equivalent, node._value = equivalent, equivalent._value
+            node.serial = next_serial()  # it must sort after its equivalent
+        else:
+            node._value = self._value_of(inputs, options)
         return node
 
-    def plain(self, *args: Any) -> Any:
-        """Apply the op with no stable form. The stable forms themselves are written with this."""
-        return self.build(tuple(map(as_node, args)), stable=False) if any(map(holds_node, args)) else self(*args)
+    def _value_of(self, inputs: tuple[Node, ...], options: dict[str, Any]) -> Any:
+        values = [source._value for source in inputs]
+        try:
+            for value in values:
+                if isinstance(value, Unknown):
+                    return value.result_of(self, values, options)
+            out = self.evaluate(values, options)
+        except ValueError as error:
+            given = " and ".join(f"{source.name or 'an input'} of shape {source.shape}" for source in inputs)
+            error.args = (f"{self.name} cannot take {given}: {error}",)
+            raise
+        return _frozen(out, values)
 
-    @np.errstate(all="ignore")  # a stable form may yet rescue the result, and `backward` reports what remains
-    def compute(self, values: list[Any], params: dict[str, Any]) -> Any:
-        return self.forward(*values, **params)
+    @np.errstate(all="ignore")  # a NaN may yet go unused, so it is for the backward pass to report
+    def evaluate(self, values: Sequence[Any], options: dict[str, Any]) -> Any:
+        return self.forward(*values, **options)
 
-    def shape(self, shapes: Sequence[Shape], /, **params: Any) -> Shape:
-        raise NotImplementedError
-
-    def dtype(self, inputs: Sequence[Node]) -> np.dtype[Any]:
-        return np.result_type(*samples(inputs))
-
-    def has_slope_in(self, i: int) -> bool:
-        return True
-
-    def pullback(self, i: int, slope: Any, live: Any, out: Any, args: Sequence[Any], /, **params: Any) -> Any:
-        """The chain rule: from the slope at `out`, the slope at `args[i]`, and the mask of its live entries.
-
-        An entry is live unless it went unused, and None means that all are. `out` and `args` are arrays or, when
-        the gradient will itself be differentiated or compiled, nodes. `slope` may have one extra leading axis,
-        which carries many rows of a Jacobian at once.
-        """
-        raise NotImplementedError
-
-    def misfit(self, inputs: Sequence[Node], cause: Exception) -> ValueError:
-        described = " and ".join(f"{node.name or 'an input'} of shape {node.shape}" for node in inputs)
-        detail = f" ({cause})" if len(inputs) == 1 else ""
-        return ValueError(f"{self.name} cannot take {described}{detail or ': the shapes do not fit'}.")
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        if self.built_in:
-            return _built_in, (self.name,)
-        return object.__new__, (type(self),), self.__dict__
+    def vjp(self, i: int, g: Any, out: Any, inputs: Sequence[Any], options: dict[str, Any]) -> Any:
+        """One step of the chain rule, the vector-Jacobian product: from the gradient at `out`, that at input i."""
+        share = self.rules[i](g, out, *inputs, **options)  # type: ignore[misc]
+        if (shape := getattr(share, "shape", ())) != inputs[i].shape or share is None:
+            raise ValueError(f"Rule {i + 1} of {self.name} must give shape {inputs[i].shape}, and gave {shape}.")
+        return share
 
     def __repr__(self) -> str:
         return f"<op {self.name}>"
 
 
-def _built_in(name: str) -> Op:
-    return OPS[name]
+def _frozen(out: Any, values: list[Any]) -> Any:
+    if isinstance(out, tuple):
+        raise TypeError("An Op has one result. For several, declare a MultiOp.")
+    out = np.asarray(out)
+    if out.ndim:
+        out.setflags(write=False)
+        return out
+    return float(out) if out.dtype == float and all(type(x) in (int, float) for x in values) else out[()]
 
 
-def samples(inputs: Sequence[Node]) -> list[Any]:
-    """One number for each input, which NumPy promotes as it would the real value."""
-    return [1.0 if is_untyped(node) else node.dtype.type(1) for node in inputs]
+def _operands(op: Op, args: tuple[Any, ...]) -> tuple[Any, ...]:
+    """Beside a node, a plain number is a constant."""
+    if any(isinstance(x, Node) for x in args):
+        return tuple(x if isinstance(x, Node) else constant(x) for x in args)
+    return args
 
 
-def is_untyped(node: Node) -> bool:
-    return not (node.traits & TYPED or node.shape or node.dtype == bool)
-
-
-def is_traced(x: Any) -> bool:
-    return isinstance(x, Node) and bool(x.traits & TRACED)
-
-
-def known(x: Any) -> Any:
-    """The numbers in `x` where they are known. Masks have no gradient, so they need no graph."""
-    return raw(x) if isinstance(x, Node) and not x.traits & TRACED else x
+INTAKE["operands"] = _operands

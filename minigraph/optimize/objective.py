@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from ..core import transforms, tree
-from ..core.faults import NotFiniteWarning
+from .. import transforms, tree
 from ..layout import Array, joined, plain, starting_point
+from ..stable.faults import NotFiniteWarning
 
 NUDGE = 1e-5  # of the size of x
 

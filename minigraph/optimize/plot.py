@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from ..core import tree
+from .. import tree
 from ..core.node import constant
 from ..figure import new_figure
 from ..layout import Array, Layout, plain

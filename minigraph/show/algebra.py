@@ -7,8 +7,8 @@ from functools import reduce
 
 import numpy as np
 
-from ..core import elementwise as ew
-from ..core.values import Shape
+from .. import ops
+from ..ops import Shape
 from .formula import NAMED_NUMBERS, ONE, ZERO, Call, Formula, Number, Ones, call, is_call, number
 
 MAX_EXPONENT = 16
@@ -24,14 +24,14 @@ def factors(formula: Formula) -> tuple[Scale, Powers]:
             return Fraction(1), {}
         case Number(value) if math.isfinite(value) and value not in NAMED_NUMBERS:
             return (Fraction(value) if abs(value) == 0.5 else value), {}
-        case Call(ew.neg, (x,)):
+        case Call(ops.neg, (x,)):
             scale, powers = factors(x)
             return -scale, powers
-        case Call(ew.mul, (a, b)):
+        case Call(ops.mul, (a, b)):
             return _multiplied([(a, 1), (b, 1)])
-        case Call(ew.div, (a, b)):
+        case Call(ops.div, (a, b)):
             return _multiplied([(a, 1), (b, -1)])
-        case Call(ew.power, (x, Number(Fraction(denominator=1) as n))) if abs(n) <= MAX_EXPONENT:
+        case Call(ops.power, (x, Number(Fraction(denominator=1) as n))) if abs(n) <= MAX_EXPONENT:
             return _multiplied([(x, int(n))])
     return Fraction(1), {formula: 1}
 
@@ -60,22 +60,22 @@ def spelled(scale: Scale, powers: Powers) -> Formula:
     )
     result = _chained(above)
     if below:
-        result = call(ew.div, result, _chained(below))
-    return call(ew.neg, result) if scale < 0 else result
+        result = call(ops.div, result, _chained(below))
+    return call(ops.neg, result) if scale < 0 else result
 
 
 def _raised(base: Formula, n: int) -> Formula:
-    return base if n == 1 else call(ew.power, base, number(n))
+    return base if n == 1 else call(ops.power, base, number(n))
 
 
 def _chained(parts: list[Formula]) -> Formula:
-    return reduce(lambda a, b: call(ew.mul, a, b), parts) if parts else ONE
+    return reduce(lambda a, b: call(ops.mul, a, b), parts) if parts else ONE
 
 
 def product(*parts: Formula) -> Formula:
     shape = np.broadcast_shapes(*(part.shape for part in parts))
     scale, powers = _multiplied((part, 1) for part in parts)
-    if scale == -1 and list(powers.values()) == [1] and is_call(next(iter(powers)), ew.sub):
+    if scale == -1 and list(powers.values()) == [1] and is_call(next(iter(powers)), ops.sub):
         return fitted(total(spelled(scale, powers)), shape)  # −(y − a) is a − y
     return fitted(spelled(scale, powers), shape)
 
@@ -83,8 +83,8 @@ def product(*parts: Formula) -> Formula:
 def terms(formula: Formula) -> list[Term]:
     scale, powers = factors(formula)
     match list(powers.items()):
-        case [(Call(ew.add | ew.sub as op, (a, b)), 1)] if abs(scale) == 1:
-            signs = ((a, scale), (b, -scale if op is ew.sub else scale))
+        case [(Call(ops.add | ops.sub as op, (a, b)), 1)] if abs(scale) == 1:
+            signs = ((a, scale), (b, -scale if op is ops.sub else scale))
             return [(sign * k, inner) for x, sign in signs for k, inner in terms(x)]
     return [(scale, powers)]
 
@@ -100,7 +100,7 @@ def total(*parts: Formula) -> Formula:
     (scale, powers), *rest = found or [(Fraction(0), {})]
     result = spelled(scale, powers)
     for scale, powers in rest:
-        op, size = (ew.sub, -scale) if scale < 0 else (ew.add, scale)
+        op, size = (ops.sub, -scale) if scale < 0 else (ops.add, scale)
         result = call(op, result, spelled(size, powers))
     return fitted(result, np.broadcast_shapes(*(part.shape for part in parts)))
 
@@ -110,7 +110,7 @@ def fitted(formula: Formula, shape: Shape) -> Formula:
     if formula.shape == shape:
         return formula
     scale, powers = factors(formula)
-    return spelled(scale, {**powers, Ones(shape): 1}) if scale else call(ew.mul, ZERO, Ones(shape))
+    return spelled(scale, {**powers, Ones(shape): 1}) if scale else call(ops.mul, ZERO, Ones(shape))
 
 
 def bare(formula: Formula) -> Formula:

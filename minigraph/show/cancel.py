@@ -7,7 +7,7 @@ from typing import Any
 
 from sympy import ZZ, ring
 
-from ..core import elementwise as ew
+from .. import ops
 from .algebra import Powers, fitted, product, spelled, terms, total
 from .formula import ZERO, Formula, Number, Ones, call, is_call
 
@@ -37,7 +37,7 @@ def length(formula: Formula) -> int:
 
 
 def _is_sum(formula: Formula) -> bool:
-    return is_call(formula, ew.add, ew.sub)
+    return is_call(formula, ops.add, ops.sub)
 
 
 def _operands(formula: Formula) -> Iterator[Formula]:
@@ -100,7 +100,7 @@ class _Fractions:
         if signs == {False} or (len(signs) == 2 and j / k < 0):
             j, rest_above = -j, -rest_above
         top = product(spelled(j / k, above), self._spelled(rest_above))
-        return product(call(ew.div, top, product(spelled(Fraction(1), below), self._spelled(rest_below))))
+        return product(call(ops.div, top, product(spelled(Fraction(1), below), self._spelled(rest_below))))
 
     def _factored(self, polynomial: Any, divisors: dict[Formula, Any]) -> tuple[Fraction, Powers, Any]:
         powers: Powers = {}

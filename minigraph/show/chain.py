@@ -6,11 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from ..core import arrays, composites, masks
-from ..core import elementwise as ew
-from ..core.kinds import Composite, Elementwise, count
-from ..core.node import ACTIVE, Node, as_node, constant, placeholder
-from ..core.values import FLOAT64
+from .. import ops
+from ..core.node import Node, constant
+from ..ops import FLOAT64, Composite, Elementwise, as_node, count, placeholder
+from ..ops.inplace import noted
 from .algebra import bare, factors, fitted, product, spelled, total
 from .cancel import cancelled, length
 from .formula import (
@@ -97,7 +96,7 @@ class Chain:
         """The cross-entropy of a softmax has the gradient p − y only because the labels y add up to 1."""
         if not any(map(is_softmax, formula.parts())):
             return []
-        sums = [x for x in dict.fromkeys(formula.parts()) if is_call(x, arrays.sum) and _is_labels(x.args[0], box)]
+        sums = [x for x in dict.fromkeys(formula.parts()) if is_call(x, ops.sum_op) and _is_labels(x.args[0], box)]
         return [x for x in sums if np.allclose(evaluated(x).value, 1, rtol=0, atol=1e-12)]
 
     def _link(self, user: Box) -> None:
@@ -132,43 +131,43 @@ class Chain:
 
     def _textbook(self, node: Node) -> Node:
         """A sigmoid or a softmax that was typed out is differentiated as one, unless a part of it has a box."""
-        twin = node.twin
-        if twin is None or node.op not in (ew.div, ew.power) or twin.op not in (ew.sigmoid, composites.softmax_op):
+        twin = node.equivalent
+        if twin is None or node.op not in (ops.div, ops.power) or twin.op not in (ops.sigmoid, ops.softmax_op):
             return node
-        return node if any(part in self.outline.symbols for part in node.skipped) else twin
+        return node if any(part in self.outline.symbols for part in noted(node, "bypasses", ())) else twin
 
     def _paths(self, f: Formula, slope: Formula, name: Symbol | None = None) -> Iterator[tuple[Formula, Formula]]:
         """For each place where `f` mentions a box, the slope that arrives there."""
         if not isinstance(f, Call):
             yield f, slope
-        elif isinstance(f.op, Composite) and not f.op.shown:
+        elif isinstance(f.op, Composite) and not f.op.facts["shown"]:
             yield from self._paths(self._expanded(f), slope)
         else:
             # The slope of max asks which entry equals it, and only the same arithmetic on both sides can tell.
-            out = name if name and not is_arithmetic(f.op) and f.op not in (arrays.max, arrays.min) else f
+            out = name if name and not is_arithmetic(f.op) and f.op not in (ops.max_op, ops.min_op) else f
             for i, arg in enumerate(f.args):
-                if f.op.has_slope_in(i) and _is_active(arg):
+                if f.op.rules[i] and _is_active(arg):
                     step = _traced(_rule(f, i), [slope, out, *f.args])
                     yield from self._paths(arg, tidied(step, self.known))
 
     def _expanded(self, f: Call) -> Formula:
-        if f.op is not composites.mean_op:
+        if f.op is not ops.mean_op:
             return _traced(lambda *args: f.op.forward(*args, **f.params), f.args)
         n = count(f.args[0], f.params["axis"])
         if n not in self.counts:
             self.counts[n] = Symbol(self.outline.names.invented("m", *"mnk"), constant(n))
-        return call(ew.div, replace(f, op=arrays.sum), self.counts[n])
+        return call(ops.div, replace(f, op=ops.sum_op), self.counts[n])
 
 
 def _rule(f: Call, i: int) -> Callable[..., Any]:
     """`rule(slope, out, *args)`, in the textbook's spelling where the op declares one."""
-    op: Any = f.op
-    if isinstance(op, Composite):
-        return lambda *operands: op.shown(*operands, **f.params)  # type: ignore[misc]
+    op, shown = f.op, f.op.facts.get("shown")
     if isinstance(op, Elementwise):
-        partial: Any = op.shown[i]
-        return lambda slope, out, *args: masks.sum_to(ew.times(slope, partial(out, *args)), (), args[i].shape)
-    return lambda slope, out, *args: op.pullback(i, slope, None, out, args, **f.params)[0]
+        partial: Any = (shown or op.rules)[i]
+        return lambda slope, out, *args: ops.unbroadcast(ops.times(slope, partial(out, *args)), args[i].shape)
+    if shown:
+        return lambda *operands: shown(*operands, **f.params)
+    return lambda slope, out, *args: ops.dense(op.vjp(i, slope, out, args, f.params))
 
 
 def _traced(function: Callable[..., Any], args: Sequence[Formula]) -> Formula:
@@ -186,12 +185,12 @@ def _without(slope: Slope, path: Formula) -> Formula | None:
 
 def _is_active(formula: Formula) -> bool:
     if isinstance(formula, Call):
-        return formula.op.differentiable and any(map(_is_active, formula.args))
-    return isinstance(formula, Symbol) and bool(formula.node.traits & ACTIVE)
+        return any(rule and _is_active(arg) for arg, rule in zip(formula.args, formula.op.rules, strict=False))
+    return isinstance(formula, Symbol) and formula.node.requires_grad
 
 
 def _is_labels(formula: Formula, box: Box) -> bool:
-    if is_call(formula, arrays.scatter_op):
+    if is_call(formula, ops.scatter_op):
         return bare(formula.args[0]) == ONE
     is_input = isinstance(formula, Value) or (isinstance(formula, Symbol) and formula.node.op is None)
     return is_input and formula is not box.symbol

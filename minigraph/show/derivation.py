@@ -5,8 +5,8 @@ import textwrap
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from ..core.backprop import require_single_number
 from ..core.node import Node
+from ..stable.gradients import require_single_number
 from .chain import Chain
 from .console import for_console
 from .formula import ZERO, Formula, Slope, Value, number

@@ -8,15 +8,14 @@ from typing import Any
 
 import numpy as np
 
-from ..core import elementwise as ew
-from ..core.kinds import Composite, Elementwise
+from .. import ops
 from ..core.node import Node, constant
 from ..core.op import Op
-from ..core.values import Shape
+from ..ops import Composite, Elementwise, Shape
 
 MAX_SIZE = 600  # every formula is bounded by construction, so any walk over one is quick
 MAX_WHOLE = 10**9
-COMPARISONS = (ew.less, ew.less_equal, ew.greater, ew.greater_equal, ew.equal, ew.not_equal)
+COMPARISONS = ops.COMPARISONS
 NAMED_NUMBERS = {math.e: "e", math.pi: "π"}
 
 
@@ -105,7 +104,7 @@ ZERO, ONE = Number(Fraction(0)), Number(Fraction(1))
 
 
 def call(op: Op, *args: Formula, **params: Any) -> Call:
-    return Call(op, args, op.shape([arg.shape for arg in args], **params), params)
+    return Call(op, args, ops.declared_shape(op, [arg.shape for arg in args], params) or (), params)
 
 
 def number(value: Fraction | float) -> Number:
@@ -129,7 +128,7 @@ def written(root: Node, names: Mapping[Node, Formula], swap: Callable[[Node], No
         node = swap(node)
         if node.op is None:
             return names.get(node) or (Value(node.value) if node.shape else number(float(node.value)))
-        return Call(node.op, tuple(of(x, depth + 1) for x in node.inputs), node.shape, node.params)
+        return Call(node.op, tuple(of(x, depth + 1) for x in node.inputs), node.shape, node.options)
 
     return of(root, 0)
 
@@ -140,7 +139,7 @@ def evaluated(formula: Formula) -> Node:
         case Symbol(_, node):
             return node
         case Call(op, args, _, params):
-            return op.build(tuple(map(evaluated, args)), params)
+            return op.record(tuple(map(evaluated, args)), params)
         case Number(value):
             return constant(float(value))
         case Value(data):
@@ -160,9 +159,10 @@ def is_closed(formula: Formula) -> bool:
 
 def is_function(op: Op | None) -> bool:
     """Whether the op is written by name, as σ and softmax are."""
-    is_silent = op in (ew.identity, ew.alias, ew.detach)
-    return isinstance(op, Elementwise | Composite) and not is_arithmetic(op) and not is_silent
+    is_named = isinstance(op, Elementwise | Composite) or op in (ops.softmax_op, ops.logsumexp_op)
+    is_silent = op in (ops.identity, ops.alias, ops.detach)
+    return is_named and not is_arithmetic(op) and not is_silent
 
 
 def is_arithmetic(op: Op | None) -> bool:
-    return op in (ew.add, ew.sub, ew.neg, ew.mul, ew.times, ew.div, ew.power, ew.square)
+    return op in (ops.add, ops.sub, ops.neg, ops.mul, ops.times, ops.div, ops.power, ops.square)

@@ -8,8 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from ..core import arrays
-from ..core import elementwise as ew
+from .. import ops
 from . import trouble
 from .cancel import length
 from .chain import MAX_PRINTED, NO_FORMULA, Chain, Link
@@ -29,10 +28,10 @@ INEXACT = "The factors overflow or lose digits here, so a stable form gave this 
 
 def left_out(box: Box) -> tuple[str, str]:
     """How much a summary stands for, and what that consists of."""
-    ops = Counter(node.op.name for node in box.folded if node.op)
-    inputs = sum(node.op is None and (node.is_variable or bool(node.name)) for node in box.folded)
-    kinds = [f"{n:,} {name[:12]}" for name, n in ops.most_common(3)] + ["…"] * (len(ops) > 3)
-    return counted(ops.total(), "op") + f" and {counted(inputs, 'input')}" * bool(inputs), ", ".join(kinds)
+    counts = Counter(node.op.name for node in box.folded if node.op)
+    inputs = sum(node.op is None and (ops.is_variable(node) or bool(node.name)) for node in box.folded)
+    kinds = [f"{n:,} {name[:12]}" for name, n in counts.most_common(3)] + ["…"] * (len(counts) > 3)
+    return counted(counts.total(), "op") + f" and {counted(inputs, 'input')}" * bool(inputs), ", ".join(kinds)
 
 
 class Lesson:
@@ -72,7 +71,7 @@ class Lesson:
         wrong = ("overflow or lose digits",) if node.shape else ("give ", result)
         yield hint("In plain floating point, ", typed, " would ", *wrong, ".", when=when)
         try:
-            form = tidied(written(node.twin, self.outline.symbols))
+            form = tidied(written(node.equivalent, self.outline.symbols))
         except NO_FORMULA:
             form = typed
         is_short = form.size <= MAX_STABLE_FORM and form != typed
@@ -135,7 +134,7 @@ class Lesson:
         if link.step and not link.local:
             return link.step
         local = Slope(link.user.symbol, link.source.symbol)
-        return Call(ew.mul, (self.chain.slope(link.user), local), local.shape)
+        return Call(ops.mul, (self.chain.slope(link.user), local), local.shape)
 
     def _multiplied_out(self, box: Box) -> tuple[Formula | None, bool]:
         """The chain rule in numbers if they give backprop's answer, and whether no stable form stood in for them."""
@@ -152,8 +151,8 @@ class Lesson:
         for link, (slope, local) in zip(links, pairs, strict=True):
             first, *rest = [local] if link.user is self.outline.root else [slope, local]
             size = Value(abs(first) if terms else first)
-            term = call(ew.mul, size, *map(Value, rest)) if rest else size
-            terms.append(call(ew.neg, term) if terms and first < 0 else term)
+            term = call(ops.mul, size, *map(Value, rest)) if rest else size
+            terms.append(call(ops.neg, term) if terms and first < 0 else term)
         return _added(terms), True
 
     def _products(self, box: Box) -> Products | None:
@@ -180,9 +179,9 @@ class Lesson:
             return part, f" = {evaluated(part).item():,.0f} is the number of entries in the mean."
         if is_onehot(part):
             return ("onehot(i) is 1 at the index i, and 0 elsewhere.",)
-        if is_call(part, arrays.scatter_op):
+        if is_call(part, ops.scatter_op):
             return ("scatter(g, [i]) puts g at the index i, and 0 elsewhere.",)
-        if is_call(part, ew.step):
+        if is_call(part, ops.step):
             return ("step(t) is 1 for t > 0, 0 for t < 0, and 1/2 for t = 0.",)
         return None
 
@@ -210,7 +209,7 @@ def _fit(terms: list[Formula]) -> bool:
 
 def _added(terms: list[Formula]) -> Formula:
     """The sum as it stands, with nothing collected."""
-    return reduce(lambda a, b: call(ew.sub, a, b.args[0]) if is_call(b, ew.neg) else call(ew.add, a, b), terms)
+    return reduce(lambda a, b: call(ops.sub, a, b.args[0]) if is_call(b, ops.neg) else call(ops.add, a, b), terms)
 
 
 def _equation(sides: list[Formula | None], aside: str = "") -> Equation:

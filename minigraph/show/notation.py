@@ -5,8 +5,7 @@ from collections.abc import Sequence
 from enum import IntEnum, auto
 from fractions import Fraction
 
-from ..core import arrays, composites
-from ..core import elementwise as ew
+from .. import ops
 from .conventions import (
     index_text,
     is_matrix_transpose,
@@ -38,7 +37,7 @@ from .values import DOWNWARD_GAP, GAP, decimal, preview
 TYPED_DIGITS = 6
 MAX_ARGUMENTS = 6
 RAISED = str.maketrans("0123456789−", "⁰¹²³⁴⁵⁶⁷⁸⁹⁻")
-RELATIONS = (*COMPARISONS, ew.logical_and, ew.logical_or)
+RELATIONS = (*COMPARISONS, ops.logical_and, ops.logical_or)
 
 
 class Binding(IntEnum):
@@ -117,7 +116,7 @@ class Notation:
             case Number(Fraction(denominator=1) as value):
                 return self._number(str(value).replace("-", "−"))
             case Number(Fraction() as value):
-                return self._piece(call(ew.div, number(value.numerator), number(value.denominator)))
+                return self._piece(call(ops.div, number(value.numerator), number(value.denominator)))
             case Number(value):
                 return self._number(decimal(float(value), TYPED_DIGITS))
             case Value(data) if f.shape:
@@ -140,7 +139,7 @@ class Notation:
 
     def _first(self, f: Formula, binding: Binding) -> str:
         """Likewise, at the start of a product, where a minus sign needs no brackets."""
-        if is_call(f, ew.neg):
+        if is_call(f, ops.neg):
             return self.sign("−") + self._within(f.args[0], binding)
         text, own = self._piece(f)
         return text if own == Binding.NEGATIVE else self._bracketed(text, own, binding)
@@ -151,26 +150,26 @@ class Notation:
 
     def _arithmetic(self, f: Call) -> Piece | None:
         match f.op, f.args:
-            case ew.add, [Number(0), x]:  # Python's sum starts from 0
+            case ops.add, [Number(0), x]:  # Python's sum starts from 0
                 return self._piece(x)
-            case ew.identity | ew.alias | ew.keep, [x, *_]:
+            case ops.identity | ops.alias | ops.masked, [x, *_]:
                 return self._piece(x)
-            case ew.add | ew.sub, [a, b]:
+            case ops.add | ops.sub, [a, b]:
                 sign = self.sign(f" {f.op.symbol} ")
                 return self._within(a, Binding.SUM) + sign + self._within(b, Binding.QUOTIENT), Binding.SUM
-            case ew.neg, [x]:
+            case ops.neg, [x]:
                 return self.sign("−") + self._within(x, Binding.QUOTIENT), Binding.NEGATIVE
-            case ew.mul | ew.times, [a, b]:
+            case ops.mul | ops.times, [a, b]:
                 return self._product(a, b)
-            case ew.div, [a, b]:
+            case ops.div, [a, b]:
                 return self.fraction(a, b), Binding.NEGATIVE if is_negative(a) else self.quotient
-            case ew.power, [a, b]:
+            case ops.power, [a, b]:
                 return self.raised(self._within(a, Binding.ATOM), b), Binding.POWER
-            case ew.square, [x]:
+            case ops.square, [x]:
                 return self.raised(self._within(x, Binding.ATOM), number(2)), Binding.POWER
-            case ew.sqrt, [x]:
+            case ops.sqrt, [x]:
                 return self.root(x)
-            case ew.logical_not, [x]:
+            case ops.logical_not, [x]:
                 return self.sign("¬") + self._within(x, Binding.ATOM), Binding.PRODUCT
             case op, [a, b] if op in RELATIONS:
                 sign = self.sign(f" {op.symbol} ")
@@ -180,8 +179,8 @@ class Notation:
     def _product(self, a: Formula, b: Formula) -> Piece:
         binding = Binding.ENTRYWISE if a.shape and b.shape else Binding.PRODUCT
         if a.shape and b.shape:  # a matrix product beside ⊙ could be read in two ways
-            left, right = (self.group(self(x)) if is_call(x, arrays.matmul) else None for x in (a, b))
-            left = left or (self(a) if is_call(a, ew.mul) else self._factor(a, first=True))
+            left, right = (self.group(self(x)) if is_call(x, ops.matmul) else None for x in (a, b))
+            left = left or (self(a) if is_call(a, ops.mul) else self._factor(a, first=True))
             text = left + self.sign(" ⊙ ") + (right or self._factor(b))
         else:
             text = self._factor(a, first=True) + self.sign(product_sign(a, b)) + self._factor(b)
@@ -194,25 +193,25 @@ class Notation:
 
     def _matrix(self, f: Call) -> Piece | None:
         match f.op, f.args:
-            case arrays.transpose_op, [x] if is_matrix_transpose(f):
+            case ops.transpose_op, [x] if is_matrix_transpose(f):
                 return self._transpose(x), Binding.POWER
-            case arrays.transpose_op, [x] if len(x.shape) < 2:
+            case ops.transpose_op, [x] if len(x.shape) < 2:
                 return self._piece(x)
-            case arrays.matmul, [a, b]:
+            case ops.matmul, [a, b]:
                 is_column = len(a.shape) == 1 and not is_row(a)
                 left = self._transpose(a) if is_column else self._first(a, Binding.PRODUCT)
                 text = left + self.sign(matrix_sign(a, b)) + self._operand(b, turned=is_row(b))
                 return text, Binding.NEGATIVE if is_negative(a) and not is_column else Binding.PRODUCT
-            case composites.outer, [a, b] if len(a.shape) == len(b.shape) == 1:
+            case ops.outer_op, [a, b] if len(a.shape) == len(b.shape) == 1:
                 left, right = self._operand(a, turned=is_row(a)), self._operand(b, turned=not is_row(b))
                 return left + self.sign(matrix_sign(a, b)) + right, Binding.PRODUCT
-            case arrays.index_op, [x, *indices]:
+            case ops.index_op, [x, *indices]:
                 return self._within(x, Binding.ATOM) + self.group(self._key(f, indices), "[]"), Binding.ATOM
-            case arrays.scatter_op, [x, *indices] if is_onehot(f):
+            case ops.scatter_op, [x, *indices] if is_onehot(f):
                 return self._applied("onehot", [self._key(f, indices)])
-            case arrays.scatter_op, [x, *indices]:
+            case ops.scatter_op, [x, *indices]:
                 return self._applied("scatter", [self(x), self.group(self._key(f, indices), "[]")])
-            case composites.stack_op, [*parts] if not f.params["axis"]:
+            case ops.stack_op, [*parts] if not f.params["axis"]:
                 return self.group(self._listed(list(map(self, parts))), "[]"), Binding.ATOM
         return None
 
@@ -224,23 +223,21 @@ class Notation:
 
     def _key(self, f: Call, indices: Sequence[Formula]) -> str:
         rest = iter(indices)
-        return self._listed(
-            [self(next(rest)) if x == arrays.ARRAY else self.word(index_text(x)) for x in f.params["key"]]
-        )
+        return self._listed([self(next(rest)) if x == ops.ARRAY else self.word(index_text(x)) for x in f.params["key"]])
 
     def _function(self, f: Call) -> Piece:
         options = [self.word(f"{key}={value}".replace("-", "−")) for key, value in stated_options(f).items()]
         match f.op, f.args:
-            case ew.abs, [x]:
+            case ops.abs, [x]:
                 return self.group(self(x), "||"), Binding.ATOM
-            case arrays.euclidean, [x] if not options:
+            case ops.norm_op, [x] if not options:
                 return self.group(self(x), "‖‖"), Binding.ATOM
-            case arrays.sum, [x] if not options:
+            case ops.sum_op, [x] if not options:
                 return self._applied("Σ", [self(x)])
-            case arrays.sum, [x] if len(x.shape) == 2 and f.params == {"axis": (1,), "keepdims": True}:
+            case ops.sum_op, [x] if len(x.shape) == 2 and f.params == {"axis": (1,), "keepdims": True}:
                 return self._applied("rowsum", [self(x)])
-            case ew.step, [a, b]:
-                return self._applied("step", [self(a if b == ZERO else call(ew.sub, a, b))])
+            case ops.step, [a, b]:
+                return self._applied("step", [self(a if b == ZERO else call(ops.sub, a, b))])
         return self._applied(f.op.symbol, [self._piece(x)[0] for x in f.args], options)
 
     def _applied(self, function: str, args: list[str], options: Sequence[str] = ()) -> Piece:

@@ -6,10 +6,11 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-from ..core import backprop
-from ..core import elementwise as ew
-from ..core.kinds import Composite
-from ..core.node import ACTIVE, Node, walk
+from .. import ops
+from ..core.backprop import walk
+from ..core.node import Node
+from ..ops import Composite
+from ..stable.gradients import gradients as gradients_of
 from .formula import Formula, Symbol, TooLong, is_function, written
 from .names import Names
 
@@ -46,7 +47,7 @@ class Box:
 
     @property
     def is_active(self) -> bool:
-        return bool(self.node.traits & ACTIVE)
+        return self.node.requires_grad
 
 
 class Outline:
@@ -57,7 +58,7 @@ class Outline:
             raise TypeError(f"Expected a node, the result of a formula, but got {type(root).__name__}.")
         if detail not in ("named", "ops"):
             raise ValueError(f'detail is "named" or "ops", not {detail!r}.')
-        gradients = backprop.gradients(root) if root.value.size == 1 else {}
+        gradients = gradients_of(root) if root.value.size == 1 else {}
         order = walk([root], _sources)
         cuts = _cuts(order, detail)
         kept = cuts if _fits(cuts, max_boxes) else _summary(order, cuts)
@@ -102,11 +103,11 @@ class Outline:
 
 def _sources(node: Node) -> Sequence[Node]:
     """Inside `grad`, a variable is an alias of the number that was passed in."""
-    return () if node.op is ew.alias and not node.inputs[0].traits & ACTIVE else node.inputs
+    return () if node.op is ops.alias and not node.inputs[0].requires_grad else node.inputs
 
 
 def _kind(node: Node) -> Kind:
-    return "result" if _sources(node) else "variable" if node.traits & ACTIVE else "data"
+    return "result" if _sources(node) else "variable" if node.requires_grad else "data"
 
 
 def _cuts(order: list[Node], detail: Detail) -> set[Node]:
@@ -140,7 +141,7 @@ def _cuts(order: list[Node], detail: Detail) -> set[Node]:
 
 
 def _needs_a_name(leaf: Node) -> bool:
-    return bool(leaf.traits & ACTIVE) or leaf.ndim > 1 or leaf.size > MAX_LISTED
+    return leaf.requires_grad or leaf.ndim > 1 or leaf.size > MAX_LISTED
 
 
 def _nearest(node: Node, cuts: set[Node]) -> list[Node]:
@@ -163,7 +164,7 @@ def _summary(order: list[Node], cuts: set[Node]) -> set[Node]:
     """The first inputs, the named results if they are few, and the last steps."""
     leaves = [node for node in order if node in cuts and not _sources(node)]
     named = [node for node in order if node.name]
-    kept = {order[-1], *sorted(leaves, key=lambda x: (not x.traits & ACTIVE, not x.name))[:SUMMARY_INPUTS]}
+    kept = {order[-1], *sorted(leaves, key=lambda x: (not x.requires_grad, not x.name))[:SUMMARY_INPUTS]}
     for few in (named, [node for node in named if _sources(node)]):
         if len(few) <= SUMMARY_NAMED:
             kept.update(few)

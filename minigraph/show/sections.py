@@ -3,7 +3,7 @@
 import json
 from collections.abc import Callable, Iterator
 
-from ..core import elementwise as ew
+from .. import ops
 from .formula import Formula, Value, is_call
 from .lines import Condition, Equation, Line, Products
 from .markup import Cell
@@ -73,16 +73,16 @@ class Sections:
             return f'<span class="products" data-terms="{terms}" data-total="{self.slots(side.total)}"></span>'
         if is_answer and self.blanks:
             return _math(sign, "") + '<span class="blank"></span>'
-        if len(text(side)) <= MAX_UNBROKEN or not is_call(side, ew.add, ew.sub):
+        if len(text(side)) <= MAX_UNBROKEN or not is_call(side, ops.add, ops.sub):
             return _math(sign, self.notation(side), "number" * isinstance(side, Value))
         return "".join(_math(between or sign, term) for between, term in self._terms(side))
 
     def _terms(self, f: Formula) -> Iterator[tuple[str, str]]:
-        if not is_call(f, ew.add, ew.sub) or (is_call(f, ew.add) and text(f.args[0]) == "0"):
+        if not is_call(f, ops.add, ops.sub) or (is_call(f, ops.add) and text(f.args[0]) == "0"):
             yield "", self.notation(f)
             return
         yield from self._terms(f.args[0])
-        yield " + " if is_call(f, ew.add) else " − ", self.notation.term(f.args[1])
+        yield " + " if is_call(f, ops.add) else " − ", self.notation.term(f.args[1])
 
 
 def _math(sign: str, body: str, kind: str = "") -> str:

@@ -4,14 +4,13 @@ import math
 from dataclasses import replace
 from fractions import Fraction
 
-from ..core import arrays, composites
-from ..core import elementwise as ew
-from ..core.kinds import Elementwise, Linear
+from .. import ops
+from ..ops import Elementwise
 from .algebra import bare, factors, fitted, product, spelled, split, total
 from .conventions import is_matrix_transpose
 from .formula import COMPARISONS, ONE, ZERO, Call, Formula, Number, Ones, Symbol, call, is_call, number
 
-UNSEEN = (ew.identity, ew.alias, ew.keep, ew.detach, *ew.CASTS.values())
+UNSEEN = (ops.identity, ops.alias, ops.masked, ops.detach, ops.CASTS[ops.FLOAT32], ops.CASTS[ops.FLOAT64])
 COLUMN = (slice(None), None)
 
 
@@ -29,26 +28,26 @@ def _entry_by_entry(f: Call) -> Formula:
     match f.op, f.args:
         case op, [x, *_] if op in UNSEEN:
             return x
-        case (ew.kinked, _) | (ew.log, [Number(math.e)]) | (ew.step, [Number(math.inf), _]):
+        case (ops.kink_at, _) | (ops.log, [Number(math.e)]) | (ops.step, [Number(math.inf), _]):
             return ONE
-        case ew.step, [_, Number(bound)] if bound == -math.inf:  # a clip with one side left open
+        case ops.step, [_, Number(bound)] if bound == -math.inf:  # a clip with one side left open
             return ONE
-        case ew.add, [x, guard] if bare(guard) == call(ew.equal, bare(x), ZERO):  # it only keeps 0/0 away
+        case ops.add, [x, guard] if bare(guard) == call(ops.equal, bare(x), ZERO):  # it only keeps 0/0 away
             return x
-        case ew.add, [a, b]:
+        case ops.add, [a, b]:
             return total(a, b)
-        case ew.sub, [a, b]:
-            return total(a, call(ew.neg, b))
-        case ew.mul | ew.times, [a, b]:
+        case ops.sub, [a, b]:
+            return total(a, call(ops.neg, b))
+        case ops.mul | ops.times | ops.weighted, [a, b]:
             return _as_outer(product(a, b))
-        case ew.square, [x]:
+        case ops.square, [x]:
             return product(x, x)
-        case ew.neg | ew.div | ew.power, _:
+        case ops.neg | ops.div | ops.power, _:
             return product(f)
-        case ew.not_equal, [Call(op) as condition, Number(0)] if op in COMPARISONS:
+        case ops.not_equal, [Call(op) as condition, Number(0)] if op in COMPARISONS:
             return condition
-        case ew.equal, [Call(op) as condition, Number(0)] if op in COMPARISONS:
-            return call(ew.logical_not, condition)
+        case ops.equal, [Call(op) as condition, Number(0)] if op in COMPARISONS:
+            return call(ops.logical_not, condition)
     return call(f.op, *map(bare, f.args))
 
 
@@ -64,22 +63,22 @@ def _as_outer(f: Formula) -> Formula:
     row = spelled(Fraction(1), powers)
     if len(row.shape) != 1:
         return f
-    return product(numbers, Call(composites.outer, (columns[0].args[0], row), (columns[0].shape[0], *row.shape)))
+    return product(numbers, Call(ops.outer_op, (columns[0].args[0], row), (columns[0].shape[0], *row.shape)))
 
 
 def _on_arrays(f: Call) -> Formula:
     """Numbers move out in front of a linear op."""
-    if f.op is arrays.matmul:
+    if f.op is ops.matmul:
         (j, a), (k, b) = map(split, f.args)
         if (len(a.shape), len(b.shape)) == (1, 2):  # vectors are columns
-            a, b = tidied(call(arrays.transpose_op, b, axes=(1, 0))), a
+            a, b = tidied(call(ops.transpose_op, b, axes=(1, 0))), a
         return product(j, k, replace(f, args=(a, b)))
-    if f.op is arrays.scatter_op and (moved := _past_softmax(f)):
+    if f.op is ops.scatter_op and (moved := _past_softmax(f)):
         return moved
-    if f.op is arrays.sum or (isinstance(f.op, Linear) and f.op is not arrays.concatenate_op):
+    if f.op is ops.sum_op or (f.op.facts.get("linear") and f.op is not ops.concatenate_op):
         numbers, rest = split(f.args[0])
         f = replace(f, args=(rest, *f.args[1:]))
-        return product(numbers, _summed(f) if f.op is arrays.sum else _moved(f))
+        return product(numbers, _summed(f) if f.op is ops.sum_op else _moved(f))
     return f
 
 
@@ -89,13 +88,13 @@ def _summed(f: Call) -> Formula:
         return x
     if isinstance(x, Ones):
         return number(math.prod(x.shape[k] for k in axis))
-    if is_call(x, ew.sub) and any(_is_mean(mean, data, axis) for mean, data in (x.args, x.args[::-1])):
+    if is_call(x, ops.sub) and any(_is_mean(mean, data, axis) for mean, data in (x.args, x.args[::-1])):
         return ZERO  # the deviations from a mean
-    return call(arrays.sum, x, axis=axis, keepdims=False) if len(axis) == len(x.shape) else f
+    return call(ops.sum_op, x, axis=axis, keepdims=False) if len(axis) == len(x.shape) else f
 
 
 def _is_mean(f: Formula, data: Formula, axis: tuple[int, ...]) -> bool:
-    is_mean = isinstance(f, Call) and f.op is composites.mean_op and f.args == (data,) and f.params["axis"] == axis
+    is_mean = isinstance(f, Call) and f.op is ops.mean_op and f.args == (data,) and f.params["axis"] == axis
     return is_mean and len(f.shape) in (0, len(data.shape))
 
 
@@ -112,28 +111,28 @@ def _past_softmax(f: Call) -> Formula | None:
 
 def is_softmax(f: Formula) -> bool:
     if isinstance(f, Symbol):
-        return any(node is not None and node.op is composites.softmax_op for node in (f.node, f.node.twin))
-    return is_call(f, composites.softmax_op)
+        return any(node is not None and node.op is ops.softmax_op for node in (f.node, f.node.equivalent))
+    return is_call(f, ops.softmax_op)
 
 
 def _picks(index: Call, scatter: Call) -> bool:
     same_place = index.params.get("key") == scatter.params["key"] and index.args[1:] == scatter.args[1:]
-    return index.op is arrays.index_op and same_place and index.args[0].shape == scatter.shape
+    return index.op is ops.index_op and same_place and index.args[0].shape == scatter.shape
 
 
 def _moved(f: Call) -> Formula:
     x = f.args[0]
-    if f.op in (arrays.cumsum_op, arrays.scatter_op):
+    if f.op in (ops.cumsum_op, ops.scatter_op):
         return f
     if x == ONE or isinstance(x, Ones):
         return ONE
-    if f.op is arrays.broadcast_op:
+    if f.op is ops.broadcast_op:
         return x
-    if f.op is arrays.transpose_op and f.params["axes"] == tuple(range(len(f.shape))):
+    if f.op is ops.transpose_op and f.params["axes"] == tuple(range(len(f.shape))):
         return x
     if is_matrix_transpose(f) and is_matrix_transpose(x):
         return x.args[0]
-    return _reshaped(f) if f.op is arrays.reshape_op else f
+    return _reshaped(f) if f.op is ops.reshape_op else f
 
 
 def _reshaped(f: Call) -> Formula:
@@ -141,8 +140,8 @@ def _reshaped(f: Call) -> Formula:
     if f.shape == (1,) * (len(f.shape) - len(x.shape)) + x.shape:
         return x
     match x:
-        case Call(arrays.reshape_op, (inner,)):
+        case Call(ops.reshape_op, (inner,)):
             return _reshaped(replace(f, args=(inner,)))
-        case Call(arrays.index_op, (whole,), _, {"key": (slice(start=int(i), step=None),)}) if x.shape == (1, *f.shape):
-            return call(arrays.index_op, whole, key=(i,))
-    return call(arrays.index_op, x, key=COLUMN) if len(x.shape) == 1 and f.shape == (*x.shape, 1) else f
+        case Call(ops.index_op, (whole,), _, {"key": (slice(start=int(i), step=None),)}) if x.shape == (1, *f.shape):
+            return call(ops.index_op, whole, key=(i,))
+    return call(ops.index_op, x, key=COLUMN) if len(x.shape) == 1 and f.shape == (*x.shape, 1) else f

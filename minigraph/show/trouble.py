@@ -2,10 +2,11 @@
 
 import numpy as np
 
-from ..core import faults
-from ..core.backprop import Slopes
-from ..core.kinds import Composite
-from ..core.node import Node, as_computed, raw, walk
+from ..core.backprop import as_computed, backprop, walk
+from ..core.node import Node
+from ..ops import Composite
+from ..stable import faults
+from ..stable.masks import Masked
 from .outline import Box, Outline
 from .values import is_finite
 
@@ -22,9 +23,8 @@ def origins(outline: Outline) -> dict[Box, str]:
             owner = owners.get(origin, box)
             found[owner] = f"{_word(origin.value)} {'in this input' if owner.kind != 'result' else _began(origin)}"
     if is_finite(root.node.value) and (variable := _spoiled_variable(outline)):
-        slopes = Slopes(root.node, np.ones_like(root.node.value)[()])
-        slopes.sweep(walk([root.node], as_computed))
-        origin = faults.gradient_origin(variable.node, slopes)
+        cotangents = backprop(root.node, Masked(np.ones_like(root.node.value)[()]), walk([root.node], as_computed))
+        origin = faults.gradient_origin(variable.node, cotangents)
         found.setdefault(owners.get(origin, root), f"{_word(variable.gradient)} in the gradient {_began(origin)}")
     return found
 
@@ -56,8 +56,8 @@ def _began(origin: Node) -> str:
 def rescued(box: Box) -> tuple[Node, np.ndarray] | None:
     """The last step of the box where plain arithmetic would have gone wrong, and what it would have given."""
     for node in reversed(box.folded):
-        if node.op and node.twin is not None and not isinstance(node.op, Composite):
-            plain = node.op.compute([raw(x) for x in node.inputs], node.params)
+        if node.op and node.equivalent is not None and not isinstance(node.op, Composite):
+            plain = node.op.evaluate([x._value for x in node.inputs], node.options)
             if is_finite(node.value) and not np.allclose(plain, node.value, rtol=VISIBLE, atol=0):
                 return node, plain
     return None

@@ -39,7 +39,7 @@ def write_report(model: Estimator, sample: Sample, source: str, path: Path) -> N
         graph_rows=rows if rows < len(sample.y) else None,
     )
     with replacing(path) as file:
-        file.write(page)
+        file.write(page.encode())
 
 
 def _plots(model: Estimator, sample: Sample) -> Iterator[tuple[str, Plot]]:

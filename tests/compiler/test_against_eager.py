@@ -18,7 +18,7 @@ from programs import (
 )
 
 import minigraph as mg
-from minigraph.core import tree
+from minigraph import tree
 
 pytestmark = pytest.mark.parametrize("executor", EXECUTORS)
 

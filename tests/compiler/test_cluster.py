@@ -67,7 +67,7 @@ def test_samples_may_be_the_columns():
 
 @pytest.mark.parametrize(
     ("name", "f"),
-    [("cumsum", mg.cumsum), ("prod", mg.prod), ("logsumexp", mg.logsumexp), ("index", lambda x: x[1:] - x[:-1])],
+    [("cumsum", mg.cumsum), ("prod", mg.prod), ("index", lambda x: x[1:] - x[:-1])],
 )
 def test_what_needs_all_the_rows_is_refused_by_name_before_any_is_read(name, f):
     reads = []

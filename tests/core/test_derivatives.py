@@ -9,9 +9,8 @@ from numpy.testing import assert_allclose
 from programs import ACROSS_ROWS, SMOOTH_BINARY, SMOOTH_UNARY, WITHIN_ROWS, generators, programs
 
 import minigraph as mg
-from minigraph.core.kinds import Elementwise
-from minigraph.core.node import walk
-from minigraph.core.op import OPS
+from minigraph.core.backprop import walk
+from minigraph.ops import BUILT_IN, Elementwise
 from minigraph.testing import assert_gradients, inputs_of, shapes
 
 fewer = settings(max_examples=settings.default.max_examples // 5)  # a check takes some 160 evaluations
@@ -29,7 +28,7 @@ def check(f, *args):
     assert_gradients(along, 1.0, order=2)
 
 
-ELEMENTWISE = [op for op in OPS.values() if isinstance(op, Elementwise) and op.built_in and op.differentiable]
+ELEMENTWISE = [op for op in BUILT_IN.values() if isinstance(op, Elementwise) and any(op.rules)]
 
 
 @pytest.mark.parametrize("op", ELEMENTWISE, ids=lambda op: op.name)
@@ -37,17 +36,17 @@ ELEMENTWISE = [op for op in OPS.values() if isinstance(op, Elementwise) and op.b
 @given(st.data())
 def test_elementwise_op(op, data):
     drawn = data.draw(inputs_of(op))
-    args = [x if partial else x > 0 for x, partial in zip(drawn, op.partials, strict=True)]  # the others are masks
-    if op.name in ("keep", "kinked"):  # their masks withhold a slope on purpose
-        args[1] = np.full(args[0].shape, op.name == "keep")
-    moving = [i for i, partial in enumerate(op.partials) if partial]
+    args = [x if partial else x > 0 for x, partial in zip(drawn, op.rules, strict=True)]  # the others are masks
+    if op.name in ("masked", "kink_at"):  # their masks withhold a slope on purpose
+        args[1] = np.full(args[0].shape, op.name == "masked")
+    moving = [i for i, partial in enumerate(op.rules) if partial]
     check(
         lambda *xs: op(*(xs[moving.index(i)] if i in moving else x for i, x in enumerate(args))),
         *(args[i] for i in moving),
     )
     out = op(*args)
     for i in moving:
-        assert_allclose(op.shown[i](out, *args), op.partials[i](out, *args), rtol=1e-10)
+        assert_allclose(op.facts.get("shown", op.rules)[i](out, *args), op.rules[i](out, *args), rtol=1e-10)
 
 
 @pytest.mark.parametrize("name", ["sum", "mean", "var", "std", "prod", "max", "min", "norm", "logsumexp", "softmax"])
@@ -127,7 +126,7 @@ def test_every_node_gets_the_gradient_of_the_graph_as_written(program, rng):
     def with_value(target, value):
         values = {}
         for node in nodes:
-            computed = node.op(*(values[x] for x in node.inputs), **node.params) if is_plain(node) else node.value
+            computed = node.op(*(values[x] for x in node.inputs), **node.options) if is_plain(node) else node.value
             values[node] = value if node is target else computed
         return values[root]
 

@@ -62,7 +62,7 @@ def test_the_cost_graph_is_at_its_minimum(kind, options):
     nodes = [cost]
     for node in nodes:
         nodes.extend(node.inputs)
-    assert max(np.abs(node.grad).max() for node in nodes if node.is_variable) < 1e-7
+    assert max(np.abs(node.grad).max() for node in nodes if node.op is None and node.requires_grad) < 1e-7
     assert "Xᵀ" in str(mg.explain(cost))
     assert "J" in mg.draw(cost).graph.source
 

@@ -20,7 +20,7 @@ from programs import (
 
 import minigraph as mg
 from minigraph.cli.formula import evaluate
-from minigraph.core.node import walk
+from minigraph.core.backprop import walk
 
 RATIONAL_UNARY = {
     "complement": lambda x: 1 - x,

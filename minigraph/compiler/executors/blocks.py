@@ -6,13 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from ...core import arrays
+from ... import ops
 from ..plan import Stage
 from .threads import in_parallel
 
 MOST_PARTIAL_ENTRIES = 2**21  # bounds the partial sums that wait to be merged
 FEWEST_SPANS, MOST_SPANS = 4, 256
-MERGES = {arrays.sum: np.add, arrays.max: np.maximum, arrays.min: np.minimum, arrays.euclidean: np.hypot}
+MERGES = {ops.sum_op: np.add, ops.max_op: np.maximum, ops.min_op: np.minimum, ops.norm_op: np.hypot}
 
 
 def in_blocks(

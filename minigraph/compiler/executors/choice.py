@@ -5,15 +5,14 @@ import importlib.util
 import math
 from typing import NamedTuple
 
-from ...core import arrays
-from ...core import elementwise as ew
+from ... import ops
 from ..plan import Plan, Stage
 from .scalars import CannotUnroll, Row, unrolled
 
 # Rough costs in seconds.
 NUMPY_STEP, NUMPY_ENTRY = 1.5e-6, 0.5e-9
 COMPILE_KERNEL, COMPILE_TERM = 10e-3, 80e-6
-SLOW_OPS = (ew.exp, ew.expm1, ew.log, ew.log1p, ew.tanh, ew.where)
+SLOW_OPS = (ops.exp, ops.expm1, ops.log, ops.log1p, ops.tanh, ops.where)
 # A function that has been called this much will probably be called more, so compile before it has broken even.
 EAGERNESS = 4
 SMALL_CALL = 2e-3  # below this, the steps between the passes are worth compiling too
@@ -82,7 +81,7 @@ def _numpy_seconds(stage: Stage) -> float:
     sizes = [math.prod(value.shape) for value in stage.values]
     seconds = 0.0
     for k, step in enumerate(stage.steps, len(stage.inputs)):
-        is_view = step.op in (arrays.transpose_op, arrays.reshape_op, arrays.broadcast_op)
+        is_view = step.op in (ops.transpose_op, ops.reshape_op, ops.broadcast_op)
         entries = 0 if is_view else max(sizes[i] for i in (k, *step.inputs))
         seconds += NUMPY_STEP + NUMPY_ENTRY * entries * (4 if step.op in SLOW_OPS else 1)
     return seconds

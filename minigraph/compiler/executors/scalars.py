@@ -11,8 +11,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ...core import arrays
-from ...core.kinds import Elementwise, Reduction
+from ... import ops
+from ...ops import Elementwise
 from ..plan import Stage, Step
 from .terms import Term, Terms, needed_by
 
@@ -100,18 +100,20 @@ class _Unroller:
 
     def _step(self, step: Step) -> Any:
         op, terms, operands = step.op, self.terms, [self.values[k] for k in step.inputs]
-        if not op.built_in:
+        if not ops.is_built_in(op):
+            raise CannotUnroll(f"{op.name} has only a NumPy kernel")
+        if step.value.dtype.kind in "iu" or op.name in ("isinf", "logical_xor", "bool", "remainder", "floor_divide"):
             raise CannotUnroll(f"{op.name} has only a NumPy kernel")
         if isinstance(op, Elementwise):
             return _each(functools.partial(terms.apply, op.name), *operands)
-        if op in (arrays.index_op, arrays.scatter_op):
+        if op in (ops.index_op, ops.scatter_op):
             return self._indexing(step, operands[0])
         operands = [_each(lambda x: terms.cast(x, step.value.dtype), x) for x in operands]
-        if isinstance(op, Reduction):
+        if op.facts.get("reduces"):
             return self._reduction(step, operands[0])
-        if op is arrays.matmul:
+        if op is ops.matmul:
             return self._product(step, *operands)
-        if op is arrays.cumsum_op:
+        if op is ops.cumsum_op:
             running = np.frompyfunc(functools.partial(terms.apply, "add"), 2, 1)
             return running.accumulate(operands[0].astype(object), step.params["axis"]).astype(int)
         return op.forward(*operands, **step.block_params(1))
@@ -120,10 +122,10 @@ class _Unroller:
         if any(k not in self.stage.constants for k in step.inputs[1:]):
             raise CannotUnroll("an index comes from the data")
         keys, key = [self.stage.constants[k] for k in step.inputs[1:]], step.params["key"]
-        if step.op is arrays.index_op:
+        if step.op is ops.index_op:
             return step.op.forward(x, *keys, key=key)
         placed = np.full(step.value.width, self.terms.constant(0, step.value.dtype))
-        targets = arrays.index_op.forward(np.arange(placed.size).reshape(step.value.block_shape(1)), *keys, key=key)
+        targets = ops.index_op.forward(np.arange(placed.size).reshape(step.value.block_shape(1)), *keys, key=key)
         for target, term in np.broadcast(targets, x):
             placed[target] = self.terms.apply("add", int(placed[target]), int(term))
         return placed
@@ -131,7 +133,7 @@ class _Unroller:
     def _reduction(self, step: Step, x: Any) -> Any:
         name, axis = step.op.name, step.params["axis"]
         length = math.prod(x.shape[k] for k in axis)
-        if not length or (step.merge is arrays.euclidean):
+        if not length or (step.merge is ops.norm_op):
             raise CannotUnroll(f"{name} runs over the rows" if length else f"{name} runs over no entries")
         lines = np.moveaxis(x, axis, range(-len(axis), 0)).reshape(step.value.width, length)
         within = _along_last(functools.partial(self.terms.reduce, name), lines)

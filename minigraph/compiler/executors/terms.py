@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ...core.values import BOOL, FLOAT32, FLOAT64
+from ...ops import BOOL, FLOAT32, FLOAT64
 
 COMPARISONS = ("less", "less_equal", "equal", "not_equal")
 CHAIN = 5  # products added in turn. Several short chains overlap in the processor, and round less than a long one

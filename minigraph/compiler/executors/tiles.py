@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from ...core import arrays
+from ... import ops
 from ..plan import Stage
 from .blocks import in_blocks
 from .threads import allowed_threads, blas
@@ -23,9 +23,9 @@ class Tiles:
         self.stage, values = stage, stage.values
         widest = max([1, *(value.width for value in values if value.axis is not None)])
         self.tile_rows = min(max(TILE_ENTRIES // widest, FEWEST_ROWS), MOST_ROWS)
-        factors = (values[k] for step in stage.steps if step.op is arrays.matmul for k in step.inputs)
+        factors = (values[k] for step in stage.steps if step.op is ops.matmul for k in step.inputs)
         self.may_thread_blas = any(math.prod(factor.shape) > SMALL_PRODUCT for factor in factors)
-        self.kernels = [_product if step.op is arrays.matmul else step.op.forward for step in stage.steps]
+        self.kernels = [_product if step.op is ops.matmul else step.op.forward for step in stage.steps]
         last_use = {k: i for i, step in enumerate(stage.steps) for k in step.inputs if k not in stage.outputs}
         self.finished: list[list[int]] = [[] for _ in stage.steps]
         for k, i in last_use.items():

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from ....core.values import BOOL, FLOAT64
+from ....ops import BOOL, FLOAT64
 from ..terms import Term
 from .elementary import FUNCTIONS
 from .ir import Vector, element_type

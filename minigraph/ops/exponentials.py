@@ -1,0 +1,84 @@
+"""logsumexp and softmax. Σ exp(x) is exp(peak)·(1 + rest): nothing overflows, and log1p keeps a tiny rest."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from ..core.arithmetic import div, sum_op, times
+from ..core.node import Node
+from ..core.op import Op
+from .elementwise import detach, masked
+from .kinds import Axes, Reduction, along, count, plain
+from .reductions import reduced
+from .spellings import public
+from .tracing import known, reduced_shape
+
+
+def _gaps(x: Any, axis: Axes) -> Any:
+    """How far each entry lies below the largest. Any shift would give the same softmax, so this one needs no slope."""
+    return x - detach(x.max(axis, keepdims=True))
+
+
+def _excess(terms: Any, axis: Axes, keepdims: bool) -> Any:
+    """Σ terms − 1, with all its digits if the largest term is 1."""
+    ones = (terms == 1).astype(terms.dtype)
+    return (terms - ones).sum(axis, keepdims=keepdims) + (ones.sum(axis, keepdims=keepdims) - 1)
+
+
+def _logsumexp(x: Any, axis: Axes, keepdims: bool) -> Any:
+    peak = detach(x.max(axis, keepdims=True))
+    shift = np.where(np.abs(peak) == math.inf, 0, peak)
+    total = shift + np.log1p(_excess(np.exp(x - shift), axis, True))
+    return total.reshape(reduced_shape(x.shape, axis, keepdims))
+
+
+def _softmax(x: Any, axis: Axes) -> Any:
+    terms = np.exp(_gaps(x, axis))
+    return plain(div, terms, terms.sum(axis, keepdims=True))
+
+
+def _log_softmax(x: Any, axis: Axes) -> Any:
+    gaps = _gaps(x, axis)
+    return gaps - np.log1p(_excess(np.exp(gaps), axis, True))
+
+
+def _balanced(share: Any, p: Any, axis: Axes) -> Any:
+    """The shares add up to zero. Where a p is near 1 its own share cancels, so it is taken from the others'."""
+    is_large = known(p) > 0.75
+    if type(is_large) is not Node and not is_large.any():
+        return share
+    others = masked(share, ~is_large)
+    return others - masked(others.sum(axis, keepdims=True), is_large)
+
+
+def _softmax_rule(g: Any, out: Any, x: Any, axis: Axes) -> Any:
+    return _balanced(times(out, g - times(g, out).sum(axis, keepdims=True)), out, axis)
+
+
+def _log_softmax_rule(g: Any, out: Any, x: Any, axis: Axes) -> Any:
+    p = softmax_op(x, axis=axis) if type(x) is Node else np.exp(out)
+    return _balanced(g - times(p, g.sum(axis, keepdims=True)), p, axis)
+
+
+def _shown(g: Any, out: Any, x: Any, axis: Axes) -> Any:
+    return out * (g - (g * out).sum(axis, keepdims=True))
+
+
+softmax_op: Op = Op("softmax", _softmax, _softmax_rule, along=True, expansion=True, shown=_shown)
+log_softmax_op = Op("log_softmax", _log_softmax, _log_softmax_rule, along=True, expansion=True)
+logsumexp_op = Reduction("logsumexp", _logsumexp, lambda out, x, axis: softmax_op(x, axis=axis), expansion=True)
+excess_op = Op("excess", _excess, *sum_op.rules, reduces=True, expansion=True, internal=True)
+
+
+@public
+def logsumexp(x: Any, axis: Any = None, keepdims: bool = False) -> Any:
+    x, axes = along(x, axis)
+    return reduced(logsumexp_op, x, axes, keepdims) if count(x, axes) else x.sum(axes, keepdims=keepdims) - math.inf
+
+
+@public
+def softmax(x: Any, axis: Any = -1) -> Any:
+    """Probabilities that sum to one along `axis`: by default, each row."""
+    x, axes = along(x, axis)
+    return softmax_op(x, axis=axes) if count(x, axes) else x * 1.0

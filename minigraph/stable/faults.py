@@ -1,0 +1,132 @@
+"""The one warning for a NaN or an infinity, which names the op where it began."""
+
+import inspect
+import math
+import warnings
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+
+from .. import ops
+from ..core.backprop import shares, walk
+from ..core.node import Node
+
+Cotangents = dict[Node, Any]
+
+# Users never type these ops.
+SLOPES = {
+    "sign": "the slope of abs",
+    "step": "the slope of relu, maximum or minimum",
+    "kink_at": "the slope of max, min or norm",
+}
+
+
+class NotFiniteWarning(RuntimeWarning):
+    """A value or a gradient came out NaN or infinite."""
+
+
+def all_finite(root: Node, variables: Iterable[Node], cotangents: Cotangents) -> bool:
+    return not (_faulty(root._value) or any(_faulty(_at(variable, cotangents)) for variable in variables))
+
+
+def warn_unless_finite(root: Node, variables: Iterable[Node], cotangents: Cotangents) -> bool:
+    """Warn once if the value of `root` or a variable's slope is not finite, and say whether it did."""
+    if _faulty(root._value):
+        origin = value_origin(root, cotangents)
+        warn(
+            f"The value is {_word(root._value)}. "
+            f"That began at {described(origin, origin._value)}, which is {_word(origin._value)}."
+        )
+        return True
+    for variable in variables:
+        if _faulty(slope := _at(variable, cotangents)):
+            origin = gradient_origin(variable, cotangents)
+            cause = (
+                "is on a kink there" if origin.op and origin.op.facts.get("selects") else "has no finite slope there"
+            )
+            warn(
+                f"The gradient{f' of {variable.name}' if variable.name else ''} is {_word(slope)}. "
+                f"That began at {described(origin, _spoiled(origin, cotangents))}, which {cause}."
+            )
+            return True
+    return False
+
+
+def warn(message: str) -> None:
+    """Warn from the line of the user's code that led here."""
+    frame, depth = inspect.currentframe(), 1
+    while frame and frame.f_globals.get("__name__", "").startswith("minigraph."):
+        frame, depth = frame.f_back, depth + 1
+    warnings.warn(message, NotFiniteWarning, stacklevel=depth)
+
+
+def value_origin(node: Node, cotangents: Cotangents | None = None) -> Node:
+    """Follow a value that is not finite back to a node whose inputs all are."""
+    live = {x: g.live for x, g in (cotangents or {}).items() if getattr(g, "live", None) is not None}
+    while sources := [x for x in node.inputs if _faulty(np.where(live.get(x, True), x._value, 0))]:
+        node = next((x for x in sources if np.isnan(x._value).any()), sources[0])
+    return node
+
+
+@np.errstate(all="ignore")
+def gradient_origin(variable: Node, cotangents: Cotangents) -> Node:
+    """Follow a slope that is not finite up to the op that made it from a finite one."""
+    users: dict[Node, list[Node]] = {}
+    for user in cotangents:
+        for source in user.inputs if user.equivalent is None else [user.equivalent]:
+            users.setdefault(source, []).append(user)
+    node = variable
+    while _faulty(_at(node, cotangents)):
+        culprits = (user for user in users.get(node, []) if _spoiled(user, cotangents, node) is not None)
+        if (culprit := next(culprits, None)) is None:  # each part is finite, and their sum overflowed
+            break
+        node = culprit
+    # Name the op that the user wrote, rather than a step inside its equivalent.
+    written = set(walk([next(iter(cotangents))]))
+    while node not in written:
+        node = users[node][0]
+    return node
+
+
+def _faulty(value: Any) -> bool:
+    return not (math.isfinite(value) if isinstance(value, float) else np.isfinite(value).all())
+
+
+def _at(node: Node, cotangents: Cotangents) -> Any:
+    return ops.dense(cotangents.get(node, 0.0))
+
+
+def _word(value: Any) -> str:
+    return "NaN" if np.isnan(value).any() else "infinite"
+
+
+@np.errstate(all="ignore")
+def _spoiled(node: Node, cotangents: Cotangents, source: Node | None = None) -> Any:
+    """A gradient that is not finite among those that a node hands on, to this source or to any."""
+    if node.op is None:
+        return None
+    g = cotangents[node]
+    handed = shares(node, g) if node.equivalent is None else [(node.equivalent, g)]
+    arrays = (ops.dense(share) for x, share in handed if source is None or x is source)
+    return next(filter(_faulty, arrays), None)
+
+
+def described(node: Node, spoiled: Any = None) -> str:
+    """The op and its inputs. Of arrays, it shows the first entry at which `spoiled` is not finite."""
+    at: tuple[int, ...] = ()
+    if node.shape == np.shape(spoiled) and (node.op is None or isinstance(node.op, ops.Elementwise)):
+        at = tuple(np.argwhere(~np.isfinite(spoiled))[0].tolist()) if node.shape else ()
+    entry = f", in entry {list(at)}" if at else ""
+    if node.op is None or node.op.name == "alias":
+        return f"the input {_shown(node, node.shape, at)}{entry}"
+    inputs = ", ".join(_shown(x, node.shape, at) for x in node.inputs[:4])
+    call = SLOPES.get(node.op.name, f"{node.op.name}({inputs})")
+    return f"{node.name} = {call}{entry}" if node.name else call + entry
+
+
+def _shown(node: Node, shape: tuple[int, ...], at: tuple[int, ...]) -> str:
+    value = np.broadcast_to(node._value, shape)[at] if at else node._value
+    numbers = np.array2string(np.ravel(value), threshold=6, edgeitems=2, precision=4, separator=", ")
+    text = numbers if np.ndim(value) else f"{value:.6g}"
+    return f"{node.name} = {text}" if node.name else text

@@ -1,0 +1,118 @@
+"""The backward pass as users get it: with masks if a NaN shows, one warning, and every node's own gradient."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from .. import ops
+from ..core.backprop import backprop, shares, walk
+from ..core.node import Node
+from ..ops.inplace import noted, revisiting
+from ..ops.spellings import spells
+from . import faults, forms
+from .masks import Masked, cleaned
+
+Cotangents = dict[Node, Any]
+
+
+def backprop_on_nodes(root: Node, seed: Any, steps: Sequence[Node]) -> Cotangents:
+    with revisiting():
+        return backprop(root, seed, steps, on_nodes=True, keep=False)  # type: ignore[no-any-return]
+
+
+@spells("backward")
+def backward(root: Node, upstream: Any = None) -> None:
+    for node, g in gradients(root, upstream, warns=True).items():
+        node._grad = g
+
+
+def gradients(root: Node, upstream: Any = None, warns: bool = False) -> Cotangents:
+    """The gradient at every node between a variable and `root`. It does not set `.grad`."""
+    seed = as_seed(upstream, ops.as_node(root), "backward")
+    order = walk([root], lambda node: node.inputs if node.equivalent is None else (*node.inputs, node.equivalent))
+    order = [node for node in order if node.requires_grad]
+    variables = [node for node in order if node.op is None]
+    # Masks only keep a NaN in an unused entry from spreading. So they are left out, unless one shows.
+    for cotangent in (seed, Masked(seed)):
+        carried = backprop(root, cotangent, order)
+        completed = _of_bypassed_nodes(root, carried, order)
+        is_finite = faults.all_finite(root, variables, carried)
+        if is_finite and not any(np.isnan(ops.dense(g)).any() for g in completed.values() if g is not None):
+            break
+    if warns and not is_finite:
+        faults.warn_unless_finite(root, variables, carried)
+    carried |= completed
+    return {x: g if type(g := carried.get(x)) is type(x._value) is np.float64 else as_gradient(g, x) for x in order}
+
+
+def as_seed(upstream: Any, root: Node, caller: str) -> Any:
+    if upstream is None:
+        require_single_number(root, caller)
+        return np.ones_like(root.value)[()]
+    seed = np.asarray(ops.numeric(upstream.value if isinstance(upstream, Node) else upstream), root.value.dtype)
+    if seed.shape != root.shape:
+        raise ValueError(f"The gradient from upstream has shape {seed.shape}, and the node has shape {root.shape}.")
+    return seed[()]
+
+
+def require_single_number(node: Node, caller: str) -> None:
+    if node.size != 1:
+        raise ValueError(
+            f"{caller} needs a single number, but {node.name or 'the result'} has shape {node.shape}. "
+            "Reduce it with sum or mean, or use jacobian."
+        )
+
+
+def as_gradient(g: Any, node: Node) -> Any:
+    """The gradient as users get it: in the node's dtype, theirs to change, and zero if none arrived."""
+    return np.zeros(node.shape, node.dtype)[()] if g is None else np.array(ops.dense(g), node.dtype)[()]
+
+
+@np.errstate(all="ignore")
+def _of_bypassed_nodes(root: Node, carried: Cotangents, order: list[Node]) -> Cotangents:
+    """The gradients of the nodes that stable forms go around. Variables never need them, but `a.grad` does.
+
+    A node whose log or complement was used gets its gradient from theirs. Where that gives 0/0, and for the nodes
+    inside a pattern such as 1/(1 + exp(−z)), the chain rule on the graph as written serves.
+    """
+    with_notes = [node for node in order if node.notes]
+    in_patterns = {inner for node in with_notes for inner in noted(node, "bypasses", ())}
+    bypassed = in_patterns.union(node for node in with_notes if forms.known_forms(node))
+    if not bypassed:
+        return {}
+    as_written, by_chain_rule, totals = set(walk([root])), Cotangents(), Cotangents()
+    for node in reversed(order):
+        g = carried.get(node)
+        if node in in_patterns:
+            g = totals[node] = by_chain_rule.get(node)
+        elif node in bypassed:
+            for rule, form in forms.known_forms(node).items():
+                if (through := totals.get(form, carried.get(form))) is not None:
+                    share = _scaled(through, node.value if rule is forms.log_rule else -1)
+                    g = share if g is None else g + share
+            g = totals[node] = _mended(g, by_chain_rule.get(node))
+        if g is not None and node in as_written and not bypassed.isdisjoint(node.inputs):
+            for source, share in written_shares(node, g):
+                by_chain_rule[source] = by_chain_rule[source] + share if source in by_chain_rule else share
+    return totals
+
+
+def written_shares(node: Node, g: Any) -> list[tuple[Node, Any]]:
+    """What each input gets of g by the node's own op, whatever stands in for it."""
+    if not isinstance(node.op, ops.Composite):
+        return shares(node, g)
+    active = [i for i, x in enumerate(node.inputs) if x.requires_grad]
+    found = node.op.shares(active, g, [x._value for x in node.inputs], node.options)
+    return [(node.inputs[i], share) for i, share in zip(active, found, strict=True) if share is not None]
+
+
+def _scaled(g: Any, divisor: Any) -> Any:
+    return Masked(cleaned(g.array / divisor, g.live), g.live) if isinstance(g, Masked) else ops.dense(g) / divisor
+
+
+def _mended(g: Any, fallback: Any) -> Any:
+    if g is None or fallback is None or not np.isnan(array := ops.dense(g)).any():
+        return g
+    array = np.where(np.isnan(array), ops.dense(fallback), array)[()]
+    return Masked(array, fallback.live) if isinstance(fallback, Masked) else array

@@ -1,0 +1,125 @@
+"""What went unused contributes nothing, even if it is NaN.
+
+Multiplying by zero cannot say that, since 0 · NaN is NaN. Letting zero win would be worse: it gives sqrt(x)**2 a
+slope of 0 at 0. So a cotangent may carry a mask of its live entries, in which None means that all are.
+"""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from .. import ops
+from ..core.backprop import Cotangent
+from ..core.op import Op
+from ..ops.kinds import with_axes
+from ..ops.tracing import deferred
+
+
+class Masked(Cotangent):
+    def __init__(self, array: Any, live: Any = None) -> None:
+        self.array, self.live = array, live
+
+    def __add__(self, other: "Masked") -> "Masked":
+        is_whole = self.live is None or other.live is None
+        return Masked(self.array + other.array, None if is_whole else _simplest(self.live | other.live))
+
+    def dense(self) -> Any:
+        return self.array
+
+    def vjp(self, op: Op, i: int, out: Any, inputs: Sequence[Any], options: dict[str, Any]) -> "Masked":
+        """The op's own rule gives the numbers. What kind of op it is tells where the mask goes."""
+        g, live, x = self.array, self.live, inputs[i]
+        if isinstance(op, ops.Elementwise):
+            partial = within_domain(op, op.rules[i](out, *inputs), inputs)  # type: ignore[misc]
+            live = _selected(op, live, partial)
+            if type(partial) is not int or partial != 1:
+                g = cleaned(ops.times(g, partial), live)
+            return Masked(ops.unbroadcast(g, x.shape), _any_to(_aligned(live, g), x.shape))
+        if op.facts.get("reduces"):
+            if live is not None and not options["keepdims"]:
+                live = ops.expand_dims(_aligned(live, g), options["axis"])
+            if isinstance(op, ops.Reduction):
+                partial = op.partial(with_axes(out, x, options["axis"]), x, options["axis"])
+                live = _selected(op, live, partial)
+                return Masked(cleaned(ops.times(with_axes(g, x, options["axis"]), partial), live), live)
+            return Masked(op.vjp(i, g, out, inputs, options), live)
+        if op.facts.get("linear"):
+            if live is not None or op.facts.get("drops"):
+                used = (deferred(1.0) if ops.is_traced(out) else 1.0) if live is None else live * 1.0
+                reached = op.vjp(i, ops.broadcast_to(used, g.shape), out, inputs, options)
+                live = _simplest(ops.known(ops.dense(reached)) != 0)
+            return Masked(ops.dense(op.vjp(i, g, out, inputs, options)), live)
+        if live is not None:
+            live, inputs = _reach(op, i, _aligned(live, g), inputs, options)
+        return Masked(cleaned(ops.dense(op.vjp(i, g, out, inputs, options)), live), live)
+
+
+class Unmasked(Cotangent):
+    """A traced gradient's first try. It has no masks, so where they were needed the result is NaN."""
+
+    def __init__(self, array: Any, live: Any = None) -> None:
+        self.array = array
+
+    def __add__(self, other: "Unmasked") -> "Unmasked":
+        return Unmasked(self.array + other.array)
+
+    def dense(self) -> Any:
+        return ops.dense(self.array)
+
+    def vjp(self, op: Op, i: int, out: Any, inputs: Sequence[Any], options: dict[str, Any]) -> "Unmasked":
+        return Unmasked(op.vjp(i, within_domain(op, self.dense(), inputs), out, inputs, options))
+
+
+def cleaned(x: Any, live: Any) -> Any:
+    return x if live is None else ops.masked(x, live)
+
+
+def within_domain(op: Op, partial: Any, inputs: Sequence[Any]) -> Any:
+    """Outside the domain there is no slope, although a formula such as 1/x would offer one."""
+    if not (domain := op.facts.get("domain")):
+        return partial
+    x, number = ops.known(inputs[0]), np.result_type(inputs[0].dtype, 0.5).type
+    outside = x < domain[0] if domain[1] == np.inf else (x < domain[0]) | (x > domain[1])
+    if not ops.is_traced(outside) and not np.any(outside):
+        return partial
+    return ops.times(partial, ops.where(outside, number(np.nan), number(1)))
+
+
+def _simplest(live: Any) -> Any:
+    return live if live is None or ops.is_traced(live) or not np.all(live) else None
+
+
+def _selected(op: Op, live: Any, partial: Any) -> Any:
+    if not op.facts.get("selects"):
+        return live
+    chosen = np.not_equal(ops.known(partial), 0)
+    return _simplest(chosen if live is None else live & chosen)
+
+
+def _aligned(live: Any, g: Any) -> Any:
+    """The mask with as many axes as the gradient. Those along which it does not vary stay of length one."""
+    return live if live is None or live.ndim == g.ndim else live.reshape((1,) * (g.ndim - live.ndim) + live.shape)
+
+
+def _any_to(live: Any, shape: ops.Shape) -> Any:
+    """An entry that was used many times lives if any use does."""
+    if live is None:
+        return None
+    total = ops.unbroadcast(live, shape)
+    return live if total is live else _simplest(total != 0)
+
+
+def _reach(op: Op, i: int, live: Any, inputs: Sequence[Any], options: dict[str, Any]) -> tuple[Any, Sequence[Any]]:
+    """The entries of input i that may reach a live entry of the result, and the inputs to use in the rule."""
+    if op is ops.matmul:
+        a, b = inputs
+        lives = [_any_to(_factor_reach(k, live, inputs), inputs[k].shape) for k in (0, 1)]
+        # The other factor's unused rows may hold NaN, which the product would spread everywhere.
+        return lives[i], (cleaned(a, lives[0]), b) if i else (a, cleaned(b, lives[1]))
+    return _simplest(live.any(options["axis"], keepdims=True) if op.facts.get("along") else live.any()), inputs
+
+
+def _factor_reach(i: int, live: Any, factors: Sequence[Any]) -> Any:
+    inner = -2 if i and factors[i].ndim > 1 else -1
+    return ops.expand_dims(live.any(inner) if factors[1 - i].ndim > 1 else live, inner)

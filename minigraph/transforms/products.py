@@ -1,0 +1,83 @@
+"""Products with a Jacobian or a Hessian, which is never formed, and nested parameters as one vector."""
+
+import functools
+import itertools
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from .. import ops, tree
+from ..core.node import Node
+from .call import Call, Function, as_result, in_dtype
+from .derivatives import grad
+
+
+def vjp(f: Function, x: Any) -> tuple[Any, Function]:
+    """f(x), and the function that gives vᵀJ for a v that is nested as f(x) is."""
+    call = Call(f, 0, [x], {})
+    results = tree.mapped(as_result, call.result)
+    return tree.mapped(call.released, results), lambda v: call.nested(_pulled_back(call, results, v))
+
+
+def jvp(f: Function, x: Any, v: Any) -> tuple[Any, Any]:
+    """f(x), and J·v for a v that is nested as x is. vᵀJ is linear in v, and its own backward pass gives J·v."""
+    call = Call(f, 0, [x], {})
+    results = tree.mapped(as_result, call.result)
+    ones = tree.mapped(lambda result: np.ones(result.shape, result.dtype), results)
+    transposed = Call(lambda u: tree.with_leaves(call.chosen, _pulled_back(call, results, u)), 0, [ones], {})
+    tangents = _pulled_back(transposed, tree.mapped(as_result, transposed.result), v, inner=call)
+    return tree.mapped(call.released, results), tree.with_leaves(results, tangents)
+
+
+def hvp(f: Function, x: Any, v: Any) -> Any:
+    """H·v, where H is the Hessian of f at x, and v is nested as x is."""
+    return vjp(grad(f), x)[1](v)
+
+
+def _pulled_back(call: Call, results: Any, v: Any, inner: Call | None = None) -> list[Any]:
+    """One backward pass from all the results. `inner` is a call whose variables count as the caller's own."""
+    outputs, seeds = tree.leaves(results), _matching(results, v)
+    if inner:
+        call.own |= inner.own
+    if len(outputs) == 1:
+        root, seed = outputs[0], seeds[0]
+    else:
+        root, seed = ops.concatenate(outputs, None), ops.concatenate(seeds, None)
+    gradients = call.pull_back(root, seed, call.path(root))
+    return list(map(call.released, gradients)) if inner else gradients
+
+
+def _matching(like: Any, v: Any) -> list[Any]:
+    """The leaves of v, in the order and the dtypes of those that it must match."""
+    if isinstance(like, Node):
+        seed = ops.as_operand(v)
+        if seed.shape != like.shape:
+            raise ValueError(f"v holds shape {seed.shape} where shape {like.shape} is needed.")
+        return [in_dtype(seed if isinstance(seed, Node) else seed[()], like)]
+    if isinstance(like, dict):
+        if not isinstance(v, dict) or v.keys() != like.keys():
+            raise ValueError(f"v must be a dict with the keys {list(like)}.")
+        like, v = list(like.values()), [v[key] for key in like]
+    if not isinstance(v, list | tuple | np.ndarray | Node) or len(v) != len(like):
+        raise ValueError(f"v must hold a sequence of length {len(like)}.")
+    return [leaf for pair in zip(like, v, strict=True) for leaf in _matching(*pair)]
+
+
+def flatten(nested: Any) -> tuple[Any, Function]:
+    """All the numbers of a nesting as one vector, and the function that nests such a vector again."""
+    parts = [ops.as_node(x) if ops.holds_node(x) else np.asarray(ops.numeric(x)) for x in tree.leaves(nested)]
+    vector = ops.concatenate(parts, None) if parts else np.zeros(0)
+    outline = tree.mapped(lambda leaf: None, nested)
+    return vector, functools.partial(_rebuilt, outline, [part.shape for part in parts], [part.size for part in parts])
+
+
+def _rebuilt(outline: Any, shapes: Sequence[ops.Shape], sizes: Sequence[int], vector: Any) -> Any:
+    vector = ops.as_operand(vector)
+    if vector.shape != (sum(sizes),):
+        raise ValueError(f"Expected a vector of {sum(sizes)} numbers, but got shape {vector.shape}.")
+    spans = itertools.pairwise([0, *itertools.accumulate(sizes)])
+    pieces = (
+        vector[a:b].reshape(shape).copy() if shape else vector[a] for (a, b), shape in zip(spans, shapes, strict=True)
+    )
+    return tree.with_leaves(outline, pieces)
