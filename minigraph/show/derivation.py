@@ -7,11 +7,12 @@ from typing import Any
 
 from ..core.node import Node
 from ..stable.gradients import require_single_number
+from .callers import callers_names
 from .chain import Chain
 from .console import for_console
 from .formula import ZERO, Formula, Slope, Value, number
 from .latex import FOREIGN, latex
-from .lesson import Lesson
+from .lesson import Lesson, chained
 from .lines import Equation, Line, Remark
 from .notation import Notation, text
 from .outline import MAX_BOXES, Box, Outline
@@ -36,9 +37,9 @@ def explain(node: Node, max_steps: int = MAX_BOXES, *, blanks: bool = False) -> 
 
     A graph with more than `max_steps` inputs and results is summarised. With `blanks`, the answers are left out.
     """
-    outline = Outline(node, max_boxes=max_steps)
+    outline = Outline(node, max_boxes=max_steps, variables=callers_names(node))
     require_single_number(node, "explain")
-    return Derivation(Chain(outline), blanks)
+    return Derivation(chained(outline), blanks)
 
 
 class Derivation:
@@ -62,9 +63,9 @@ class Derivation:
         box = self._box(name)
         definitions: dict[Formula, Formula] = {m: number(n) for n, m in self._chain.counts.items()}
         for other in self._chain.outline.boxes:
-            if other.formula and not other.node.name:
+            if other.formula and not other.is_named:
                 definitions[other.symbol] = other.formula
-            if other.kind == "data" and not other.node.name:
+            if other.kind == "data" and not other.is_named:
                 definitions[other.symbol] = Value(other.node.value)
             if other in self._chain.gradients or not self._chain.links[other]:
                 definitions[self._chain.slope(other)] = self._chain.gradients.get(other, ZERO)

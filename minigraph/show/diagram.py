@@ -1,16 +1,19 @@
 """The boxes and edges as a Graphviz graph."""
 
+from collections import defaultdict
 from collections.abc import Mapping
+from typing import Any
 
 import graphviz
 
 from ..core.node import Node
 from . import trouble
 from .chain import Chain
-from .labels import box_label, edge_label
+from .labels import box_label, edge_label, sizes_by_round
 from .markup import FAINT, FAULT, FONT, GRADIENT, SPACE, VALUE, Pen, Row, Span
 from .outline import Box
 from .scale import COLOURS, Scale, shade
+from .typeset import printable
 from .values import is_large, norm
 
 LINE, PALE = "#8792a2", "#d5dae1"
@@ -22,6 +25,8 @@ KINDS = {
 }
 ROOT = {"fillcolor": "#dce8fc", "color": "#27508f", "peripheries": "2"}
 SUMMARY = {"style": "rounded,filled,dashed", "fillcolor": "#ffffff", "color": FAINT}
+CALL = {"shape": "box3d", "style": "filled", "margin": "0.16,0.09"}
+FRAME = {"style": "rounded", "color": LINE, "labeljust": "l", "labelloc": "t", "margin": "10"}
 MARKED = {"fillcolor": "#ffe9e9", "color": FAULT, "penwidth": "3"}
 VERDICTS = {
     "right": ("✓ right", {"fillcolor": "#e8f6ec", "color": "#1a7336", "penwidth": "2"}),
@@ -32,6 +37,7 @@ SPACING = {
     "LR": {"nodesep": "0.22", "ranksep": "0.42"},
     "TB": {"nodesep": "0.35", "ranksep": "0.14"},
 }
+MAX_FRAMES = 3  # within each other
 MAX_COLUMNS = 7  # a wider graph runs down the page
 
 
@@ -41,9 +47,12 @@ class Diagram:
     def __init__(self, chain: Chain, verdicts: Mapping[Node, str]) -> None:
         self.chain, self.boxes = chain, chain.outline.boxes
         self.ids = identifiers(self.boxes)
+        self.frames = {box: _open_calls(box) for box in self.boxes}
         self.faults = trouble.origins(chain.outline)
-        self.verdicts = {box: verdicts[box.node] for box in self.boxes if box.node in verdicts}
+        self.given_verdicts = verdicts
+        self.verdicts = {box: worst for box in self.boxes if (worst := _worst(box, verdicts))}
         sizes = [norm(box.gradient) for box in self.boxes if box.gradient is not None and is_large(box.node.shape)]
+        sizes += [size.data for box in self.boxes for size in sizes_by_round(box, chain.outline)]
         self.scale, self.has_scale = Scale(sizes), bool(sizes)
         self.labels = {box: box_label(box, chain, self.scale, self.faults.get(box)) for box in self.boxes}
         for box, verdict in self.verdicts.items():
@@ -58,9 +67,7 @@ class Diagram:
         graph.graph_attr.update(label=self._legend(pen), fontname=FONT, fontsize="11")
         graph.node_attr.update(shape="box", margin="0.13,0.05", height="0.4", fontname=FONT, fontsize="14")
         graph.edge_attr.update(color=LINE, arrowsize="0.7", penwidth="1.2", fontname=FONT, fontsize="13")
-        for box in _reading_order(self.boxes[-1]):
-            part = self.ids[box]
-            graph.node(part, pen.label(self.labels[box], part), id=part, **self._style(box, pen))
+        self._add_boxes(graph, _reading_order(self.boxes[-1]), 0, pen)
         for user in self.boxes:
             for source in _as_mentioned(user):
                 part, rows = f"{self.ids[source]}-{self.ids[user]}", self.links.get((source, user))
@@ -75,12 +82,29 @@ class Diagram:
                 )
         return graph
 
+    def _add_boxes(self, graph: graphviz.Digraph, boxes: list[Box], depth: int, pen: Pen) -> None:
+        """Those that an open call made go into its frame."""
+        framed: dict[Any, list[Box]] = defaultdict(list)
+        for box in boxes:
+            if depth < len(self.frames[box]):
+                framed[self.frames[box][depth]].append(box)
+            else:
+                part = self.ids[box]
+                graph.node(part, pen.label(self.labels[box], part), id=part, **self._style(box, pen))
+        for call, inside in framed.items():
+            frame = graphviz.Digraph(f"cluster_{depth}_{self.ids[inside[0]]}", graph_attr=FRAME)
+            frame.attr(label=f"<{pen.line([Span(printable(call.name), FAINT, 13, bold=True)])}>")
+            self._add_boxes(frame, inside, depth + 1, pen)
+            graph.subgraph(frame)
+
     def _style(self, box: Box, pen: Pen) -> dict[str, str]:
         style, part = dict(KINDS[box.kind]), self.ids[box]
         if box is self.boxes[-1]:
             style |= ROOT
         if box.is_summary:
             style |= SUMMARY
+        if box.part:
+            style |= CALL
         if box in self.faults and not pen.blanks and pen.cells is None and pen.has_reached(part, "forward"):
             style |= MARKED
         if box in self.verdicts:
@@ -112,6 +136,17 @@ class Diagram:
             band, colour = shade(level)
             cells.append(f'<td bgcolor="{band}" width="38">{pen.line([Span(self.scale.tick(level), colour)])}</td>')
         return f'<table border="0" cellspacing="0" cellpadding="3"><tr>{"".join(cells)}</tr></table>'
+
+
+def _open_calls(box: Box) -> list[Any]:
+    """The calls that the box lies in, outermost first. The recorded function itself needs no frame."""
+    call = box.part.within if box.part else box.node.call if box.formula else None
+    return list(call.stack()[1 : 1 + MAX_FRAMES]) if call else []
+
+
+def _worst(box: Box, verdicts: Mapping[Node, str]) -> str | None:
+    found = {verdicts.get(node) for node in (box.folded if box.part else box.members)}
+    return next((verdict for verdict in ("wrong", "follows", "right") if verdict in found), None)
 
 
 def _at_step(part: str, pen: Pen) -> dict[str, str]:

@@ -9,15 +9,19 @@ import numpy as np
 from . import trouble
 from .algebra import bare
 from .chain import Chain, Link
-from .formula import Slope, Value, is_closed
+from .formula import Number, Slope, Value, is_closed
 from .lesson import left_out
 from .markup import FAINT, FAULT, GRADIENT, MONOSPACE, SPACE, VALUE, Cell, Row, Span, scripted
-from .outline import Box
+from .outline import Box, Outline
 from .readings import Reading, gradient_of, size_of, value_of
 from .scale import Scale
+from .slips import column_with_flat_vector
+from .typeset import printable
 from .values import DIGITS, GAP, counted, decimal, dimensions, is_large, previewed
 
 MATRIX_DIGITS = 3
+MAX_STRIP = 50
+MAX_ARGUMENTS = 5
 MAX_PREVIEWED = 12  # entries of a gradient. A larger one shows only its size
 # In characters.
 BOX_WIDTH = 42
@@ -29,13 +33,32 @@ SLOPE = Span("", GRADIENT, 13, found_in="backward")
 
 def box_label(box: Box, chain: Chain, scale: Scale, fault: str | None) -> list[Row]:
     rows = _value_rows(box)
-    if not box.is_summary and trouble.rescued(box):
+    if slip := column_with_flat_vector(box):
+        words = (
+            f"⚠ {dimensions(slip[1].shape)} and {dimensions(slip[2].shape)} broadcast to {dimensions(slip[0].shape)}"
+        )
+        rows.append(Row([Span(words, FAULT, 12, bold=True)]))
+    if trouble.rescued(box) is not None:
         rows.append(Row([Span("from a stable form", VALUE, 11, found_in="forward", is_hint=True)]))
     if box.gradient is not None and box is not chain.outline.root:
         rows += _gradient_rows(box, chain, scale)
+    if sizes := sizes_by_round(box, chain.outline):
+        style = replace(SLOPE, size=11)
+        first, last = (_number(size, replace(style, is_answer=True), digits=2) for size in (sizes[0], sizes[-1]))
+        rows.append(Row([], strip=tuple(scale.colours(size.data)[0] for size in sizes)))
+        rows.append(Row([replace(style, words="‖gradient‖: first "), first, replace(style, words=", last "), last]))
     if fault:
         rows.append(Row([Span(f"⚠ {fault}", FAULT, 12, bold=True, found_in="forward", is_hint=True)]))
     return rows
+
+
+def sizes_by_round(box: Box, outline: Outline) -> list[Reading]:
+    """The size of the gradient at each round of a run, in the last of its boxes."""
+    if not box.part or box is not [other for other in outline.boxes if other.part is box.part][-1]:
+        return []
+    rounds = [node for node in box.part.rounds() if node in outline.gradients]
+    picks = np.linspace(0, len(rounds) - 1, min(len(rounds), MAX_STRIP)).round().astype(int)
+    return [size_of(rounds[i], outline.gradients[rounds[i]]) for i in picks]
 
 
 def edge_label(link: Link) -> list[Row]:
@@ -52,15 +75,28 @@ def _value_rows(box: Box) -> list[Row]:
     name, value = scripted.name(box.symbol.name), value_of(box.node)
     if box.kind != "result" and not value.shape:
         return [Row([Span(f"{name} = ", bold=True), _number(value, Span("", VALUE, bold=True))])]
-    lines = wrapped(f"{name} = {scripted(box.formula)}" if box.formula else name, BOX_WIDTH)
+    meaning = scripted(box.formula) if box.formula else _as_call(box)
+    lines = wrapped(f"{name} = {meaning}" if meaning else name, BOX_WIDTH)
     rows = [Row([Span(line, bold=True)]) for line in lines[:MAX_LINES] + [GAP] * (len(lines) > MAX_LINES)]
     if value.shape:
         rows[-1].spans.append(Span(f"  {dimensions(value.shape)}", FAINT, 11))
+    if box.part:
+        times = [Span(f"× {box.part.times:,}  ", bold=True)] * (box.part.times > 1)
+        rows.append(Row([*times, Span("more, " * box.part.is_rest + counted(len(box.part.steps), "op"), FAINT, 11)]))
     if box.is_summary:
         amount, kinds = left_out(box)
         rows += [Row([Span(f"{amount} left out", size=12)]), Row([Span(kinds, FAINT, 11)])]
     style = Span("", VALUE, found_in="forward", is_answer=True) if box.kind == "result" else Span("", VALUE)
     return rows + (_array_rows(value, style) if value.shape else [Row([_number(value, style)])])
+
+
+def _as_call(box: Box) -> str:
+    if not box.part:
+        return ""
+    arguments = [scripted(source.symbol) for source in box.inputs]
+    listed = arguments if len(arguments) <= MAX_ARGUMENTS else [*arguments[: MAX_ARGUMENTS - 1], GAP]
+    title = printable(box.part.title)
+    return f"{f'[{title}]' if ',' in title else title}({', '.join(listed)})"
 
 
 def _gradient_rows(box: Box, chain: Chain, scale: Scale) -> list[Row]:
@@ -72,7 +108,7 @@ def _gradient_rows(box: Box, chain: Chain, scale: Scale) -> list[Row]:
     if formula and is_short and (box.node.shape or not is_on_edge):
         spans += [equals, replace(answer, words=scripted(bare(formula)))]
     if not box.node.shape:
-        if spans[-1].words == scripted(Value(box.gradient)):
+        if isinstance(formula, Number) and spans[-1].words == scripted(Value(box.gradient)):
             return [Row(spans)]
         number = _number(gradient, answer)
         overflows = trouble.overflows(box, chain.outline)
@@ -94,7 +130,7 @@ def _slope(words: str) -> Span:
 
 def _number(reading: Reading, style: Span, entry: int = 0, digits: int = DIGITS, column: int | None = None) -> Span:
     words = decimal(float(np.asarray(reading.data).flat[entry]), digits)
-    return replace(style, words=words, cell=Cell(reading, entry, digits, column))
+    return replace(style, words=words, cell=Cell(reading, words, entry, digits, column))
 
 
 def _array_rows(array: Reading, style: Span) -> list[Row]:
@@ -130,7 +166,7 @@ def _matrix(array: Reading, table: list[list[int | str]], style: Span) -> Row:
         spans += [sign("\n"), sign(left)]
         for j, entry in enumerate(row):
             # Each entry has a cell, even a gap, so that the live page can keep the columns in line.
-            cell = entry.cell or Cell(array, -1, column=j)
+            cell = entry.cell or Cell(array, GAP, -1, column=j)
             spans += [sign(2 * SPACE * bool(j)), replace(entry, words=entry.words.rjust(widths[j], SPACE), cell=cell)]
         spans.append(sign(right))
     return Row(spans[1:])

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from .. import ops
+from ..core.node import Node
 from . import trouble
 from .cancel import length
 from .chain import MAX_PRINTED, NO_FORMULA, Chain, Link
@@ -16,14 +17,23 @@ from .conventions import is_onehot
 from .formula import MAX_SIZE, ONE, Call, Formula, Slope, Value, call, evaluated, is_call, is_closed, written
 from .lines import Condition, Equation, Line, Products, Remark, Step, hint, remark
 from .notation import text
-from .outline import Box
+from .outline import Box, Outline
 from .readings import Reading, gradient_of, value_of
+from .slips import column_with_flat_vector
 from .tidy import tidied
+from .typeset import printable
 from .values import counted, dimensions, is_finite
 
 MAX_TERMS = 8  # in a sum over paths that is written out
 MAX_STABLE_FORM = 8
 INEXACT = "The factors overflow or lose digits here, so a stable form gave this number directly."
+
+
+def chained(outline: Outline) -> Chain:
+    """A formula that adds up only some of the paths is no formula of the gradient."""
+    chain = Chain(outline)
+    chain.gradients = {box: formula for box, formula in chain.gradients.items() if not box.has_hidden_users}
+    return chain
 
 
 def left_out(box: Box) -> tuple[str, str]:
@@ -40,7 +50,7 @@ class Lesson:
     def __init__(self, chain: Chain, blanks: bool = False, is_live: bool = False) -> None:
         self.chain, self.outline, self.is_live = chain, chain.outline, is_live
         self.origins = trouble.origins(self.outline)
-        self.is_sound = trouble.is_sound(self.outline)
+        self.is_sound = self.outline.is_sound
         self.defined: set[str] = set()
         boxes = self.outline.boxes
         self.steps = [Step("Inputs", box, [], list(self._forward(box))) for box in boxes if box.kind != "result"]
@@ -59,14 +69,31 @@ class Lesson:
         yield replace(equation, given=len(equation.sides) - (box.kind == "result"))
         if box.is_summary:
             yield remark("This step stands for {} that are left out: {}.".format(*left_out(box)))
-        elif rescue := trouble.rescued(box):
-            yield from self._stable_form(*rescue)
+        if box.part:
+            yield remark(box.symbol, f" comes from {box.part.described}.")
+        for node in trouble.stabilised(box) if self.is_live else [trouble.rescued(box)]:
+            yield from () if node is None else self._stable_form(node)
+        if slip := column_with_flat_vector(box):
+            yield self._broadcast(*slip)
         if box in self.origins:
             yield hint(f"{self.origins[box]}.")
 
-    def _stable_form(self, node: Any, plain: Any) -> Iterator[Line]:
+    def _broadcast(self, result: Node, column: Node, vector: Node) -> Remark:
+        def called(node: Node) -> tuple[str | Formula, ...]:
+            return (self.outline.symbols[node], " ") if node in self.outline.symbols else ()
+
+        return remark(
+            "⚠ The column ",
+            *called(column),
+            f"({dimensions(column.shape)}) and the flat vector ",
+            *called(vector),
+            f"({dimensions(vector.shape)}) broadcast to {dimensions(result.shape)}, which is seldom meant. "
+            "Give both one shape, with ravel() or reshape(-1, 1).",
+        )
+
+    def _stable_form(self, node: Any) -> Iterator[Line]:
         typed = written(node, self.outline.symbols)
-        result = Reading(plain, "plain", node)
+        result = Reading(trouble.plain(node), "plain", node)
         when = Condition("differs", (result, value_of(node)))
         wrong = ("overflow or lose digits",) if node.shape else ("give ", result)
         yield hint("In plain floating point, ", typed, " would ", *wrong, ".", when=when)
@@ -81,6 +108,10 @@ class Lesson:
         links, slope, formula = self.chain.links[box], self.chain.slope(box), self.chain.gradients.get(box)
         if box is self.outline.root:
             yield Equation([slope, ONE])
+            return
+        if box.has_hidden_users:
+            yield Equation([slope, gradient_of(box.node, box.gradient)])
+            yield remark("Some of it comes back from within the call.")
             return
         if len(links) > 1:
             yield remark(box.symbol, f" is used in {len(links)} steps, so the slopes that come back from them add up.")
@@ -105,7 +136,9 @@ class Lesson:
             if self.is_live:
                 words = " = 1, which is no longer so. The numbers are backprop's, and still hold."
                 yield hint("⚠ The short formulas need ", one, words, when=Condition("isNotOne", total))
-        if formula is None and links:
+        if part := next((link.user.part for link in links if link.user.part), None):
+            yield remark(f"This number is backprop's, through {printable(part.title)}.")
+        elif formula is None and links:
             yield remark("This number is backprop's: the formula is too long, or an op gives none.")
         yield from self._definitions([x for link in links for x in (link.step, formula) if x])
 

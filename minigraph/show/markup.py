@@ -14,9 +14,11 @@ from .values import DIGITS
 FONT, MONOSPACE = "DejaVu Sans,Verdana,sans-serif", "DejaVu Sans Mono,Menlo,Courier New,monospace"
 INK, FAINT, VALUE, GRADIENT, FAULT = "#1b2430", "#66707e", "#1456b8", "#b8430f", "#c1121f"
 SPACE = "\N{NO-BREAK SPACE}"
-# Characters of private use, which no printed name holds.
-SUB, END_SUB, SUP, END_SUP, CELL, END_CELL = map(chr, range(0xE000, 0xE006))
+# Marks that no printed name holds.
+SUB, END_SUB, SUP, END_SUP = map(chr, range(0xE000, 0xE004))
+CELL, END_CELL = "\N{INVISIBLE TIMES}", "\N{INVISIBLE SEPARATOR}"
 SCRIPTS = str.maketrans({SUB: "<sub>", END_SUB: "</sub>", SUP: "<sup>", END_SUP: "</sup>"})
+STRIP_WIDTH = 200  # points
 # In characters.
 MIN_BLANK = 4
 LIVE_ROOM, LIVE_ROOM_IN_ARRAYS = 8, 6
@@ -39,6 +41,7 @@ class Cell:
     """One number of a reading."""
 
     reading: Reading
+    words: str
     entry: int = 0
     digits: int = DIGITS
     column: int | None = None  # in a matrix, whose columns line up
@@ -61,6 +64,7 @@ class Span:
 class Row:
     spans: list[Span]
     band: str | None = None  # the colour behind it, which stands for the size of a gradient
+    strip: tuple[str, ...] = ()  # such colours side by side, in place of text
 
 
 @dataclass(frozen=True)
@@ -77,8 +81,8 @@ class Pen:
 
     def label(self, rows: list[Row], part: str) -> str:
         if self.cells is not None:
-            rows = [row for row in rows if not all(span.is_hint for span in row.spans)]
-        cells = "".join(f"<tr><td{self._band(row, part)}>{self.line(row.spans, part)}</td></tr>" for row in rows)
+            rows = [row for row in rows if not any(span.is_hint for span in row.spans)]
+        cells = "".join(f"<tr>{self._cell(row, part)}</tr>" for row in rows)
         return f'<<table border="0" cellspacing="0" cellpadding="2">{cells}</table>>'
 
     def line(self, spans: list[Span], part: str = "") -> str:
@@ -87,19 +91,26 @@ class Pen:
         runs = itertools.groupby(spans, lambda span: Span("", span.colour, span.size, span.bold, span.font))
         return "".join(_styled("".join(self._words(span, part) for span in run), style) for style, run in runs)
 
-    def _band(self, row: Row, part: str) -> str:
-        if not row.band or self.blanks or not self.has_reached(part, "backward"):
-            return ""
-        return f' bgcolor="{row.band}" id="{part}_size" tooltip="The size of the gradient"'
+    def _cell(self, row: Row, part: str) -> str:
+        """Graphviz gives a cell an element of its own, by which the page finds it, only if it has a tooltip."""
+        is_coloured = not self.blanks and self.has_reached(part, "backward")
+        if row.strip:
+            size = f'width="{max(3, STRIP_WIDTH // len(row.strip))}" height="12"'
+            cells = "".join(f"<td {size}" + f' bgcolor="{x}"' * is_coloured + "></td>" for x in row.strip)
+            table = f'<table border="0" cellborder="0" cellspacing="0" cellpadding="0"><tr>{cells}</tr></table>'
+            return f'<td id="{part}_strip" tooltip="The size of the gradient, from first to last">{table}</td>'
+        band = f' bgcolor="{row.band}" id="{part}_size" tooltip="The size of the gradient"'
+        return f"<td{band if row.band and is_coloured else ''}>{self.line(row.spans, part)}</td>"
 
     def _words(self, span: Span, part: str) -> str:
         if not self.has_reached(part, span.found_in) or (self.blanks and span.is_hint):
             return span.words if span.words == "\n" else SPACE
         if span.cell and self.cells is not None:
+            room = max(len(span.words), LIVE_ROOM_IN_ARRAYS if span.cell.reading.shape else LIVE_ROOM)
             if self.is_measuring:
-                return span.words.rjust(LIVE_ROOM_IN_ARRAYS if span.cell.reading.shape else LIVE_ROOM, "0")
+                return "0" * room
             self.cells.append(span.cell)
-            return f"{CELL}{len(self.cells) - 1}{END_CELL}"
+            return f"{CELL}{len(self.cells) - 1:0{room}}{END_CELL}"
         least = 0 if span.font else MIN_BLANK  # the columns of a matrix have their width already
         if span.is_answer and self.is_measuring:
             return span.words.ljust(least, "_")

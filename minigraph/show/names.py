@@ -2,7 +2,7 @@
 
 import itertools
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
 from ..core.node import Node
 from .typeset import MAX_CHARACTERS, printable, typeset
@@ -15,11 +15,17 @@ def with_subscript(name: str) -> str:
     return typeset(name).text()
 
 
+def given_names(nodes: list[Node], variables: Mapping[Node, str]) -> dict[Node, str]:
+    """The user's names. That of a variable is passed over if another node was expressly given it."""
+    taken = {node.name for node in nodes}
+    found = {node: node.name or variables.get(node) for node in nodes}
+    return {node: name for node, name in found.items() if name and (node.name or name not in taken)}
+
+
 class Names:
     """Hands out names that no reader could confuse with each other or with the user's."""
 
-    def __init__(self, nodes: Iterable[Node]) -> None:
-        named = {node: node.name for node in nodes if node.name}
+    def __init__(self, named: Mapping[Node, str]) -> None:
         self.taken = set(map(with_subscript, named.values()))
         self.own: dict[Node, str] = {}  # the user's names, numbered from their second use on
         uses: Counter[str] = Counter()

@@ -90,7 +90,8 @@ function remember() {
 
 function recall() {
   const address = new URLSearchParams(location.hash.slice(1));
-  for (const part of [...stateful].reverse()) part.read(address); // the step last, as it depends on the others
+  for (const part of [...stateful].reverse()) part.read(address); // the step last, as it depends on the view
+  for (const part of stateful) part.refresh?.();
 }
 
 // Buttons and keys
@@ -149,7 +150,6 @@ function start() {
   };
   byId("slider").oninput = (event) => go(Number(event.target.value));
   window.onhashchange = recall;
-  mount();
   recall();
   new ResizeObserver(() => {
     settle();

@@ -22,10 +22,10 @@ function look(changes) {
 
 function mountPicture() {
   svg = stage.querySelector("svg");
-  const { x, y, width, height } = svg.viewBox.baseVal;
+  const [x, y, width, height] = (svg.dataset.whole ??= svg.getAttribute("viewBox")).split(" ").map(Number);
   whole = { x, y, width, height };
   document.body.classList.toggle("tall", height > 0.7 * width);
-  view.isChosen = false;
+  view.isChosen = view.isPanned = false;
   settle();
 }
 

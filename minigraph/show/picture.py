@@ -6,10 +6,12 @@ from dataclasses import replace
 from pathlib import Path
 
 from ..core.node import Node
-from .chain import Chain
+from .callers import callers_names
+from .cuts import Detail
 from .diagram import Diagram
+from .lesson import chained
 from .markup import Pass, Pen
-from .outline import MAX_BOXES, Detail, Outline
+from .outline import MAX_BOXES, Outline
 from .page import in_notebook, page
 from .scenes import scenes
 from .sheet import Sheet
@@ -21,15 +23,18 @@ SUFFIXES = (".svg", ".png", ".pdf", ".dot", ".html")
 def draw(node: Node, detail: Detail = "named", max_boxes: int = MAX_BOXES, *, blanks: bool = False) -> "Picture":
     """Draw how `node` was computed, with the gradients if it is a single number.
 
-    Unnamed steps fold into the formula of the node that uses them, unless `detail` is "ops". A graph with more than
-    `max_boxes` boxes is summarised. With `blanks` it is a worksheet, which has the same layout and no answers.
+    Nodes with no name take those of the caller's variables. Other steps fold into the formula of the node that uses
+    them, unless `detail` is "ops". Beyond a fifth of `max_boxes`, the calls in a recorded graph close into boxes, and
+    beyond `max_boxes` any graph is summarised. With `blanks` it is a worksheet: the same layout, and no answers.
     """
-    return Picture(Sheet(Diagram(Chain(Outline(node, detail, max_boxes)), {}), Pen(blanks)))
+    comfortable = max_boxes if detail == "ops" else max_boxes // 5
+    outline = Outline(node, detail, max_boxes, callers_names(node), comfortable=comfortable)
+    return Picture(Sheet(Diagram(chained(outline), {}), Pen(blanks)))
 
 
 def graded(node: Node, verdicts: Mapping[Node, str], answers: bool = True) -> "Picture":
     """The picture with some of its nodes marked "right", "wrong" or "follows"."""
-    return Picture(Sheet(Diagram(Chain(Outline(node)), verdicts), Pen(blanks=not answers)))
+    return Picture(Sheet(Diagram(chained(Outline(node, keep=verdicts)), verdicts), Pen(blanks=not answers)))
 
 
 class Picture:

@@ -17,9 +17,13 @@ Slots = Callable[[Reading], int]  # where the live page's script finds a reading
 MAX_UNBROKEN = 24  # characters of a sum
 
 
-def cell_attribute(cell: Cell, slots: Slots) -> str:
-    column = "" if cell.column is None else f' data-column="{cell.column}"'
-    return f'data-cell="{slots(cell.reading)} {cell.entry} {cell.digits}"{column}'
+def cell_attributes(cell: Cell, slots: Slots) -> dict[str, str]:
+    found = {"data-cell": f"{slots(cell.reading)} {cell.entry} {cell.digits}"}
+    if cell.column is not None:
+        found["data-column"] = str(cell.column)
+    if cell.reading.kind == "gradient" and not cell.reading.shape:
+        found["data-slope"] = ""
+    return found
 
 
 class LiveMathML(MathML):
@@ -41,7 +45,8 @@ class LiveMathML(MathML):
 
     def _cell(self, reading: Reading, entry: int) -> str:
         number = decimal(float(reading.data.flat[entry]))
-        return f"<mrow {cell_attribute(Cell(reading, entry), self.slots)}>{self.digits(number)}</mrow>"
+        attributes = cell_attributes(Cell(reading, number, entry), self.slots)
+        return "<mrow" + "".join(f' {k}="{v}"' for k, v in attributes.items()) + f">{self.digits(number)}</mrow>"
 
 
 class Sections:

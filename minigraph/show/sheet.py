@@ -1,5 +1,6 @@
 """A diagram as one pen writes it, with the changes that the user made to its graph."""
 
+import re
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -26,6 +27,14 @@ class Sheet:
         if graph.graph_attr.get("label") == self._as_written.graph_attr["label"]:
             result.graph_attr["label"] = other.graph_attr["label"]
         return result
+
+    def restyled(self, graph: graphviz.Digraph, other: graphviz.Digraph) -> graphviz.Digraph:
+        """`other`, which has other boxes, with the user's changes to the look of the whole."""
+        for kind in ("graph_attr", "node_attr", "edge_attr"):
+            getattr(other, kind).update(getattr(graph, kind).items() - getattr(self._as_written, kind).items())
+        added = graph.body[len(self._as_written.body) :]
+        other.body += [statement for statement in added if not re.match(r"\s*n\d+\b", statement)]
+        return other
 
     def svg(self, graph: graphviz.Digraph) -> str:
         return render.svg(graph, self._layout(graph))

@@ -1,12 +1,13 @@
 """Where a NaN or an infinity began, and where a stable form kept one away."""
 
+from typing import Any
+
 import numpy as np
 
-from ..core.backprop import as_computed, backprop, walk
 from ..core.node import Node
 from ..ops import Composite
 from ..stable import faults
-from ..stable.masks import Masked
+from .origin import fault_origin, spoiled_variable
 from .outline import Box, Outline
 from .values import is_finite
 
@@ -22,27 +23,16 @@ def origins(outline: Outline) -> dict[Box, str]:
             origin = faults.value_origin(box.node)
             owner = owners.get(origin, box)
             found[owner] = f"{_word(origin.value)} {'in this input' if owner.kind != 'result' else _began(origin)}"
-    if is_finite(root.node.value) and (variable := _spoiled_variable(outline)):
-        cotangents = backprop(root.node, Masked(np.ones_like(root.node.value)[()]), walk([root.node], as_computed))
-        origin = faults.gradient_origin(variable.node, cotangents)
-        found.setdefault(owners.get(origin, root), f"{_word(variable.gradient)} in the gradient {_began(origin)}")
+    if is_finite(root.node.value) and (spoiled := spoiled_variable(outline.gradients)) is not None:
+        step = fault_origin(root.node, outline.gradients)
+        assert step is not None
+        found.setdefault(owners.get(step, root), f"{_word(outline.gradients[spoiled])} in the gradient {_began(step)}")
     return found
-
-
-def is_sound(outline: Outline) -> bool:
-    """Whether the result and the gradients of the variables are all finite."""
-    return is_finite(outline.root.node.value) and not _spoiled_variable(outline)
 
 
 def overflows(box: Box, outline: Outline) -> bool:
     """Whether the gradient is too large to hold, but a stable form kept that from the variables."""
-    return bool(np.isinf(box.gradient).any()) and is_sound(outline)
-
-
-def _spoiled_variable(outline: Outline) -> Box | None:
-    """The first variable whose gradient is not finite."""
-    variables = (box for box in outline.boxes if box.kind == "variable" and box.gradient is not None)
-    return next((box for box in variables if not is_finite(box.gradient)), None)
+    return bool(np.isinf(box.gradient).any()) and outline.is_sound
 
 
 def _word(value: np.ndarray) -> str:
@@ -53,11 +43,18 @@ def _began(origin: Node) -> str:
     return f"began here, at {origin.op.name}" if origin.op else "began here"
 
 
-def rescued(box: Box) -> tuple[Node, np.ndarray] | None:
-    """The last step of the box where plain arithmetic would have gone wrong, and what it would have given."""
-    for node in reversed(box.folded):
-        if node.op and node.equivalent is not None and not isinstance(node.op, Composite):
-            plain = node.op.evaluate([x._value for x in node.inputs], node.options)
-            if is_finite(node.value) and not np.allclose(plain, node.value, rtol=VISIBLE, atol=0):
-                return node, plain
-    return None
+def stabilised(box: Box) -> list[Node]:
+    """The steps of the box's formula that a stable form stands in for, last first."""
+    steps = reversed(box.folded) if box.formula else ()
+    return [node for node in steps if node.equivalent is not None and not isinstance(node.op, Composite)]
+
+
+def plain(node: Node) -> Any:
+    """What the step would give with no stable form."""
+    return node.op.evaluate([x._value for x in node.inputs], node.options)
+
+
+def rescued(box: Box) -> Node | None:
+    """The last step of the box where plain arithmetic would have gone wrong."""
+    finite = (node for node in stabilised(box) if is_finite(node.value))
+    return next((node for node in finite if not np.allclose(plain(node), node.value, rtol=VISIBLE, atol=0)), None)

@@ -55,9 +55,9 @@ def test_every_op_can_have_a_box(logistic):
 
 
 def test_a_graph_with_no_names_is_cut_at_its_functions():
-    a = mg.sigmoid(2 * mg.Node(0.5) + mg.Node(1.0))
+    labels = boxes((lambda a: a * (1 - a))(mg.sigmoid(2 * mg.Node(0.5) + mg.Node(1.0))))
     starts = ["x₁ = 0.5", "x₂ = 1", "u₁ = 2x₁ + x₂", "u₂ = σ(u₁)", "f = u₂(1 − u₂)"]
-    assert all(label.startswith(start) for label, start in zip(sorted(boxes(a * (1 - a))), sorted(starts), strict=True))
+    assert all(label.startswith(start) for label, start in zip(sorted(labels), sorted(starts), strict=True))
 
 
 def test_names_never_collide():

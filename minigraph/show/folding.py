@@ -1,0 +1,84 @@
+"""Which calls of a recorded function are one box each, and which are open."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from ..core.node import Node
+from .cuts import sources
+from .groups import stem_and_indices
+from .parts import Part, Parts
+
+MIN_GROUP = 3
+MAX_ROUNDS = 12  # of opening one more function
+
+
+@dataclass
+class Plan:
+    kept: set[Node]  # each has a box
+    groups: list[list[Node]] = field(default_factory=list)  # each shares a box
+    closed: dict[Node, Part] = field(default_factory=dict)  # the part that each hidden step is in
+    opened: frozenset[Part] = frozenset()
+
+    @property
+    def count(self) -> int:
+        return len(self.kept) + len(self.groups)
+
+
+class Folding:
+    def __init__(self, order: list[Node], cuts: set[Node], names: Mapping[Node, str]) -> None:
+        self.order, self.cuts, self.names = order, cuts, names
+        self.parts = Parts([node for node in order if sources(node)])
+        self.input_groups: list[list[Node]] | None = None  # once chosen, they are the same in every view
+
+    def chosen(self, comfortable: int) -> Plan:
+        """Start with every call closed, and open one function after another while the picture stays small."""
+        plan, tried = self.plan(frozenset()), set()
+        for _ in range(MAX_ROUNDS):
+            single = [part for part in self._closed(plan.opened) if part.times == 1 and part not in tried]
+            if not single:
+                break
+            alike = {part for part in single if part.calls[0].code is single[0].calls[0].code}
+            tried |= alike
+            if not any(inner.is_rest for part in alike for inner in self.parts.inside(part)):
+                wider = self.plan(plan.opened | alike)
+                plan = wider if wider.count <= max(comfortable, plan.count) else plan
+        self.input_groups = [group for group in plan.groups if not sources(group[0])]
+        return plan
+
+    def plan(self, opened: frozenset[Part]) -> Plan:
+        closed = {node: part for part in self._closed(opened) for node in part.steps}
+        users: dict[Node, dict[Part | None, None]] = defaultdict(dict)  # the parts that use a node, and None for a box
+        users[self.order[-1]][None] = None
+        for node in reversed(self.order):
+            is_shown = node in closed or node in self.cuts
+            for source in sources(node):
+                users[source].update({closed.get(node): None} if is_shown else users[node])
+        results = [node for node in self.order if node in closed and set(users[node]) != {closed[node]}]
+        free = [node for node in self.order if node in self.cuts and node not in closed]
+        groups = _many((node, (closed[node], node.shape)) for node in results if node is not self.order[-1])
+        inputs = self.input_groups
+        if inputs is None:
+            inputs = _many((x, (*self._kind(x), next(reversed(users[x])))) for x in free if not sources(x))
+        # Steps that only prepare the arguments of one call, such as x[t], count as part of it.
+        arguments = [x for x in free if sources(x) and len(users[x]) == 1 and None not in users[x]]
+        hidden = _many((x, (*self._kind(x), *users[x])) for x in arguments)
+        kept = {*free, *results}.difference(*groups, *inputs, *hidden)
+        return Plan(kept, inputs + groups, closed, opened)
+
+    def _kind(self, node: Node) -> tuple[Any, ...]:
+        return node.requires_grad, node.shape, stem_and_indices(self.names.get(node, ""))[0]
+
+    def _closed(self, opened: frozenset[Part]) -> list[Part]:
+        parts = list(self.parts.top)
+        for part in parts:
+            parts += self.parts.inside(part) if part in opened else []
+        return [part for part in parts if part not in opened]
+
+
+def _many(keyed: Iterable[tuple[Node, Any]]) -> list[list[Node]]:
+    found: dict[Any, list[Node]] = defaultdict(list)
+    for node, key in keyed:
+        found[key].append(node)
+    return [nodes for nodes in found.values() if len(nodes) >= MIN_GROUP]
