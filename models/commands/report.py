@@ -11,11 +11,12 @@ from typing import Any
 
 import jinja2
 import matplotlib
+import numpy as np
 from matplotlib.figure import Figure
 
 import minigraph as mg
 
-from .. import LogisticRegression
+from .. import LogisticRegression, plots
 from ..summary import printable
 from .files import replacing
 from .sample import Sample
@@ -28,28 +29,41 @@ Plot = Callable[..., Any]
 
 def write_report(model: Estimator, sample: Sample, source: str, path: Path) -> None:
     template = jinja2.Template(files(__package__).joinpath("report.html").read_text("utf-8"), autoescape=True)
-    rows = min(MAX_GRAPH_ENTRIES // len(model.terms_), len(sample.y))
+    fit, plotted = model._fit, model._sample(sample.X, sample.y)
+    order, held = plots.by_influence(fit, plotted), plots.held_values(fit, plotted)
+    columns = [fit.columns.names[k] for k in order]
+    graph_rows = min(MAX_GRAPH_ENTRIES // len(model.terms_), len(sample.y))
+    graph = mg.draw(model.cost_graph(sample.X.iloc[:graph_rows], sample.y.iloc[:graph_rows]))
+    graph.graph.attr(rankdir="TB")  # across the page it would have to shrink
     page = template.render(
         target=printable(str(sample.y.name)),
         source=printable(source),
         notes=sample.notes,
         summary=model.summary().to_html(),
-        plots=[(printable(caption), _image(plot)) for caption, plot in _plots(model, sample)],
-        graph=mg.draw(model.cost_graph(sample.X.iloc[:rows], sample.y.iloc[:rows])).svg(),
-        graph_rows=rows if rows < len(sample.y) else None,
+        rows=len(sample.y),
+        plotted_rows=len(plotted.y),
+        curves=MAX_CURVES,
+        held=[(printable(fit.columns.names[k]), printable(held[k])) for k in order],
+        plots=[(printable(caption), _image(plot)) for caption, plot in _plots(model, sample, columns)],
+        graph=graph.svg(),
+        graph_rows=graph_rows,
+        classes=[] if fit.classes is None else list(map(printable, fit.classes)),
+        is_separated=np.isinf(fit.estimates).any(),
+        has_redundant=np.isnan(fit.estimates).any(),
     )
     with replacing(path) as file:
         file.write(page.encode())
 
 
-def _plots(model: Estimator, sample: Sample) -> Iterator[tuple[str, Plot]]:
+def _plots(model: Estimator, sample: Sample, columns: list[str]) -> Iterator[tuple[str, Plot]]:
+    """The `columns` come in the order of their influence."""
     X, y = sample.X, sample.y
-    variety = X.select_dtypes("number").iloc[:: 1 + len(X) // 1000].nunique().clip(upper=10)
-    numeric = list(variety[variety > 1].sort_values(ascending=False, kind="stable").index)  # continuous ones first
-    for name in numeric[:MAX_CURVES]:
-        yield f"The fit along {name}", partial(model.plot_fit, X, y, name)
+    for name in columns[:MAX_CURVES]:
+        yield f"The fit {'by' if name in model.levels_ else 'along'} {name}", partial(model.plot_fit, X, y, name)
+    numeric = [name for name in columns if name not in model.levels_]
     if isinstance(model, LogisticRegression) and len(numeric) > 1:
-        yield "The decision boundary", partial(model.plot_boundary, X, y, numeric[:2])
+        pair = sorted(numeric, key=lambda name: X[name].nunique() <= 2)[:2]  # two values leave a plane empty
+        yield "The decision boundary", partial(model.plot_boundary, X, y, pair)
     yield "Residuals", partial(model.plot_residuals, X, y)
     if len(model.costs_) > 2:
         yield "The cost by iteration", model.plot_cost
@@ -57,12 +71,13 @@ def _plots(model: Estimator, sample: Sample) -> Iterator[tuple[str, Plot]]:
 
 def _image(plot: Plot) -> str:
     """The plot as SVG in base 64. Its text is left to the browser, which has fonts for every script."""
-    figure, image = Figure(figsize=(5.4, 3.8), layout="constrained"), io.BytesIO()
+    figure, image = Figure(figsize=(5.4, 3.7), layout="constrained"), io.BytesIO()
     with matplotlib.rc_context({"svg.fonttype": "none", "svg.hashsalt": "minigraph"}), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph|Matplotlib currently does not support|constrained_layout")
         ax = figure.subplots()
         ax.locator_params(axis="x", nbins=6)  # long numbers would collide
-        plot(ax=ax)
+        legend = plot(ax=ax).get_legend()
+        figure.set_figheight(figure.get_figheight() + legend.get_window_extent().height / figure.dpi)
         for points in [*ax.collections, *ax.lines]:
             points.set_rasterized(True)  # thousands of them would take megabytes as shapes
         figure.savefig(image, format="svg", dpi=180, metadata={"Date": None})

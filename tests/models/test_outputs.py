@@ -101,8 +101,53 @@ def test_every_plot_is_labelled(kind):
     if kind != "linear":
         legend = drawn(model.plot_boundary, TABLE, y, columns=[1, 0]).get_legend()
         assert [text.get_text().strip() for text in legend.get_texts()] == list(map(str, model.classes_))
-    with pytest.raises(ValueError, match="needs a numeric column"):
-        model.plot_fit(TABLE, y, column="<i>\x1b")
+        with pytest.raises(ValueError, match="needs two different numeric columns"):
+            model.plot_boundary(TABLE, y, columns=["b", "<i>\x1b"])
+    with pytest.raises(ValueError, match="no column 'c'"):
+        model.plot_fit(TABLE, y, column="c")
+
+
+@each_kind
+def test_the_fit_by_category_is_the_prediction_at_the_values_named(kind):
+    model = fitted(kind)
+    ax = drawn(model.plot_fit, TABLE, TARGETS[kind], "<i>\x1b")
+    medians = TABLE.median(numeric_only=True)
+    assert all(f"{name} = {x:.4g}" in ax.get_title("right") for name, x in medians.items())
+    assert [label.get_text() for label in ax.get_yticklabels()] == ["p", "q"]
+    held = pd.DataFrame({**medians, "<i>\x1b": ["p", "q"]})
+    expected = model.predict(held) if kind == "linear" else model.predict_proba(held)[:, -1]
+    assert_allclose(ax.lines[-1].get_xdata().astype(float), expected)
+
+
+@pytest.mark.parametrize("estimator", [LinearRegression, LogisticRegression])
+def test_an_exact_model_of_sorted_rows_shows_no_misfit(estimator):
+    X, y = pd.DataFrame({"g": np.repeat(["a", "b"], 150)}), np.repeat([0, 1, 2, 0, 1, 2], [80, 40, 30, 20, 60, 70])
+    ax = drawn(estimator().fit(X, y).plot_residuals, X, y)
+    assert_allclose([line.get_ydata() for line in ax.lines], 0, atol=1e-9)  # two bins for each class
+    if estimator is LogisticRegression:
+        p = np.array([20, 80]) / 150
+        assert_allclose(np.array(ax.collections[0].get_segments())[:, 1, 1], 2 * np.sqrt(p * (1 - p) / 150))
+
+
+@pytest.mark.parametrize(("rows", "remark"), [(4_999, ""), (8_000, "a random sample of 5,000 rows")])
+def test_a_plot_says_when_it_shows_a_sample(rows, remark):
+    table = TABLE.sample(rows, replace=True, random_state=0)
+    assert fitted("linear").plot_residuals(table, table.b, ax=Figure().subplots()).get_title("right") == remark
+
+
+def test_long_names_neither_cover_nor_crowd_out_the_data():
+    long = "How satisfied were you with the service on your most recent visit to one of our branches? "
+    X, y = TABLE.add_prefix(long), TARGETS["softmax"].map(lambda k: long + str(k)).rename(long)
+    model = LogisticRegression().fit(X, y)
+    for plot in model.plot_fit, model.plot_boundary, model.plot_residuals:
+        figure = Figure(figsize=(5.4, 4.2), layout="constrained")
+        ax = plot(X, y, ax=figure.subplots())
+        figure.draw_without_rendering()
+        legend = ax.get_legend()
+        assert legend.get_window_extent().y1 < ax.xaxis.label.get_window_extent().y0
+        assert figure.bbox.contains(*legend.get_window_extent().p0)
+        assert [text.get_text()[-1] for text in legend.get_texts()][:3] == ["0", "1", "2"]
+        assert ax.get_position().width * ax.get_position().height > 0.35
 
 
 @each_kind

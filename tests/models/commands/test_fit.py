@@ -12,6 +12,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from minigraph.models.commands import report
+
 MARKUP = "<script>alert(1)</script> & $x^{$ [bold] \x1b[31m"
 
 
@@ -162,7 +164,7 @@ class Page(HTMLParser):
         self.text += data
 
 
-@pytest.mark.parametrize(("target", "plots"), [("bought", 5), ("city", 5), ("income", 2)])
+@pytest.mark.parametrize(("target", "plots"), [("bought", 6), ("city", 6), ("income", 4)])
 def test_the_report_is_self_contained_and_text_stays_text(run, write, shop, tmp_path, target, plots):
     shop = shop.rename(columns={"change": MARKUP}).replace({"Leeds": "東京" + MARKUP})
     done = run("fit", write(shop), "--target", target, "--report", "report.html")
@@ -181,6 +183,30 @@ def test_the_report_is_self_contained_and_text_stays_text(run, write, shop, tmp_
 def test_a_report_needs_no_numeric_column(fit, shop, tmp_path):
     fit(shop, "--features", "city", "--report", "report.html")
     assert "Residuals" in Page(tmp_path / "report.html").text
+
+
+def test_the_report_plots_the_columns_that_matter_most(fit, tmp_path, monkeypatch):
+    monkeypatch.setattr(report, "_image", lambda _: "")
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame(rng.normal(size=(6000, 8))).add_prefix("x").assign(g=rng.choice(["a", "b", "b"], 6000))
+    table["y"] = table.x7 * 3 + (table.g == "a") * 4 + table.x6
+    fit(table.assign(x6=table.x6 / 1000).round(6), "--report", "report.html", target="y")
+    text = Page(tmp_path / "report.html").text
+    assert re.findall(r"The fit (?:along|by) (\w+)", text)[:3] == ["x7", "g", "x6"]
+    assert "all 6,000 rows. The plots show a random sample of 5,000." in text
+    assert "Of 9 columns, these are the 6" in text
+    assert "g\xa0=\xa0b;" in text
+    assert "separated" not in text
+
+
+def test_the_reports_graph_is_explained_by_its_summary(fit, shop, tmp_path, monkeypatch):
+    monkeypatch.setattr(report, "_image", lambda _: "")
+    estimate = fit(shop, "--features", "change", "--report", "report.html", target="city")["terms"][1]["estimate"]
+    graph = Page(tmp_path / "report.html").text.partition("The cost as a graph")[2]
+    assert "zeros for the reference, Köln" in graph
+    assert any(float(x) == pytest.approx(abs(estimate), rel=5e-3) for x in re.findall(r"\d\.\d+", graph))
+    fit(shop.assign(bought=shop.change > 0), "--report", "report.html")
+    assert "J has no minimum" in Page(tmp_path / "report.html").text
 
 
 def test_progress_shows_on_a_terminal(write, shop, tmp_path):
