@@ -11,7 +11,7 @@ from hypothesis.errors import Unsatisfiable
 from hypothesis.extra import numpy as hnp
 
 from . import tree
-from .check import gradcheck
+from .check import LEFT_OUT, gradcheck
 from .layout import Array
 from .ops import Elementwise, Shape
 
@@ -21,7 +21,7 @@ REACH = 3.0  # how far from zero, or from the edge of a domain, values lie by de
 MARGIN = 0.01  # how near to a kink or the edge of a domain `inputs_of` goes
 
 
-def assert_gradients(f: Callable[..., Any], x: Any = None, grad: Any = None, *, order: int = 1) -> None:
+def assert_gradients(f: Callable[..., Any], x: Any = None, grad: Any = LEFT_OUT, *, order: int = 1) -> None:
     """Raise an AssertionError with the diagnosis unless `gradcheck(f, x, grad, order=order)` passes.
 
     x is a point, or a strategy, or a tuple, list or dict that holds some. Strategies are searched, and a failure is

@@ -7,26 +7,39 @@ from typing import Any
 import numpy as np
 
 from .. import ops, transforms
-from . import search
-from .problem import Function, Problem, random_weights
+from . import forms, search
+from .problem import Function, Problem, first_result, random_weights
 from .report import Report
 
 __all__ = ["Report", "gradcheck"]
 
+LEFT_OUT: Any = object()  # neither None nor ..., which are what unfinished homework holds
 
-def gradcheck(f: Function, x: Any, grad: Any = None, *, order: int = 1) -> Report:
+
+def gradcheck(f: Function, x: Any, grad: Any = LEFT_OUT, *, order: int = 1, upstream: Any = None) -> Report:
     """Check a gradient against the slopes of f, as measured near x. There is no step or tolerance to choose.
 
-    x:     a number, an array, or a dict or list of them. A tuple holds the arguments of an f that takes several.
-    grad:  a function with f's arguments, or its result. It is nested as x is, and for an f that returns an array
-           it is the Jacobian, of shape f.shape + x.shape. Left out, minigraph's own backprop is checked.
-    order: 2 goes on to check backprop's second derivatives.
+    x:        a number, an array, or a dict or list of them. A tuple holds the arguments of an f that takes several.
+    grad:     a function with f's arguments, or its result. It is nested as x is, and for an f that returns an array
+              it is the Jacobian, of shape f.shape + x.shape. Left out, the gradient is checked that f returns as
+              (loss, gradient), or else minigraph's own backprop.
+    order:    2 goes on to check backprop's second derivatives.
+    upstream: the gradient at f's result. `grad` is then what a layer's backward pass makes of it.
     """
     if order not in (1, 2):
         raise ValueError(f"order is 1 or 2, not {order!r}.")
-    if order == 2 and grad is not None:
+    if grad is None:
+        raise TypeError("The gradient is None. Is a `return` missing? To check backprop, leave the argument out.")
+    if not callable(f):
+        raise TypeError(f"gradcheck takes a function and then a point, but the function is {f!r:.60}.")
+    subject = ""
+    if upstream is not None:
+        f = forms.weighted(f, upstream)
+    elif grad is LEFT_OUT and (position := forms.loss_position(first_result(f, x), x)) is not None:
+        (f, grad), subject = forms.split(f, position), "The gradient that f returns beside its value"
+    if order == 2 and grad is not LEFT_OUT:
         raise ValueError("order=2 checks backprop. For a Hessian of your own, call gradcheck(gradient, x, hessian).")
-    report = checked(f, x, grad, "f")
+    report = checked(f, x, None if grad is LEFT_OUT else grad, "f", subject)
     if order == 2 and report:
         return checked(_gradient_of(report.problem), x, None, "∇f", subject="Backprop's Hessian")
     return report

@@ -1,6 +1,7 @@
 """Why a claim is wrong. Each known slip is undone in turn, and is named if the claim then fits every probe."""
 
 from collections.abc import Iterator, Sequence
+from itertools import chain
 
 import numpy as np
 
@@ -14,17 +15,17 @@ Repair = tuple[str, Array]  # what was wrong, and the claim without that slip
 def patterns(problem: Problem, probes: Sequence[Probe]) -> list[str]:
     """A sentence for all of x if one slip explains it, and otherwise one for each array that has a pattern."""
     probes = [probe for probe in probes if not probe.rough.all()]
-    parts = [part for part in problem.inputs.parts if any(probe.wrong.any() for probe in _within(probes, part))]
+    parts = [part for part in problem.inputs.parts if any(probe.wrong.any() for probe in within(probes, part))]
     if len(problem.inputs.parts) > 1 and not problem.misshapen and (found := _fitting(_slips(problem, probes), probes)):
         return [found]
     sentences = []
     for part in list(dict.fromkeys([*problem.misshapen, *parts]))[:4]:
-        if sentence := _pattern(problem, part, _within(probes, part)):
+        if sentence := _pattern(problem, part, within(probes, part)):
             sentences.append(sentence if len(problem.inputs.parts) == 1 else f"In {part.name}: {sentence}")
     return sentences
 
 
-def _within(probes: Sequence[Probe], part: Part) -> list[Probe]:
+def within(probes: Sequence[Probe], part: Part) -> list[Probe]:
     return [probe for probe in probes if part.span.start <= probe.line.start and probe.line.span.stop <= part.span.stop]
 
 
@@ -35,7 +36,7 @@ def _pattern(problem: Problem, part: Part, probes: Sequence[Probe]) -> str | Non
             return f"The claim has no array of real numbers for {part.name}. It must be nested as x is."
         repair = _fitting(_reshapings(problem, part, block, shape), probes)
         return f"The claim has the wrong shape, {block.shape} in place of {shape}. {repair or ''}".strip()
-    return _fitting(_transposes(problem, part), probes) or _fitting(_slips(problem, probes), probes)
+    return _fitting(chain(_triangles(problem, part), _transposes(problem, part), _slips(problem, probes)), probes)
 
 
 def _fitting(repairs: Iterator[Repair], probes: Sequence[Probe]) -> str | None:
@@ -87,6 +88,25 @@ def _factor(factor: float) -> str:
             f"{text}: a factor of {'-' * (factor < 0)}1/{abs(factor):.0f} is missing, as when a sum should be a mean."
         )
     return f"{text}: a factor of {1 / factor:.0f} is missing."
+
+
+def _triangles(problem: Problem, part: Part) -> Iterator[Repair]:
+    """Cholesky and eigh read one triangle, where an entry stands for its mirror image too."""
+    if len(part.shape) < 2 or part.shape[-1] != part.shape[-2]:
+        return
+    block = problem.claim[:, part.span].reshape(-1, *part.shape)
+    if not np.allclose(block, block.swapaxes(-1, -2), rtol=0, atol=problem.claim_eps**0.5 * abs(block).max()):
+        return
+    for side, triangle in (("lower", np.tril), ("upper", np.triu)):
+        start = f"The claim is symmetric, but the function reads only the {side} triangle of this matrix."
+        yield (
+            f"{start} For symmetric matrices the claim is right: to confirm it, let f start with A = (A + A.T) / 2.",
+            _replaced(problem, part, triangle(block * (2 - np.eye(part.shape[-1])))),
+        )
+        yield (
+            f"{start} It is right in that triangle, and the other's slope is zero.",
+            _replaced(problem, part, triangle(block)),
+        )
 
 
 def _transposes(problem: Problem, part: Part) -> Iterator[Repair]:

@@ -140,6 +140,26 @@ class Ladder:
         # A function that never moves may have lost its slope in a sum with 1, as log(1 + exp(−100·x)) does.
         return np.where(moving & (first == 0), eps, np.where(suspects, height, 0))
 
+    def clear_side(self) -> Estimate:
+        """The slope on the side away from a kink that is near but not at the point. Its bar is infinite if none is.
+
+        The other side then shares that slope over the narrowest steps, and leaves it by more than they could hide.
+        """
+        columns, bars = np.arange(self.rise.shape[1]), []
+        for side, other in ((self.left, self.forward), (self.right, self.backward)):
+            apart, blur = abs(other - side.slope), self.rounding + side.bar
+            shared = np.logical_and.accumulate(apart <= 4 * blur).sum(axis=0)
+            beyond = apart[np.minimum(shared + 2, len(apart) - 1), columns]
+            bars.append(np.where((shared > 0) & (beyond > 16 * blur[shared - 1, columns]), side.bar, np.inf))
+        on_left = bars[0] <= bars[1]
+        slope = np.where(on_left, self.left.slope, self.right.slope)
+        return Estimate(slope, np.minimum(*bars), np.where(on_left, self.left.step, self.right.step))
+
+    @property
+    def has_outlier(self) -> bool:
+        """Whether a step moves f far more than the next wider one does, as when an entry is dropped at random."""
+        return bool(np.any(self.rise[:-1] > 30 * (self.rise[1:] + self.noise)))
+
     @property
     def unbounded(self) -> Array:
         """Whether the quotients keep growing as the step shrinks, as at a jump or a vertical tangent."""

@@ -59,16 +59,22 @@ class Probe:
         # A central difference is blind to a kink, so the two sides must bear it out.
         spread = np.maximum(abs(left.slope - self.slope), abs(right.slope - self.slope))
         self.bar = middle.bar + np.maximum(spread - left.bar - right.bar, 0)
-        self.gap = abs(self.claimed - self.slope)
         self.edge = ~np.isfinite(left.bar + middle.bar + right.bar)
         bend = abs(left.slope - right.slope)
         self.kink = bend > np.maximum(SAFETY * (left.bar + right.bar), THREE_DIGITS * abs(self.slope))
+        # A kink that is merely near spoils the central difference and one side. The other side then serves alone.
+        side = ladder.clear_side()
+        beside = side.bar < np.where(self.kink, bend, self.bar) / 100
+        self.slope, self.bar = np.where(beside, side.slope, self.slope), np.where(beside, side.bar, self.bar)
+        spread, step = np.where(beside, 0, spread), np.where(beside, side.step, middle.step)
+        self.kink &= ~beside
         self.rough = self.edge | self.kink | ladder.unbounded
+        self.gap = abs(self.claimed - self.slope)
 
         self.size, self.slack = self._size_and_slack()
         # Inside f, x may be rounded in a way that keeps time with the steps, and so never shows as scatter.
         last_bit = problem.eps * abs(problem.x[line.start]) * line.is_entry
-        self.allowed = SAFETY * self.bar + spread + self.slack + abs(self.slope) * last_bit / middle.step
+        self.allowed = SAFETY * self.bar + spread + self.slack + abs(self.slope) * last_bit / step
         self.wrong = ~self.rough & ~(self.gap <= self.allowed)
         if not self.wrong.any():
             self._sharpen()

@@ -1,6 +1,7 @@
 """A user's function and claimed gradient, recast as a map between flat vectors and its Jacobian matrix."""
 
 import inspect
+import warnings
 from collections.abc import Callable
 from functools import cached_property
 from typing import Any, TypeVar
@@ -12,18 +13,19 @@ from ..core.node import Node, constant
 from ..layout import Array, Layout, Part, joined, plain, starting_point
 from ..ops import FLOAT32, FLOAT64, as_node, numeric
 from ..transforms import jacobian
+from .forms import aligned
 
 Function = Callable[..., Any]
 Outputs = TypeVar("Outputs", Array, Node)
 MAX_OUTPUTS, MAX_ENTRIES = 1000, 2**20  # past these, the outputs are checked as one random mixture
+MAX_NAMED = 100  # arrays that get a line each in the report
+REPEATS = 8, 200  # the least and the most runs at one point, to see whether f is random
 
 
 class Problem:
     """f at the point x, with the claim. Without `grad`, the claim is backprop's."""
 
     def __init__(self, f: Function, x: Any, grad: Any = None, name: str = "f") -> None:
-        if not callable(f):
-            raise TypeError(f"gradcheck takes a function and then a point, but the function is {f!r:.60}.")
         self.f, self.grad = f, grad
         self.names = _argument_names(f, x)
         self.inputs = starting_point(x, "x", self.names)
@@ -66,14 +68,26 @@ class Problem:
             spread = np.fmax(spread, abs(self.claim_at(nudged) - self.claim))
         return np.nan_to_num(spread, posinf=0)
 
-    def call(self, function: Function, arguments: Any) -> Any:
-        if not self.names:
-            return function(arguments)
-        return function(**arguments) if isinstance(arguments, dict) else function(*arguments)
+    def is_random(self, suspected: bool) -> bool:
+        """Dropout on a few entries often drops the same ones twice, so a small x gets many tries."""
+        repeats = int(np.clip(10 * REPEATS[1] // self.x.size, *REPEATS)) if suspected else REPEATS[0]
+        return any(_differ(self.at(self.x), self.value, self.eps) for _ in range(repeats))
+
+    def claim_is_random(self) -> bool:
+        return callable(self.grad) and any(
+            _differ(self.claim_at(self.x), self.claim, self.claim_eps) for _ in range(REPEATS[0])
+        )
+
+    @property
+    def named_parts(self) -> list[Part]:
+        """The arrays of x, if there are several and they go by names: arguments, or keys of a dict."""
+        parts = [part for part in self.inputs.parts if part.size]
+        named = self.names or all(any(isinstance(key, str) for key in part.keys) for part in parts)
+        return parts if named and 1 < len(parts) <= MAX_NAMED else []
 
     def on_nodes(self, arguments: Any) -> Node:
         """The outputs as one node."""
-        parts = [as_node(leaf).ravel() for leaf in tree.leaves(self.call(self.f, arguments))]
+        parts = [as_node(leaf).ravel() for leaf in tree.leaves(_call(self.f, arguments, self.names))]
         outputs: Node = parts[0] if len(parts) == 1 else ops.concatenate(parts)
         return self._mixed(outputs)
 
@@ -83,13 +97,13 @@ class Problem:
 
     def _result(self, x: Array) -> Any:
         # Backprop differentiates the function as it runs on nodes, stable forms included.
-        result = self.call(self.f, tree.mapped(constant, self.arguments(x)) if self.grad is None else self.arguments(x))
-        return plain(_returned(result, "function"))
+        arguments = tree.mapped(constant, self.arguments(x)) if self.grad is None else self.arguments(x)
+        return plain(_returned(_call(self.f, arguments, self.names), "function"))
 
     def _given(self, x: Array) -> Any:
         if self.grad is None:
             return jacobian(self.on_nodes)(self.arguments(x))
-        given = self.call(self.grad, self.arguments(x)) if callable(self.grad) else self.grad
+        given = _call(self.grad, self.arguments(x), self.names) if callable(self.grad) else self.grad
         return tree.mapped(lambda leaf: leaf.value if isinstance(leaf, Node) else leaf, _returned(given, "gradient"))
 
     def _works_in_float64(self) -> bool:
@@ -105,14 +119,20 @@ class Problem:
         """The claim with a row for each output and a column for each entry of x."""
         if self.grad is None:
             return np.hstack([np.reshape(leaf, (len(self.value), -1)) for leaf in tree.leaves(given)]).astype(float)
-        rows = [
-            np.hstack([self._block(given, out, part, misshapen) for part in self.inputs.parts])
-            for out in self.outputs.parts
-        ]
+        given, rows = aligned(given, self.outputs.nesting), []
+        for out in self.outputs.parts:
+            claim = self._aligned(_branch(given, out.keys))
+            rows.append(np.hstack([self._block(claim, out, part, misshapen) for part in self.inputs.parts]))
         return np.vstack(rows) if self.mixture is None else np.sum(rows, axis=0)
 
-    def _block(self, given: Any, out: Part, part: Part, misshapen: dict[Part, Any]) -> Array:
-        block = _branch(given, out.keys + part.keys)
+    def _aligned(self, claim: Any) -> Any:
+        nesting = self.inputs.nesting
+        if isinstance(claim, dict) and isinstance(nesting, np.ndarray):  # {"dw": ...} for f(w)
+            return aligned(claim, (nesting,), _argument_names(self.f, (nesting,))).get(0)
+        return aligned(claim, nesting, self.names)
+
+    def _block(self, claim: Any, out: Part, part: Part, misshapen: dict[Part, Any]) -> Array:
+        block = _numbers(_branch(claim, part.keys))
         weights = None if self.mixture is None else self.mixture[None, out.span]
         full = out.shape + part.shape
         if block is not None and (block.shape == full or (out.size == 1 and _fits(block, part))):
@@ -125,6 +145,29 @@ class Problem:
 
     def _mixed(self, outputs: Outputs) -> Outputs:
         return outputs if self.mixture is None else outputs[None] @ self.mixture
+
+
+def first_result(f: Function, x: Any) -> Any:
+    """What f returns for plain numbers, or None if it takes only nodes. Any other error will show again later."""
+    names = _argument_names(f, x)
+    layout = starting_point(x, "x", names)
+    try:
+        with np.errstate(all="ignore"), warnings.catch_warnings(action="ignore"):
+            return _call(f, tree.mapped(lambda leaf: leaf.copy()[()], layout.nesting), names)
+    except Exception:
+        return None
+
+
+def _call(function: Function, arguments: Any, names: dict[Any, str] | None) -> Any:
+    if not names:
+        return function(arguments)
+    return function(**arguments) if isinstance(arguments, dict) else function(*arguments)
+
+
+def _differ(a: Array, b: Array, eps: float) -> bool:
+    """By more than threads do that add up in another order."""
+    size = np.max(abs(b), where=np.isfinite(b), initial=0)
+    return not np.allclose(a, b, rtol=0, atol=100 * eps * size, equal_nan=True)
 
 
 def random_weights(size: int, seed: int) -> Array:
@@ -159,13 +202,20 @@ def _binds(signature: inspect.Signature, /, *args: Any, **options: Any) -> bool:
     return True
 
 
-def _branch(nesting: Any, keys: tuple[Any, ...]) -> Array | None:
-    """The array that the keys lead to, if there is one."""
+def _branch(nesting: Any, keys: tuple[Any, ...]) -> Any:
+    """What the keys lead to, if anything."""
     try:
         for key in keys:
             nesting = nesting[key]
-        return np.asarray(numeric(nesting))
-    except (LookupError, TypeError, ValueError):  # a missing key, something else than numbers, or a ragged list
+    except (LookupError, TypeError):
+        return None
+    return nesting
+
+
+def _numbers(value: Any) -> Array | None:
+    try:
+        return np.asarray(numeric(value))
+    except (TypeError, ValueError):  # something else than numbers, or a ragged list
         return None
 
 

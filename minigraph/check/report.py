@@ -15,6 +15,10 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 MAX_SHOWN = 5
+RANDOM = (
+    "The {} is random, or keeps state: it gives two values at one point. Fix its random seed inside it, or draw "
+    "the random numbers, such as a dropout mask, beforehand."
+)
 Spot = tuple[Probe, int]  # a probe and one of f's outputs
 
 
@@ -34,12 +38,17 @@ class Report:
         wrong = self._spots([probe.wrong for probe in probes])
         unseen = self._spots([~(probe.confirmed | zero) for probe, zero in zip(probes, vanishing, strict=True)])
         self.digits = 0
-        if wrong or problem.misshapen:
-            self.verdict, lines = "fail", self._failure(wrong)
+        stray = any(probe.ladder.has_outlier for probe in probes)
+        if not problem.misshapen and problem.is_random(suspected=bool(wrong or unseen or stray)):
+            self.verdict, lines = "inconclusive", [RANDOM.format("function")]
+        elif (wrong or unseen) and problem.claim_is_random():
+            self.verdict, lines = "fail", [RANDOM.format("gradient")]
+        elif wrong or problem.misshapen:
+            self.verdict, lines = "fail", self._failure(wrong) + self._by_name(wrong, unseen)
         elif unseen:
-            self.verdict, lines = "inconclusive", self._doubts(unseen)
+            self.verdict, lines = "inconclusive", self._doubts(unseen) + self._by_name(wrong, unseen)
         else:
-            self.verdict, lines = "pass", self._success(self._spots(vanishing))
+            self.verdict, lines = "pass", self._success(self._spots(vanishing)) + self._by_name(wrong, unseen)
         self._text = f"{self.verdict}: " + "\n".join(lines)
         self._focus = (wrong or unseen or self._spots([probe.confirmed for probe in probes]) or [(probes[0], 0)])[0]
 
@@ -68,11 +77,29 @@ class Report:
         part = inputs.part_at(line.start)
         return f"{output} along a random direction{f' in {part.name}' if part.span == line.span else ''}"
 
+    def _digits_in(self, probes: Sequence[Probe]) -> int:
+        errors = np.concatenate([(probe.error / probe.size)[probe.confirmed] for probe in probes])
+        return int(min(-np.log10(errors.max()), 7 if self.problem.widened else 15)) if errors.size else 0
+
+    def _by_name(self, wrong: Sequence[Spot], unseen: Sequence[Spot]) -> list[str]:
+        """A line for each named array."""
+        problem, rows = self.problem, {}
+        for part in problem.named_parts:
+            probes = diagnosis.within(self._probes, part)
+            if part in problem.misshapen or any(probe in probes for probe, _ in wrong):
+                row = "fail"
+            elif any(probe in probes for probe, _ in unseen):
+                row = "inconclusive"
+            else:
+                row = f"pass, {digits} digits" if (digits := self._digits_in(probes)) else "pass, zero"
+            rows[part.keys[0] if len(part.keys) == 1 and isinstance(part.keys[0], str) else part.name] = row
+        lines = [f"  {name:{max(map(len, rows))}}  {row}" for name, row in rows.items()]
+        return ["By parameter:", *lines] if lines else []
+
     def _success(self, zeros: Sequence[Spot]) -> list[str]:
         problem, lines = self.problem, []
-        errors = np.concatenate([(probe.error / probe.size)[probe.confirmed] for probe in self._probes])
-        if errors.size:
-            self.digits = int(min(-np.log10(errors.max()), 7 if problem.widened else 15))
+        self.digits = self._digits_in(self._probes)
+        if self.digits:
             lines.append(f"{self._subject} agrees with the measured slopes to {self.digits} digits.")
         if zeros:
             bound = max(probe.error[column] for probe, column in zeros)
@@ -106,8 +133,6 @@ class Report:
         if not np.isfinite(problem.value).all():
             value = problem.value[~np.isfinite(problem.value)][0]
             return [f"The function is {value} at this point, which is outside its domain or on the edge."]
-        if not np.array_equal(problem.at(problem.x), problem.value):
-            return ["The function gives two values at one point, and that noise hides the slope. Fix its random seed."]
         unseen = [spot for spot in unseen if spot[0].line.is_entry] or unseen
         rows = [_doubt(*spot) for spot in unseen[:MAX_SHOWN]]
         return ["No error was found, but not every slope could be seen. Try another point.", *self._table(unseen, rows)]

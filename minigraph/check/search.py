@@ -9,7 +9,7 @@ from .probe import Line, Probe, usual_size
 from .problem import Problem, random_weights
 
 MAX_ENTRIES = 64  # checked one by one
-MAX_PARTS = 8  # arrays that get directions of their own
+MAX_PARTS = 8  # arrays without names that get directions of their own
 MAX_FOUND = 3  # entries that a failing direction is narrowed down to
 
 
@@ -25,7 +25,7 @@ def _chosen(problem: Problem) -> list[Probe]:
     if problem.x.size <= MAX_ENTRIES:
         return [_entry(problem, position) for position in range(problem.x.size)]
     spans = [part.span for part in problem.inputs.parts if part.size]
-    if len(spans) > MAX_PARTS:
+    if len(spans) > MAX_PARTS and not problem.named_parts:
         spans = [slice(0, problem.x.size)]
     return [probe for span in spans for probe in _span(problem, span)]
 

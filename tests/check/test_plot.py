@@ -34,7 +34,7 @@ def test_it_draws_the_worst_entry_on_the_axes_given():
         (np.sin, 1.0, np.nan),
         (lambda x: 0.0, 1.0, 0.0),
         (np.sum, np.ones(500), np.ones(3)),
-        (lambda p: p["$\\bad{$"], {"$\\bad{$": 1.0}, None),
+        (lambda p: p["$\\bad{$"], {"$\\bad{$": 1.0}, {"$\\bad{$": 1.0}),
     ],
 )
 def test_every_report_can_be_drawn(f, x, claim, tmp_path):
