@@ -1,0 +1,48 @@
+"""`record`: run plain NumPy code, and get its graph with the code's own names on it.
+
+`arguments` turns what is passed in into nodes, `watcher` follows the run, and `naming` picks one name for each node.
+Afterwards `node.call` is the `Call` of the user's function that made the node.
+"""
+
+import functools
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from ..core import tree
+from ..core.node import as_node, walk
+from .arguments import Arguments
+from .calls import Call
+from .naming import name_nodes
+from .watcher import Watcher
+from .wholes import node_of
+
+__all__ = ["Call", "record"]
+
+
+def record(f: Callable[..., Any], argnums: int | Sequence[int] = 0) -> Callable[..., Any]:
+    """The function that runs `f` and returns its result as a node, with names on its arguments and steps.
+
+    The arguments at `argnums` become variables, and the others data. They are named after the signature or their dict
+    keys, and each step after the variable that held it. Several results come back as several nodes.
+    """
+    if not callable(f):
+        raise TypeError(f"record takes a function, as in record(f)(w, x), but got {f!r:.60}.")
+
+    @functools.wraps(f)
+    def recorded(*args: Any, **options: Any) -> Any:
+        arguments = Arguments(f, argnums, args, options)
+        watcher = Watcher(arguments.items)
+        result = watcher.run(f, arguments.args, arguments.options)
+        if result is None:
+            raise TypeError("The function returned None. Is a `return` missing?")
+        is_nested = isinstance(result, tuple | list | dict)
+        result = tree.mapped(_carried, result) if is_nested else as_node(_carried(result))
+        nodes = walk(node for leaf in tree.leaves(result) if (node := node_of(leaf)) is not None)
+        watcher.attribute(nodes, name_nodes(nodes, watcher.holdings, arguments.items))
+        return result
+
+    return recorded
+
+
+def _carried(value: Any) -> Any:
+    return value if (node := node_of(value)) is None else node

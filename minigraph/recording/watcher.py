@@ -1,0 +1,192 @@
+"""Follows a run of the user's code, to see which call makes each node and which variables hold it.
+
+It listens on Python's profile hook. That needs no source text, so it works in the REPL, and it leaves the trace hook to
+debuggers and coverage. A variable is overwritten only after its new value was computed by a call of some op. So a look
+at the variables before each call, and one at the return, misses no step.
+"""
+
+import inspect
+import itertools
+import sys
+from bisect import bisect_right
+from collections.abc import Callable, Container, Iterator, Sequence
+from dataclasses import dataclass, field
+from types import FrameType
+from typing import Any
+
+import numpy as np
+
+from ..core.node import Node, as_node, as_operand, constant
+from .calls import Call
+from .naming import Holding, Rank
+from .wholes import Carrier, node_of
+
+LIBRARIES = {"minigraph", "numpy", "scipy", "pandas", "sklearn", "sympy", *sys.stdlib_module_names}
+COMPREHENSIONS = ("<listcomp>", "<genexpr>", "<dictcomp>", "<setcomp>")
+ENTRANCES = (as_node.__code__, as_operand.__code__)  # where a plain value becomes part of the graph
+MAX_NOTED = 1000  # items of one argument, so that passing a long list to each step of a loop stays linear
+
+
+@dataclass
+class _Scope:
+    """A frame of the user's code that is running."""
+
+    frame: FrameType
+    call: Call
+    depth: int
+    start: int  # nodes with a lower serial were made before it
+    given: dict[str, Any]  # its parameters, as it got them
+    seen: set[Node] = field(default_factory=set)
+
+
+class Watcher:
+    def __init__(self, items: Container[Node]) -> None:
+        """`items` are arguments that a variable may give a better name, as `W, b = parameters` does."""
+        self.holdings: list[Holding] = []
+        self._items = items
+        self._scopes: list[_Scope] = []
+        self._start = _now()
+        self._switches: list[tuple[int, Call | None]] = [(self._start, None)]  # from each serial on, who was running
+        self._is_heard = False
+
+    def run(self, f: Callable[..., Any], args: Sequence[Any], options: dict[str, Any]) -> Any:
+        self._profiler: Any = sys.getprofile()
+        sys.setprofile(self._on_event)
+        try:
+            _now()
+            return f(*args, **options) if self._is_heard else _at_a_prompt(lambda: f(*args, **options))
+        except ValueError as error:
+            if isinstance(error.__cause__, TypeError):  # NumPy wraps the refusal of `array[i] = node`
+                raise error.__cause__ from None
+            raise
+        finally:
+            sys.setprofile(self._profiler if callable(self._profiler) else None)
+            if not callable(self._profiler) and hasattr(self._profiler, "enable"):  # cProfile, before Python 3.12
+                self._profiler.enable()
+            self._scopes.clear()
+
+    def attribute(self, nodes: Sequence[Node], families: dict[str, tuple[int, ...]]) -> None:
+        """Fill in `.call` on the nodes that the run made."""
+        for _, call in self._switches:
+            if call and not call.parent:
+                call.families = families
+        serials = [serial for serial, _ in self._switches]
+        for node in nodes:
+            if node.serial > self._start:
+                node.call = self._switches[bisect_right(serials, node.serial) - 1][1]
+
+    def _on_event(self, frame: FrameType, event: str, result: Any) -> None:
+        if callable(self._profiler):
+            self._profiler(frame, event, result)
+        scope = self._scopes[-1] if self._scopes else None
+        if event == "call":
+            self._is_heard = True
+            if scope and frame.f_back is scope.frame:
+                self._look(scope)
+            if frame.f_code in ENTRANCES:
+                _board(frame)
+            elif str(frame.f_globals.get("__name__")).partition(".")[0] not in LIBRARIES:
+                self._enter(frame, scope)
+        elif event == "return" and scope and frame is scope.frame:
+            self._leave(scope, result)
+
+    def _enter(self, frame: FrameType, caller: _Scope | None) -> None:
+        code, variables = frame.f_code, frame.f_locals
+        if code.co_name in COMPREHENSIONS:
+            return
+        starred = bool(code.co_flags & inspect.CO_VARARGS) + bool(code.co_flags & inspect.CO_VARKEYWORDS)
+        names = code.co_varnames[: code.co_argcount + code.co_kwonlyargcount + starred]
+        given = {name: variables[name] for name in names if name in variables}
+        start = _now()
+        if caller:
+            self._look(caller)
+        if caller and (code.co_name == "<lambda>" or code.co_flags & inspect.CO_GENERATOR):
+            call = caller.call
+        else:
+            held = {name: _nodes_in(value) for name, value in given.items()}
+            call = Call(code, caller and caller.call, {name: nodes for name, nodes in held.items() if nodes})
+            self._switches.append((start, call))
+        self._scopes.append(_Scope(frame, call, len(self._scopes), start, given))
+
+    def _look(self, scope: _Scope) -> None:
+        for name, value in scope.frame.f_locals.items():
+            node = value.node if isinstance(value, Carrier) else value
+            if isinstance(node, Node) and node not in scope.seen and name.strip("_"):
+                scope.seen.add(node)
+                is_own = node.serial > scope.start or (node in self._items and scope.given.get(name) is not value)
+                self._hold(node, name, Rank.VARIABLE if is_own else Rank.PASSED, scope)
+
+    def _leave(self, scope: _Scope, result: Any) -> None:
+        self._look(scope)
+        frame, call = scope.frame, scope.call
+        self._scopes.pop()
+        variables = dict(frame.f_locals)
+        for name, value in variables.items():
+            if name == "self" and hasattr(value, "__dict__"):
+                self._look_inside(name, vars(value), scope)
+            elif not self._scopes or scope.given.get(name) is not value:  # a container is searched by its owner
+                self._look_inside(name, value, scope)
+        if not self._scopes or self._scopes[-1].call is not call:
+            call.results = frozenset(node.serial for node in _nodes_in(result))
+            used = {name: frame.f_globals.get(name) for name in frame.f_code.co_names} | variables
+            call.constants = {name: plain for name, value in used.items() if (plain := _constant(value)) is not None}
+            self._switches.append((_now(), call.parent))
+
+    def _look_inside(self, name: str, container: Any, scope: _Scope) -> None:
+        """Steps that are kept as cache["Z1"], self.z or hs[t]."""
+        if not isinstance(container, dict | list):
+            return
+        for key, node in container.items() if isinstance(container, dict) else enumerate(container):
+            if isinstance(node, Node) and node.serial > scope.start:
+                if isinstance(key, str) and key:
+                    self._hold(node, key, Rank.VARIABLE, scope)
+                elif isinstance(key, int) and key >= 0:
+                    self._hold(node, name, Rank.ITEM, scope, key)
+
+    def _hold(self, node: Node, name: str, rank: Rank, scope: _Scope, position: int | None = None) -> None:
+        if node.serial > self._start or node in self._items:
+            self.holdings.append(Holding(node, name, rank, scope.depth, position))
+
+
+def _now() -> int:
+    """A serial between those of all nodes so far and all to come."""
+    return constant(0.0).serial
+
+
+def _board(frame: FrameType) -> None:
+    """A whole number that enters the graph does so as its named node."""
+    name = frame.f_code.co_varnames[0]
+    value = frame.f_locals[name]
+    if isinstance(value, Carrier) and (node := node_of(value)) is not None:
+        frame.f_locals[name] = node
+
+
+def _at_a_prompt(run: Callable[[], Any]) -> Any:
+    """A debugger's prompt runs inside the trace hook, where Python silences the profile hook too."""
+    debugger = sys.gettrace()
+    sys.settrace(None)
+    try:
+        return sys.call_tracing(lambda: (sys.setprofile(sys.getprofile()), run())[1], ())
+    finally:
+        sys.settrace(debugger)
+
+
+def _nodes_in(value: Any) -> tuple[Node, ...]:
+    found = (item.node if isinstance(item, Carrier) else item for item in itertools.islice(_items(value), MAX_NOTED))
+    return tuple(dict.fromkeys(node for node in found if isinstance(node, Node)))
+
+
+def _items(value: Any, depth: int = 0) -> Iterator[Any]:
+    if isinstance(value, dict | list | tuple) and depth < 8:  # a list may hold itself
+        for branch in value.values() if isinstance(value, dict) else value:
+            yield from _items(branch, depth + 1)
+    else:
+        yield value
+
+
+def _constant(value: Any) -> Any:
+    if isinstance(value, Carrier):
+        return value.plain()
+    if isinstance(value, int | float | np.number) or (isinstance(value, np.ndarray) and value.dtype.kind in "iufb"):
+        return value
+    return None
