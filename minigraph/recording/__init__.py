@@ -8,8 +8,9 @@ import functools
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from ..core import tree
-from ..core.node import as_node, walk
+from .. import tree
+from ..core.backprop import walk
+from ..ops import as_node
 from .arguments import Arguments
 from .calls import Call
 from .naming import name_nodes

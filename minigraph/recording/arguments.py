@@ -7,7 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from ..core.node import Node, constant
+from ..core.node import Node
+from ..ops import as_node
 from .wholes import carrying
 
 Path = tuple[Any, ...]  # a parameter's name, and then the keys that lead to a leaf
@@ -64,9 +65,9 @@ class Arguments:
         is_number = type(value) in (int, float, np.ndarray) or isinstance(value, np.number)
         if not is_number or np.asarray(value).dtype.kind not in "iufb":
             return value  # flags, text, functions and tables mean what they did
-        node = constant(value)
+        node = as_node(value)  # which keeps integers, so that labels still index
         self._paths[node] = path
-        return carrying(value, node) if np.asarray(value).dtype.kind in "iu" else node
+        return carrying(value, node) if isinstance(value, int | np.integer) else node
 
 
 def _parameters(f: Callable[..., Any]) -> tuple[list[str], str]:

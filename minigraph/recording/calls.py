@@ -19,7 +19,7 @@ class Call:
     arguments: the nodes that each parameter held.
     results:   the serials of the nodes that it returned. The nodes themselves would make a cycle.
     constants: the plain numbers and arrays that it had names for when it returned, such as m = X.shape[1].
-    families:  for the recorded function, the serials of the nodes that share a name, as h1, h2, … share h.
+    families:  for the recorded function, the serials of the nodes that other names stand for, as h does for h1, h2, ….
     """
 
     code: CodeType

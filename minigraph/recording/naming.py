@@ -32,7 +32,7 @@ def name_nodes(
 ) -> dict[str, tuple[int, ...]]:
     """The outermost variable wins, so `A1 = layer(...)` beats the `A` inside. A name that is used again is numbered.
 
-    Returns the serials of the nodes that share a name, and of those in each list among the arguments.
+    Returns the serials of the nodes that each other name stands for: h for h1, h2, …, a list argument for its items.
     """
     open_nodes = {node for node in nodes if not node.name or node in items}
     best: dict[Node, Holding] = {}
@@ -62,15 +62,22 @@ def name_nodes(
         outermost = [node for node in numbers if best[node].depth == top]
         bare = nodes[-1] if nodes[-1] in numbers else outermost[0] if len(outermost) == 1 else None
         if bare is not None and rank != Rank.ITEM and name not in taken:
-            taken.add(bare.named(name).name)
+            bare.named(name)
+            taken.add(name)
             del numbers[bare]
         waiting.append((name, numbers))
     for name, numbers in waiting:
         stems = (name + "_" * k for k in itertools.count())
         stem = next(stem for stem in stems if taken.isdisjoint(indexed(stem, k) for k in numbers.values()))
         for node, k in numbers.items():
-            if indexed(stem, k) not in taken:  # two calls may each have a list of this name
-                taken.add(node.named(indexed(stem, k)).name)
+            if (numbered := indexed(stem, k)) not in taken:  # two calls may each have a list of this name
+                node.named(numbered)
+                taken.add(numbered)
         if numbers:
             families.setdefault(name, [node.serial for node in numbers])
+    for (rank, name), members in held.items():  # the names that lost still lead to their steps
+        for k, node in enumerate(members if rank == Rank.VARIABLE else (), 1):
+            alias = name if len(members) == 1 else indexed(name, k)
+            if alias not in taken and node.name != name:
+                families.setdefault(alias, [node.serial])
     return {name: tuple(serials) for name, serials in families.items()}

@@ -16,7 +16,8 @@ from typing import Any
 
 import numpy as np
 
-from ..core.node import Node, as_node, as_operand, constant
+from ..core.node import Node, next_serial
+from ..ops import as_node, as_operand
 from .calls import Call
 from .naming import Holding, Rank
 from .wholes import Carrier, node_of
@@ -45,7 +46,7 @@ class Watcher:
         self.holdings: list[Holding] = []
         self._items = items
         self._scopes: list[_Scope] = []
-        self._start = _now()
+        self._start = next_serial()
         self._switches: list[tuple[int, Call | None]] = [(self._start, None)]  # from each serial on, who was running
         self._is_heard = False
 
@@ -53,7 +54,7 @@ class Watcher:
         self._profiler: Any = sys.getprofile()
         sys.setprofile(self._on_event)
         try:
-            _now()
+            _constant(None)  # any call will do, to see whether the hook is heard
             return f(*args, **options) if self._is_heard else _at_a_prompt(lambda: f(*args, **options))
         except ValueError as error:
             if isinstance(error.__cause__, TypeError):  # NumPy wraps the refusal of `array[i] = node`
@@ -61,8 +62,8 @@ class Watcher:
             raise
         finally:
             sys.setprofile(self._profiler if callable(self._profiler) else None)
-            if not callable(self._profiler) and hasattr(self._profiler, "enable"):  # cProfile, before Python 3.12
-                self._profiler.enable()
+            if enable := getattr(self._profiler, "enable", None):  # cProfile, before Python 3.12
+                enable()
             self._scopes.clear()
 
     def attribute(self, nodes: Sequence[Node], families: dict[str, tuple[int, ...]]) -> None:
@@ -97,21 +98,20 @@ class Watcher:
         starred = bool(code.co_flags & inspect.CO_VARARGS) + bool(code.co_flags & inspect.CO_VARKEYWORDS)
         names = code.co_varnames[: code.co_argcount + code.co_kwonlyargcount + starred]
         given = {name: variables[name] for name in names if name in variables}
-        start = _now()
+        start = next_serial()
         if caller:
             self._look(caller)
         if caller and (code.co_name == "<lambda>" or code.co_flags & inspect.CO_GENERATOR):
             call = caller.call
         else:
             held = {name: _nodes_in(value) for name, value in given.items()}
-            call = Call(code, caller and caller.call, {name: nodes for name, nodes in held.items() if nodes})
+            call = Call(code, caller.call if caller else None, {name: nodes for name, nodes in held.items() if nodes})
             self._switches.append((start, call))
         self._scopes.append(_Scope(frame, call, len(self._scopes), start, given))
 
     def _look(self, scope: _Scope) -> None:
         for name, value in scope.frame.f_locals.items():
-            node = value.node if isinstance(value, Carrier) else value
-            if isinstance(node, Node) and node not in scope.seen and name.strip("_"):
+            if (node := node_of(value)) is not None and node not in scope.seen and name.strip("_"):
                 scope.seen.add(node)
                 is_own = node.serial > scope.start or (node in self._items and scope.given.get(name) is not value)
                 self._hold(node, name, Rank.VARIABLE if is_own else Rank.PASSED, scope)
@@ -130,7 +130,7 @@ class Watcher:
             call.results = frozenset(node.serial for node in _nodes_in(result))
             used = {name: frame.f_globals.get(name) for name in frame.f_code.co_names} | variables
             call.constants = {name: plain for name, value in used.items() if (plain := _constant(value)) is not None}
-            self._switches.append((_now(), call.parent))
+            self._switches.append((next_serial(), call.parent))
 
     def _look_inside(self, name: str, container: Any, scope: _Scope) -> None:
         """Steps that are kept as cache["Z1"], self.z or hs[t]."""
@@ -148,32 +148,32 @@ class Watcher:
             self.holdings.append(Holding(node, name, rank, scope.depth, position))
 
 
-def _now() -> int:
-    """A serial between those of all nodes so far and all to come."""
-    return constant(0.0).serial
-
-
 def _board(frame: FrameType) -> None:
     """A whole number that enters the graph does so as its named node."""
     name = frame.f_code.co_varnames[0]
     value = frame.f_locals[name]
-    if isinstance(value, Carrier) and (node := node_of(value)) is not None:
-        frame.f_locals[name] = node
+    if isinstance(value, Carrier):
+        frame.f_locals[name] = value.node
 
 
 def _at_a_prompt(run: Callable[[], Any]) -> Any:
     """A debugger's prompt runs inside the trace hook, where Python silences the profile hook too."""
+
+    def heard() -> Any:
+        sys.setprofile(sys.getprofile())
+        return run()
+
     debugger = sys.gettrace()
     sys.settrace(None)
     try:
-        return sys.call_tracing(lambda: (sys.setprofile(sys.getprofile()), run())[1], ())
+        return sys.call_tracing(heard, ())
     finally:
         sys.settrace(debugger)
 
 
 def _nodes_in(value: Any) -> tuple[Node, ...]:
-    found = (item.node if isinstance(item, Carrier) else item for item in itertools.islice(_items(value), MAX_NOTED))
-    return tuple(dict.fromkeys(node for node in found if isinstance(node, Node)))
+    found = map(node_of, itertools.islice(_items(value), MAX_NOTED))
+    return tuple(dict.fromkeys(node for node in found if node is not None))
 
 
 def _items(value: Any, depth: int = 0) -> Iterator[Any]:
@@ -186,7 +186,7 @@ def _items(value: Any, depth: int = 0) -> Iterator[Any]:
 
 def _constant(value: Any) -> Any:
     if isinstance(value, Carrier):
-        return value.plain()
+        return value.number
     if isinstance(value, int | float | np.number) or (isinstance(value, np.ndarray) and value.dtype.kind in "iufb"):
         return value
     return None

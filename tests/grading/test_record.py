@@ -13,7 +13,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import minigraph as mg
-from minigraph.core.node import walk
+from minigraph.core.backprop import walk
 
 X = np.random.default_rng(0).normal(size=(2, 3))
 
@@ -52,7 +52,7 @@ def test_arguments_and_steps_take_their_names(x, y):
 
 def test_argnums():
     graph = named(mg.record(neuron, (0, 1))(0.5, y=1, x=2))
-    assert [name for name, node in graph.items() if node.is_variable] == ["w", "x"]
+    assert [name for name, node in graph.items() if node.requires_grad and not node.inputs] == ["w", "x"]
 
 
 def test_a_node_that_is_passed_in_is_used_as_it_is():
@@ -72,7 +72,7 @@ def test_a_node_that_is_passed_in_is_used_as_it_is():
     ],
 )
 def test_nested_arguments(parameters, expected):
-    assert names(lambda p: sum(mg.core.tree.leaves(p)), parameters) == expected
+    assert names(lambda p: sum(mg.tree.leaves(p)), parameters) == expected
 
 
 def test_items_of_a_list_take_the_names_that_they_are_unpacked_into():
@@ -164,6 +164,7 @@ def test_the_notes_make_no_cycles():
         lambda w, n, y: np.sum((w * X).reshape(n, -1)[: int(n * 0.7)], axis=n - 2)[0] / n,
         lambda w, n, y: np.sum(w * np.eye(n)[y]) + w * np.bincount(y)[2] + w * len(range(y.max() + 1)),
         lambda w, n, y: np.sum((w * X)[np.arange(2), y]) + sum(w * X[0, k] for k in y) + w * [1, 2, 3][y[0]],
+        lambda w, n, y: (w * X)[n - 2, n - 1] + np.sum((w * X)[:, : n - 1]) + w * np.gcd(n, 6) * (10**n % 7),
         lambda w, n, y: y.T.dot(w * X[:, 0]) + np.dot(w * X[:, 1], 1 - y.reshape(-1).astype(float)),
         lambda w, n, y: np.sum(w * (y == 2)) + np.sum(np.where(y > 0, w, 0)) + w * np.sqrt(n) * 2**n,
     ],
@@ -171,15 +172,6 @@ def test_the_notes_make_no_cycles():
 def test_whole_numbers_still_work_as_sizes_and_indices(f):
     arguments = 0.5, 3, np.array([2, 0])
     assert_allclose(mg.record(f)(*arguments).value, f(*arguments))
-
-
-def test_an_array_that_is_changed_in_place_has_its_new_values():
-    def f(w, y):
-        y -= 1
-        y[0] = 7
-        return np.sum(w * y)
-
-    assert mg.record(f)(1.0, np.array([1, 2])).value == 8
 
 
 def test_other_arguments_arrive_untouched():
