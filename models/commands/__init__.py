@@ -1,5 +1,6 @@
 """`minigraph fit` and `minigraph predict`, and `minigraph demo`, which also needs the models.
 
-A file becomes a grid of text (`files`), the grid a table with a header (`table`), and the table's columns numbers or
-categories (`numbers`, `categories`), among which `sample` chooses. `saved` and `report` write the results.
+A file becomes rows of text (`sheets`), the rows a table with a header (`table`), and the table's columns `numbers` or
+`categories`. `margins` and `totals` find the rows that are not observations, and `sample` chooses among the rest.
+`saved` and `report` write the results.
 """

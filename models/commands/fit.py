@@ -14,11 +14,26 @@ from .. import FitWarning, LinearRegression, LogisticRegression
 from ..summary import printable
 from ..terms import Terms
 from ..training import LARGEST_HESSIAN
-from .files import Format, check_outputs
+from .categories import Spellings
+from .files import check_outputs
 from .sample import Choice, Sample, draw_sample
 from .saved import Estimator, Saved, save_model
+from .sheets import Format
 from .table import read_table
-from .terminal import Decimal, Delimiter, Encoding, Sheet, progress_bar, tell
+from .terminal import (
+    Decimal,
+    Delimiter,
+    Encoding,
+    Header,
+    MergeSpellings,
+    Missing,
+    Sheet,
+    SkipRows,
+    missing_marks,
+    progress_bar,
+    row_spans,
+    tell,
+)
 
 MAX_ENTRIES = 1_000_000_000  # rows times coefficients, past which a fit would take hours
 
@@ -33,7 +48,7 @@ def _columns(help: str) -> Any:
 
 
 def fit(
-    data: Annotated[Path, typer.Argument(help="A table with a row of column names: CSV, TSV or a workbook.")],
+    data: Annotated[Path, typer.Argument(help="A table: CSV, other delimited text or a workbook.")],
     target: Annotated[str, typer.Option(metavar="COLUMN", help="The column to explain.")],
     features: Annotated[list[str] | None, _columns("The columns that explain it. Left out: all usable ones.")] = None,
     ignore: Annotated[list[str] | None, _columns("Columns not to use.")] = None,
@@ -48,6 +63,11 @@ def fit(
     report: Annotated[Path | None, typer.Option(help="Write one HTML page with summary, plots and graph.")] = None,
     save: Annotated[Path | None, typer.Option(help="Write the model as JSON, for minigraph predict.")] = None,
     match_case: Annotated[bool, typer.Option("--match-case", help="Keep categories such as AA and Aa apart.")] = False,
+    merge_spellings: MergeSpellings = False,
+    keep_totals: Annotated[bool, typer.Option("--keep-totals", help="Also fit rows that sum up others.")] = False,
+    header: Header = None,
+    missing: Missing = None,
+    skip_rows: SkipRows = None,
     encoding: Encoding = None,
     delimiter: Delimiter = None,
     decimal: Decimal = None,
@@ -55,14 +75,18 @@ def fit(
 ) -> None:
     """Fit a linear or logistic regression to a table. Print its summary."""
     check_outputs([report, save], [data])
-    choice = Choice(target, features or [], categorical or [], ignore or [], model, match_case)
+    if match_case and merge_spellings:
+        raise ValueError("--match-case and --merge-spellings ask for opposite things. Choose one.")
+    spellings = Spellings.chosen(match_case, merge_spellings)
+    choice = Choice(target, features or [], categorical or [], ignore or [], model, spellings, keep_totals)
+    given = Format(encoding, delimiter, decimal, sheet, header, missing_marks(missing), row_spans(skip_rows))
     with progress_bar() as bar, warnings.catch_warnings():
         for repeated_in_the_summary in (FitWarning, ConvergenceWarning):
             warnings.simplefilter("ignore", repeated_in_the_summary)
         reading = bar.add_task("Reading", total=1)
-        given = Format(encoding, delimiter, decimal, sheet)
         table = read_table(data, given, choice.names, lambda share: bar.update(reading, completed=share))
         sample = draw_sample(table, choice)
+        del table  # its text is the larger part of the memory in use
         _check_size(sample, degree, l2)
         fitting = bar.add_task("Fitting", total=None)
         fitted = (LogisticRegression if sample.model == "logistic" else LinearRegression)(degree, l2, solver=solver)
@@ -70,7 +94,7 @@ def fit(
             sample.X, sample.y, progress=lambda step, _: bar.update(fitting, description=f"Fitting, step {step}")
         )
     if save:
-        save_model(Saved(fitted, str(sample.y.name), match_case), save)
+        save_model(Saved(str(sample.y.name), match_case, merge_spellings, given.missing, fitted), save)
     if report:
         from .report import write_report  # plots and pictures are slow to load
 

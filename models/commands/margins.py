@@ -1,85 +1,108 @@
-"""Rows that are not observations: empty ones, subtotals, and the totals and remarks at the foot of a table."""
+"""Rows that are not observations: the header again, titles, remarks and totals."""
 
-import re
-from contextlib import suppress
-from dataclasses import replace
-from typing import Any
+from collections import Counter
+from functools import cache
 
 import numpy as np
-import pandas as pd
 
-from .numbers import is_number, is_numeric, plain
-from .table import Table, containing, filled
-from .words import counted, quoted
+from .numbers import is_word
+from .table import Table
+from .totals import Doubt, find_totals
+from .words import counted, listed
 
-TOTAL = r"total|sum(me)?\b|gesamt|ergebnis|итог|合计|合計|小计|小計"  # a hint, which the numbers must bear out
-SUMMARY = re.compile(r"(?i)(grand )?(totals?|totale|totaal|sum|summe|gesamt|mean|average|итого|合计|合計):?")
-MIN_SUMMED_ROWS = 6  # among fewer, a row may be the sum of the others by chance
-MAX_FOOTER_ROWS = 20
+SUMMED_COLUMNS = 30  # so many are enough to know a total by
 
 
-def without_margins(table: Table) -> Table:
-    table = replace(table, cells=table.cells[filled(table.cells).any(axis=1)])
-    if len(sums := _subtotals(table)):
-        table.notes.append(f"Left out {counted(len(sums), 'row')} of subtotals, starting with row {sums[0]}.")
-        table = replace(table, cells=table.cells.drop(sums))
-    for _ in range(MAX_FOOTER_ROWS):
-        if not (kind := _footer_kind(table)):
-            break
-        table.notes.append(f"Left out row {table.cells.index[-1]}, which is {kind}.")
-        table = replace(table, cells=table.cells.iloc[:-1])
-    if len(short := table.cells.index[table.cells.iloc[:, -1].isna()]):
+def without_headings(table: Table) -> Table:
+    """The table without its empty rows, and without the rows of words that stand between its observations."""
+    table = table.without(np.flatnonzero(~table.filled.any(axis=1)))
+    headers = _headers(table)
+    table = _left_out(table, headers + _titles(table, headers), "the column names again, or a title above them")
+    table = _left_out(table, _remarks(table), "a remark")
+    short = table.rows[table.lengths[table.rows] < max(k for k, name in enumerate(table.names, 1) if name)]
+    if table.sheet.delimiter == " " and len(short := table.rows[~table.filled[table.rows, -1]]):
+        raise ValueError(
+            f"Row {short[0] + table.first} has too few cells, and spaces do not show which one is missing. "
+            f"Write NA in its place, put quotes around a name of several words, or name the file's --delimiter."
+        )
+    if len(short):
         rows = counted(len(short), "short row")
-        table.notes.append(f"The last cells count as empty in {rows}, starting with row {short[0]}.")
+        table.notes.append(f"The last cells count as empty in {rows}, starting with row {short[0] + table.first}.")
     return table
 
 
-def _subtotals(table: Table) -> pd.Index:
-    """The rows that are labelled as totals, and whose numbers add up the rows since the last such label."""
-    is_labelled = containing(table.cells, f"(?i){TOTAL}").any(axis=1)
-    labelled, runs = table.cells[is_labelled], is_labelled.shift(fill_value=False).cumsum()
-    if not is_labelled.iloc[:-1].any():  # a lone total at the end belongs to the foot
-        return labelled.index[:0]
-    is_sum = is_labelled & (runs.groupby(runs).transform("size") > 1)
-    has_number = np.zeros(len(runs), bool)
-    for k in np.flatnonzero(containing(labelled, "[0-9]").any()).tolist():
-        with suppress(ValueError):  # a column of text
-            values = table.numbers(table.text(k))
-            is_sum &= values.isna() | _is_close(values.mask(is_labelled).groupby(runs).transform("sum"), values)
-            has_number |= np.abs(values.to_numpy()) > 0
-    found = table.cells.index[is_sum & has_number]
-    return found if 2 * len(found) >= len(labelled) else found[:0]  # or else it is a category, and these are chance
+def without_totals(table: Table) -> Table:
+    numeric = [k for k in range(len(table.names))[: 10 * SUMMED_COLUMNS] if table.is_numeric(k)][:SUMMED_COLUMNS]
+    values = np.empty((len(table.rows), len(numeric)), order="F")
+    for j, k in enumerate(numeric):
+        values[:, j] = table.numbers(k).values.reindex(table.rows + table.first)
+    has_number = ~np.isnan(values).all(axis=1)
+    rows = table.rows[has_number]
+
+    counts = cache(lambda k: Counter(table.cells[:, k].tolist()))
+
+    def is_labelled(row: int) -> bool:
+        texts = table.cells[rows[row]].tolist()
+        return any(is_word(text.strip()) and counts(k)[text] == 1 for k, text in enumerate(texts))
+
+    try:
+        totals = find_totals(values if has_number.all() else values[has_number], is_labelled)
+    except Doubt as doubt:
+        row, reason = rows[doubt.args[0]], doubt.args[1]
+        raise ValueError(
+            f"Row {row + table.first} ({_start(table, row)}) {reason}. Name the rows that are not data, as in "
+            f"--skip-rows {row + table.first}, or fit every row with --keep-totals."
+        ) from None
+    return _left_out(
+        table, rows[totals].tolist(), "a total or a statistic of other rows", " To fit it, add --keep-totals."
+    )
 
 
-def _is_close(sums: Any, written: Any) -> Any:
-    return np.isclose(sums, written, rtol=1e-4, atol=1e-9)
+def _left_out(table: Table, rows: list[int], kind: str, advice: str = "") -> Table:
+    if rows:
+        numbers = ", ".join(str(row + table.first) for row in sorted(rows)[:8]) + ", …" * (len(rows) > 8)
+        which = f"row {numbers}, which is" if len(rows) == 1 else f"{len(rows):,} rows ({numbers}), each of which is"
+        table.notes.append(f"Left out {which} {kind}: {_start(table, min(rows))}.{advice}")
+    table = table.without(rows)
+    if not len(table.rows):
+        raise ValueError(f"There are no rows of data below the column names in {table.sheet.source}.")
+    return table
 
 
-def _footer_kind(table: Table) -> str | None:
-    """What the last row is, unless it is an observation."""
-    row = table.cells.iloc[-1].dropna().str.strip()
-    written = row[row != ""]
-    label, above = written.iloc[0], table.text(written.index[0]).iloc[:-1]
-    if above.empty or len(table.names) == 1:
-        return None
-    numbers = plain(written).loc[is_number].index
-    if SUMMARY.fullmatch(label) and not (above == label).any():
-        return f"a summary ({quoted(label)})"
-    if numbers.empty:
-        is_remark = len(row) == 1 or (len(written) == 1 and is_numeric(above))
-        return f"a remark ({quoted(label)})" if is_remark else None
-    return "the sum of the rows above it" if _ends_in_sums(table, numbers) else None
+def _start(table: Table, row: int) -> str:
+    texts = [text.strip() for text in table.cells[row].tolist() if text.strip()]
+    return listed(texts[:3]) + ", …" * (len(texts) > 3)
 
 
-def _ends_in_sums(table: Table, positions: pd.Index) -> bool:
-    stands_out = False  # small numbers of either sign often add up to one of themselves
-    for k in positions:
-        try:
-            values = table.numbers(table.text(k))
-        except ValueError:  # a column that the fit may never use
-            return False
-        last, rest = values.iloc[-1], values.iloc[:-1]
-        if rest.count() < MIN_SUMMED_ROWS or not _is_close(rest.sum(), last):
-            return False
-        stands_out |= bool(abs(last) > rest.abs().max())
-    return stands_out
+def _headers(table: Table) -> list[int]:
+    """The rows that repeat the column names. A single name could as well be a category."""
+    named = {k: name for k, name in enumerate(table.names) if name}
+    if len(named) < 2 or table.given.header is False:
+        return []
+    k = min(named)
+    rows = np.flatnonzero(np.strings.find(table.cells[:, k], named[k].split()[0]) >= 0).tolist()
+    return [row for row in rows if all(table.cells[row, k].split() == name.split() for k, name in named.items())]
+
+
+def _titles(table: Table, headers: list[int]) -> list[int]:
+    """The lone cells, and the empty rows between them, that lead down to a header."""
+    titles = []
+    for header in headers:
+        row = header - 1
+        while row >= 0 and (count := table.filled[row].sum()) <= 1:
+            titles += [row] * int(count)
+            row -= 1
+    return titles
+
+
+def _remarks(table: Table) -> list[int]:
+    """Words alone in their row, in a column of numbers or on a line with no delimiter."""
+    lone = table.rows[table.filled.sum(axis=1)[table.rows] == 1]
+    if 2 * len(lone) > len(table.rows):
+        return []
+    is_numeric = cache(table.without(lone).is_numeric)
+    return [
+        row
+        for row, k in zip(lone.tolist(), table.filled[lone].argmax(axis=1).tolist(), strict=True)
+        if is_word(table.cells[row, k].strip()) and (is_numeric(k) or table.lengths[row] == 1 < len(table.names) - 1)
+    ]

@@ -1,123 +1,159 @@
-"""Numbers as people write them: with a decimal point or comma, marks between thousands, or a currency sign."""
+"""Numbers as people write them: with either decimal mark, marks between thousands, a currency or percent sign."""
 
-from collections.abc import Iterable
+import math
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from itertools import islice
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
 from .words import quoted
 
-MISSING = ("", "NA", "N/A", "n/a", "N/a", "#N/A", "<NA>", "NaN", "nan", "NAN", "NULL", "null", "?", ".")
+MISSING = frozenset(["NA", "N/A", "n/a", "N/a", "#N/A", "<NA>", "NaN", "nan", "NAN", "NULL", "null", "?", "."])
+NO_NUMBER = re.compile(r"(?i)[-–—−*.…?:_]+|n\.? ?a\.?")  # marks that mean missing only among numbers
 CURRENCIES = "$€£¥₹₩₽"
-SPACES = "\u00a0\u202f\u2009"
-JUDGED_CELLS = 20_000  # about so many, evenly spaced, decide a column's kind
-NOT_FINITE = "(?i)[-+]?inf(inity)?"
+PLAIN = str.maketrans("−–—\u00a0\u202f\u2009０１２３４５６７８９．，＋－％", "---   0123456789.,+-%")
 
 
-def _pattern(decimal: str, thousands: str) -> str:
+def _pattern(decimal: str, thousands: str) -> re.Pattern[str]:
     whole = f"[0-9]+|[1-9][0-9]{{0,2}}([{thousands} '’][0-9]{{3}})+"
-    return rf"[-+]?(({whole})(\{decimal}[0-9]*)?|\{decimal}[0-9]+)([eE][-+]?[0-9]+)?"
+    digits = rf"(({whole})(\{decimal}[0-9]*)?|\{decimal}[0-9]+)([eE][-+]?[0-9]+)?"
+    before, after = f"([{CURRENCIES}] *)?", f"( *[%{CURRENCIES}])?"
+    return re.compile(rf"{before}([-+]?{before}{digits}|\({before}{digits}{after}\)){after}")
 
 
 PATTERNS = {".": _pattern(".", ","), ",": _pattern(",", ".")}  # by decimal mark
-NUMBER = f"({'|'.join(PATTERNS.values())})"
-# Such as 70 kg, 12%, (3.5) and <0.05: not numbers, but no names of categories either.
-NEARLY_A_NUMBER = rf"[-(<>~≈{CURRENCIES} ]*{NUMBER} ?([-)%{CURRENCIES}]|[a-zA-Zµ°/]{{1,4}})?"
+OTHER = {".": ",", ",": "."}
+ZERO = re.compile(f"[{CURRENCIES}] *-+|-+ *[{CURRENCIES}]")  # as accountants write it
+EITHER_MARK = re.compile(r"[^\d.,]*[1-9]\d{0,2}[.,]\d{3}[^\d.,]*")
+WITH_UNIT = re.compile(r"[-<>~≈ ]*[\d.,]*\d ?(-|[a-zA-Zµ°/]{1,4})?")  # no number, but no name of a category either
 
 
-def plain(cells: pd.Series) -> pd.Series:
-    """The filled cells, in ASCII digits and signs, and without the currency sign if there is just one kind."""
-    cells = cells.dropna()
-    odd = cells[cells.str.contains(f"[−–{SPACES}０-９{CURRENCIES}]")]
-    if odd.empty:
-        return cells
-    signs = [sign for sign in CURRENCIES if odd.str.contains(sign, regex=False).any()]
-    table = {ord("−"): "-", ord("–"): "-"} | dict.fromkeys(map(ord, SPACES), " ")
-    table |= {ord(wide): narrow for wide, narrow in zip("０１２３４５６７８９．，＋－", "0123456789.,+-", strict=True)}
-    table |= {ord(signs[0]): ""} if len(signs) == 1 else {}
-    return cells.mask(cells.index.isin(odd.index), odd.str.translate(table).str.strip())
+class Numbers(NamedTuple):
+    values: pd.Series  # NaN where a cell is missing, or is no number
+    problem: str | None  # why the values must not be used
+    notes: list[str]
 
 
-def is_number(cells: pd.Series) -> pd.Series:
-    return cells.str.fullmatch(NUMBER).astype(bool)
+def is_missing(text: str) -> bool:
+    return text in MISSING or bool(NO_NUMBER.fullmatch(text))
 
 
-def is_numeric(cells: pd.Series) -> bool:
-    """Whether the column is meant to hold numbers, though a few of its cells may be something else."""
-    cells = cells.dropna().iloc[:: 1 + cells.count() // JUDGED_CELLS]
-    with suppress(ValueError):
-        _floats(cells)
-        return True
-    cells = plain(cells)
-    fits = is_number(cells)
-    if fits.all():
-        return True
-    words, numbers = cells[~fits].nunique(), cells[fits].nunique()
-    has_units = words > 10 and cells.str.fullmatch(NEARLY_A_NUMBER).mean() >= 0.9
-    return bool(fits.mean() >= 0.9 or words <= min(3, numbers) or has_units)
+def is_number(text: str) -> bool:
+    return not (math.isnan(value(text, ".")) and math.isnan(value(text, ",")))
 
 
-def decimal_marks(columns: Iterable[pd.Series]) -> set[str]:
-    """The decimal marks that columns of numbers prove to be in use. 1,5 proves a comma, and 1,500 proves nothing."""
-    marks = set()
-    for cells in map(plain, columns):
-        fitting = [mark for mark, pattern in PATTERNS.items() if cells.str.fullmatch(pattern).all()]
-        marks |= set(fitting) if len(fitting) == 1 else set()
-    return marks
+def is_word(text: str) -> bool:
+    return bool(text) and not is_number(text) and not is_missing(text)
 
 
-def read_numbers(column: pd.Series, given: str | None, elsewhere: set[str], usual: str) -> pd.Series:
-    """The column as floats, with NaN where a cell is missing.
+def value(text: str, mark: str) -> float:
+    """The number that has this decimal mark, or else NaN."""
+    if OTHER[mark] not in text and "_" not in text:
+        try:
+            return float(text.replace(",", "."))
+        except ValueError:
+            pass
+    text = text.translate(PLAIN)
+    if PATTERNS[mark].fullmatch(text):
+        return float(re.sub(f"[^-(0-9eE{mark}]", "", text).replace("(", "-").replace(",", "."))
+    return 0.0 if ZERO.fullmatch(text) else math.nan
+
+
+def is_numeric(texts: list[str]) -> bool:
+    """Whether these filled cells are meant to be numbers, though a few may be something else."""
+    numbers, words = list(filter(is_number, texts)), list(filter(is_word, texts))
+    if len(set(words)) > 10:
+        return len(numbers) + sum(bool(WITH_UNIT.fullmatch(word)) for word in words) >= 0.9 * len(numbers + words)
+    return bool(numbers) and (len(numbers) >= 9 * len(words) or len(set(words)) <= min(3, len(set(numbers))))
+
+
+def proved_marks(cells: Iterable[str]) -> Iterator[str]:
+    """The decimal mark of each cell that proves one. 1,5 proves a comma, and 1,500 proves nothing."""
+    for text in cells:
+        if ("." in text or "," in text) and not EITHER_MARK.fullmatch(text):
+            yield from (mark for mark in OTHER if not math.isnan(value(text, mark)))
+
+
+def read_numbers(column: pd.Series, given: str | None, elsewhere: set[str], usual: str) -> Numbers:
+    """The filled cells of a column as floats.
 
     The decimal mark is the `given` one, or else the one that the column proves. Failing that, it follows from those
     proved `elsewhere` in the table and from the one that is `usual` with the file's delimiter.
     """
-    expected = {given} if given else elsewhere or {usual}
-    with suppress(ValueError):  # most columns are written as a program writes them, and need no more than this
-        if expected == {"."} or (expected == {","} and not column.str.contains(".", regex=False).any()):
-            return _floats(column if expected == {"."} else column.str.replace(",", "."))
-    cells = plain(column)
-    mark = given or _decimal_mark(column, cells, elsewhere, usual)
-    wrong = ~cells.str.fullmatch(PATTERNS[mark]).astype(bool)
-    if wrong.any():
-        raise _not_a_number(column, cells[wrong], mark)
-    digits = cells.str.replace(f"[^-0-9eE{mark}]", "", regex=True).str.replace(",", ".", regex=False)
-    return _floats(digits).reindex(column.index)
-
-
-def _floats(cells: pd.Series) -> pd.Series:
-    values = cells.astype("float64[pyarrow]").astype(float)
-    for row in values.index[~np.isfinite(values) & cells.notna()][:1]:
-        raise _bad_cell(cells, row, "is too large a number.")
-    return values
-
-
-def _decimal_mark(column: pd.Series, cells: pd.Series, elsewhere: set[str], usual: str) -> str:
-    point, comma = (cells.str.fullmatch(PATTERNS[mark]).astype(bool) for mark in ".,")
-    if (point != comma).any():
-        return "." if point.sum() >= comma.sum() else ","
-    unclear = cells[point & cells.str.contains("[.,]")]
-    if unclear.empty:
-        return "."
-    written = {mark for mark in ".," if unclear.str.contains(mark, regex=False).any()}
-    marks = elsewhere | (written & {usual})
-    if len(marks) != 1:
+    texts, notes = column.tolist(), []
+    joined = "".join(texts)
+    proofs = Counter([given] if given else islice(proved_marks(texts), 100))
+    mark, doubtful = (proofs.most_common()[0][0], None) if proofs else _unproved_mark(texts, elsewhere, usual)
+    values = pd.Series(_values(texts, joined, mark), column.index, float, column.name)
+    others = column[~np.isfinite(values)]
+    strays = others[~others.isin(list(filter(is_missing, others.unique())))]
+    if "%" in joined:
+        notes.append(f"Read {column.name!r} in percent, so that 5% is 5.")
+    if "(" in joined:
+        notes.append(f"Read the numbers in brackets in {column.name!r} as negative.")
+    if marks := [quoted(text) for text in others.unique()[:5] if text not in MISSING]:
+        notes.append(f"In {column.name!r}, read {', '.join(marks)} as missing.")
+    problem: str | None
+    if len(strays):
+        problem = _not_a_number(strays, mark)
+    elif doubtful:
         advice = "Name the decimal mark with --decimal . or --decimal ,"
-        raise _bad_cell(column, unclear.index[0], f"may have a decimal mark or a mark between thousands. {advice}")
-    return marks.pop()
-
-
-def _not_a_number(column: pd.Series, wrong: pd.Series, mark: str) -> ValueError:
-    others = f" (the first of {len(wrong):,} such cells)" * (len(wrong) > 1)
-    if is_number(wrong).iloc[0]:
-        problem = f"is not a number with the decimal mark {mark!r}{others}. Use one decimal mark in the column."
-    elif wrong.str.fullmatch(NOT_FINITE).iloc[0]:
-        problem = "is not finite. Correct the cell or empty it."
+        problem = _cell(column[column == doubtful], f"may have a decimal mark or a mark between thousands. {advice}")
     else:
-        problem = f"is not a number{others}. Write a plain number, or leave the cell empty."
-    return _bad_cell(column, wrong.index[0], problem)
+        problem = _mixed_units(column[values.abs() > 0]) if any(sign in joined for sign in "%" + CURRENCIES) else None
+    return Numbers(values.where(np.isfinite(values)), problem, notes)
 
 
-def _bad_cell(column: pd.Series, row: int, problem: str) -> ValueError:
-    return ValueError(f"Row {row}, column {column.name!r}: {quoted(column[row])} {problem}")
+def _values(texts: list[str], joined: str, mark: str) -> ArrayLike:
+    if mark == "." and "_" not in joined:
+        with suppress(ValueError):  # most columns are as a program wrote them, and need no more than this
+            return np.fromiter(map(float, texts), float)
+    return np.array([value(text, mark) for text in texts])
+
+
+def _unproved_mark(texts: list[str], elsewhere: set[str], usual: str) -> tuple[str, str | None]:
+    """The likelier decimal mark, and a cell that leaves it in doubt, if there is one."""
+    marked = [text for text in texts if ("." in text or "," in text) and EITHER_MARK.fullmatch(text)]
+    if not marked:
+        return ".", None
+    written = "." if "." in marked[0] else ","
+    marks = elsewhere | ({written} & {usual})
+    if marks == {OTHER[written]}:
+        return OTHER[written], None
+    if marks != {written}:
+        return OTHER[written], marked[0]
+    # Whoever writes 500 and not 500.000 writes 1.2 and not 1.200, unless that is a count of thousands.
+    whole = [abs(value(text, written)) for text in texts if written not in text and is_number(text)]
+    padded = [text for text in marked if re.search(r"0\D*$", text)]
+    if any(whole) and (padded or (max(whole) >= 10 and not elsewhere)):
+        return OTHER[written], (padded or marked)[0]
+    return written, None
+
+
+def _not_a_number(strays: pd.Series, mark: str) -> str:
+    first, others = strays.iloc[0], f" (the first of {len(strays):,} such cells)" * (len(strays) > 1)
+    if math.isinf(value(first, mark)):
+        return _cell(strays, "is not finite. Correct the cell or empty it.")
+    if is_number(first):
+        return _cell(strays, f"is not a number with the decimal mark {mark!r}{others}. Use one mark in the column.")
+    return _cell(strays, f"is not a number{others}. Correct it, name it in --missing, or use --skip-rows.")
+
+
+def _mixed_units(cells: pd.Series) -> str | None:
+    """A currency sign may be left off, but 0.05 among percentages could be either of two numbers."""
+    units = cells.str.extract(f"([%{CURRENCIES}])", expand=False)
+    units = units.fillna("") if (units == "%").any() else units.dropna()
+    if units.nunique() < 2:
+        return None
+    same = units == units.mode()[0]
+    return _cell(cells[units.index[~same]], f"is not in the unit of {quoted(cells[same.idxmax()])}. Use one unit.")
+
+
+def _cell(cells: pd.Series, problem: str) -> str:
+    return f"Row {cells.index[0]}, column {cells.name!r}: {quoted(cells.iloc[0])} {problem}"

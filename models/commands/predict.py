@@ -1,31 +1,54 @@
 """`minigraph predict`."""
 
+import csv
+import re
 import sys
-from dataclasses import replace
 from pathlib import Path
-from typing import IO, Annotated
+from types import SimpleNamespace
+from typing import Annotated, TextIO
 
+import numpy as np
 import pandas as pd
 import typer
 
 from .. import LogisticRegression
 from ..summary import printable
-from .categories import in_order, match_categories
-from .files import TEXT, Format, check_outputs, replacing
+from .categories import Spellings, category_cells, in_order, match_categories
+from .files import check_outputs, replacing
+from .margins import without_headings
 from .saved import Saved, load_model
-from .table import Table, filled, read_table
-from .terminal import Decimal, Delimiter, Encoding, Sheet, progress_bar, tell
+from .sheets import Format
+from .table import Positions, Table, read_table
+from .terminal import (
+    Decimal,
+    Delimiter,
+    Encoding,
+    Header,
+    MergeSpellings,
+    Missing,
+    Sheet,
+    SkipRows,
+    missing_marks,
+    progress_bar,
+    row_spans,
+    tell,
+)
 from .words import counted, gaps
 
 NOT_CSV = (".xlsx", ".xls", ".ods", ".json", ".parquet")
-FORMULA = "( *[=@]| *[-+].|[\t\r])"  # what a spreadsheet would run, unless it is just a signed number
-SIGNED_NUMBER = " *[-+][0-9.,' $€£]*([eE][-+]?[0-9]+)?%? *"
+WRITTEN_ROWS = 10_000  # at a time
+SIGNED_NUMBER = "[-+][0-9.,' $€£]*([eE][-+]?[0-9]+)?%? *"
+FORMULA = re.compile(rf" *[=@]| *(?!{SIGNED_NUMBER}\Z)[-+]|[\t\r]")  # what a spreadsheet would run
 
 
 def predict(
     model: Annotated[Path, typer.Argument(help="A model that minigraph fit --save wrote.")],
     data: Annotated[Path, typer.Argument(help="A table with the model's features among its columns.")],
     output: Annotated[Path | None, typer.Option("--output", "-o", help="The CSV file. Left out: print it.")] = None,
+    merge_spellings: MergeSpellings = False,
+    header: Header = None,
+    missing: Missing = None,
+    skip_rows: SkipRows = None,
     encoding: Encoding = None,
     delimiter: Delimiter = None,
     decimal: Decimal = None,
@@ -36,49 +59,50 @@ def predict(
     if output and output.suffix.lower() in NOT_CSV:
         raise ValueError(f"The output is CSV, so call it {output.with_suffix('.csv').name!r}.")
     saved = load_model(model)
+    marks = saved.missing if missing is None else missing_marks(missing)
+    given = Format(encoding, delimiter, decimal, sheet, header, marks, row_spans(skip_rows))
+    spellings = Spellings.chosen(saved.match_case, saved.merge_spellings or merge_spellings)
     with progress_bar() as bar:
         reading = bar.add_task("Reading", total=1)
-        given, wanted = Format(encoding, delimiter, decimal, sheet), list(saved.model.feature_names_in_)
-        table = _without_blank_lines(read_table(data, given, wanted, lambda done: bar.update(reading, completed=done)))
+        wanted = list(saved.model.feature_names_in_)
+        table = read_table(data, given, wanted, lambda share: bar.update(reading, completed=share))
         bar.add_task("Predicting", total=None)
-        result = _with_predictions(table, saved)
+        added = _predictions(saved, _features(table, saved, spellings)).reindex(_rows(table) + table.first)
+        if taken := [name for name in added if name in table.names]:
+            raise ValueError(f"There is already a column {taken[0]!r} in {table.sheet.source}. Rename or remove it.")
         if output:
             with replacing(output) as file:
-                _write(result, file)
+                _write(table, added, file)
     if not output:
-        _write(result.map(printable, na_action="ignore") if sys.stdout.isatty() else result, sys.stdout.buffer)
-    tell([*table.notes, *([f"Wrote {counted(len(result) - 1, 'row')} to {output}"] if output else [])])
+        _write(table, added, sys.stdout)
+    tell([*table.notes, *([f"Wrote {counted(len(added), 'row')} to {output}"] if output else [])])
 
 
-def _without_blank_lines(table: Table) -> Table:
+def _rows(table: Table) -> Positions:
     """A row of empty cells is still a row, and so is a blank line between the rows of a single column."""
-    cells = table.cells
-    is_row = filled(cells).any(axis=1) | (cells.count(axis=1) >= min(2, len(table.names)))
-    return replace(table, cells=cells[is_row] if len(table.names) > 1 else cells.loc[: is_row[::-1].idxmax()])
+    is_row = table.filled.any(axis=1) | (table.lengths >= min(2, len(table.names)))
+    rows = np.flatnonzero(is_row)
+    return rows if len(table.names) > 1 else np.arange(rows[-1] + 1)
 
 
-def _with_predictions(table: Table, saved: Saved) -> pd.DataFrame:
-    """The table as text, with its header as the first row."""
-    X = _features(table, saved)
+def _features(table: Table, saved: Saved, spellings: Spellings) -> pd.DataFrame:
+    """The complete rows."""
+    positions: dict[int, str] = {}
+    for name in saved.model.feature_names_in_:
+        if (other := positions.setdefault(table.find(name), name)) != name:
+            raise ValueError(f"The model needs both {other!r} and {name!r}, and {table.sheet.source} has only one.")
+    body, levels = without_headings(table), saved.model.levels_
+    columns = {
+        name: category_cells(body, k, levels[name]) if name in levels else body.checked_numbers(k)
+        for k, name in positions.items()
+    }
+    X = pd.DataFrame(columns, _rows(table) + table.first)
     complete = X.dropna().copy()
-    for name, known in saved.model.levels_.items():
-        complete[name] = match_categories(complete[name], known, saved.match_case)
+    for name, known in levels.items():
+        complete[name] = match_categories(complete[name], known, spellings)
     if missed := len(X) - len(complete):
         table.notes.append(f"No prediction for {missed:,} of {counted(len(X), 'row')}, for missing cells: {gaps(X)}.")
-    added = _predictions(saved, complete)
-    if taken := [name for name in added if name in table.names]:
-        raise ValueError(f"There is already a column {taken[0]!r} in {table.grid.source}. Rename it or remove it.")
-    body = pd.concat([table.cells, added.reindex(X.index).astype(TEXT)], axis=1, ignore_index=True)
-    return pd.concat([pd.DataFrame([[*table.names, *added]], dtype=TEXT), body])
-
-
-def _features(table: Table, saved: Saved) -> pd.DataFrame:
-    names: dict[int, str] = {}
-    for name in saved.model.feature_names_in_:
-        if (other := names.setdefault(table.find(name), name)) != name:
-            raise ValueError(f"The model needs both {other!r} and {name!r}, and {table.grid.source} has only one.")
-    columns = {name: table.text(position) for position, name in names.items()}
-    return pd.DataFrame({name: x if name in saved.model.levels_ else table.numbers(x) for name, x in columns.items()})
+    return complete
 
 
 def _predictions(saved: Saved, X: pd.DataFrame) -> pd.DataFrame:
@@ -90,11 +114,21 @@ def _predictions(saved: Saved, X: pd.DataFrame) -> pd.DataFrame:
     return pd.concat([chances.idxmax(axis=1).rename("prediction"), chances.add_prefix("probability_")], axis=1)
 
 
-def _write(cells: pd.DataFrame, file: IO[bytes]) -> None:
-    cells.apply(_as_text).to_csv(file, header=False, index=False)
+def _write(table: Table, added: pd.DataFrame, file: TextIO) -> None:
+    """A column with neither a name nor any text is left out."""
+    kept = [k for k, name in enumerate(table.names) if name or table.filled[:, k].any()]
+    # csv quotes a carriage return only if lines end in one, so they do, until they are written.
+    writer = csv.writer(SimpleNamespace(write=lambda line: file.write(line[:-2] + "\n")))
+    writer.writerow(_as_text([*(table.names[k] for k in kept), *added], file))
+    for start in range(0, len(added), WRITTEN_ROWS):
+        part = added.iloc[start : start + WRITTEN_ROWS]
+        rows = part.index.to_numpy() - table.first
+        written = table.cells[rows[0] : rows[-1] + 1].astype(object)[np.ix_(rows - rows[0], kept)].T.tolist()
+        new = [["" if pd.isna(x) else str(x) for x in column.tolist()] for _, column in part.items()]
+        writer.writerows(zip(*(_as_text(texts, file) for texts in written + new), strict=True))
 
 
-def _as_text(cells: pd.Series) -> pd.Series:
+def _as_text(texts: list[str], file: TextIO) -> list[str]:
     """With an apostrophe before each cell that a spreadsheet would take for a formula."""
-    cells = cells.astype(TEXT).fillna("")
-    return cells.mask(cells.str.match(FORMULA) & ~cells.str.fullmatch(SIGNED_NUMBER), "'" + cells)
+    texts = ["'" + text if text[:1] in " =@+-\t\r" and FORMULA.match(text) else text for text in texts]
+    return list(map(printable, texts)) if file.isatty() else texts

@@ -52,7 +52,7 @@ def write_report(model: Estimator, sample: Sample, source: str, path: Path) -> N
         has_redundant=np.isnan(fit.estimates).any(),
     )
     with replacing(path) as file:
-        file.write(page.encode())
+        file.write(page)
 
 
 def _plots(model: Estimator, sample: Sample, columns: list[str]) -> Iterator[tuple[str, Plot]]:

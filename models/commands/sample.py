@@ -6,15 +6,14 @@ from dataclasses import dataclass
 
 import pandas as pd
 
-from .categories import is_identifier, read_categories
-from .margins import without_margins
-from .numbers import is_numeric
-from .table import Table, counts_rows
+from .categories import Spellings, category_cells, check_codes, is_identifier, read_categories
+from .margins import without_headings, without_totals
+from .table import Table
 from .words import counted, gaps, listed, quoted
 
 ID_NAME = re.compile(r"(?i:(.*[\W_])?id|id[\W_].*)|.*[a-z]I[dD]")
 DATE_NAME = re.compile(r"(?i:(.*[\W_])?(date|datum|fecha)([\W_].*)?)|.*[a-z]Date")
-SERIAL_DATE = "[1-5][0-9]{4}([.,][0-9]+)?"
+SERIAL_DATES = 10_000, 60_000  # a spreadsheet's days since 1900, which show once a date has lost its format
 COUNTER_NAME = re.compile(
     r"(?i)(.*[\W_])?(n[or°]|num(ber)?|#|№)\.?|row(s|id|names?|n[or]|num(ber)?)?|s[lr]?no|seq|idx|index|line|serial|"
     r"unnamed: \d+|\.\.\.1|level_0|obs(ervation)?|case|record|sample|subject|patient|participant|respondent|student"
@@ -30,7 +29,8 @@ class Choice:
     categorical: Sequence[str]
     ignored: Sequence[str]
     model: str | None
-    match_case: bool
+    spellings: Spellings
+    keep_totals: bool
 
     @property
     def names(self) -> list[str]:
@@ -52,14 +52,17 @@ class Sample:
 
 
 def draw_sample(table: Table, choice: Choice) -> Sample:
-    table = without_margins(table)
     target = table.find(choice.target)
+    table = without_headings(table)
+    if not choice.keep_totals:
+        table = without_totals(table)
     categorical = _positions(table, choice.categorical)
     y = _target(table, target, choice, target in categorical)
-    columns = pd.concat([*_features(table, target, choice, categorical), y], axis=1)
+    features, rows = _features(table, target, choice, categorical), table.rows + table.first
+    columns = pd.concat([column.reindex(rows) for column in [*features, y]], axis=1)
     complete = _complete_rows(columns, table.notes)
     for name in complete.select_dtypes(exclude="number"):
-        complete[name] = read_categories(complete[name], choice.match_case, table.notes)
+        complete[name] = read_categories(complete[name], choice.spellings, table.notes)
     X, y = complete.iloc[:, :-1], complete.iloc[:, -1]
     if y.nunique() == 1:
         raise ValueError(f"The target {y.name!r} is {quoted(str(y.iloc[0]))} in every row used. It has to vary.")
@@ -75,19 +78,22 @@ def _positions(table: Table, lists: Sequence[str]) -> list[int]:
 
 def _target(table: Table, position: int, choice: Choice, is_categorical: bool) -> pd.Series:
     """Floats for a linear model, and text for a logistic one."""
-    cells = table.text(position)
+    name = table.names[position]
     if is_categorical and choice.model == "linear":
-        raise ValueError(f"A linear model needs numbers as its target, but --categorical names {cells.name!r}.")
+        raise ValueError(f"A linear model needs numbers as its target, but --categorical names {name!r}.")
     if is_categorical:
-        return cells
-    if choice.model == "linear" or is_numeric(cells):
-        values = _numbers(table, cells)
+        return _categories(table, position)
+    if choice.model == "linear" or table.is_numeric(position):
+        values = _numbers(table, position)
         if choice.model == "linear" or (choice.model is None and values.nunique() != 2):
             return values
+        cells = values.map({x: repr(x).removesuffix(".0") for x in values.dropna().unique().tolist()}).dropna()
+    else:
+        cells = _categories(table, position)
     if is_identifier(cells):
         raise ValueError(
-            f"The target {cells.name!r} has {_variety(cells)}, too many to be classes. "
-            f"If they are, add --categorical {cells.name!r}."
+            f"The target {name!r} has {_variety(cells)}, too many to be classes. "
+            f"If they are, add --categorical {name!r}."
         )
     return cells
 
@@ -103,31 +109,29 @@ def _features(table: Table, target: int, choice: Choice, categorical: list[int])
         raise ValueError(f"--categorical names {listed(unused)}, which is not among the features.")
     columns = []
     for k in positions:
-        cells = table.text(k)
-        if not cells.name:
-            table.notes.append(f"Left out column {k + 1}, which has no name.")
+        if not table.names[k]:
+            if table.filled[table.rows, k].any():
+                table.notes.append(f"Left out column {k + 1}, which has no name.")
         elif table.find(table.names[k]) in categorical:  # finding it also refuses a repeated name
-            columns.append(cells)
-        elif (column := _feature(table, cells, is_named=bool(named))) is not None:
+            columns.append(_categories(table, k))
+        elif (column := _feature(table, k, is_named=bool(named))) is not None:
             columns.append(column)
     return columns
 
 
-def _feature(table: Table, cells: pd.Series, is_named: bool) -> pd.Series | None:
+def _feature(table: Table, position: int, is_named: bool) -> pd.Series | None:
     """Floats, text, or None for a column that is better left out."""
-    name = str(cells.name)
-    if not is_named and not cells.count():
+    name = table.names[position]
+    if table.is_numeric(position):
+        if is_named or not (reason := _why_no_measure(table, position)):
+            values = _numbers(table, position)
+            if not is_named and values.iloc[0] in (0, 1) and values.diff().iloc[1:].eq(1).all():
+                table.notes.append(f"Used {name!r}, which counts the rows. To leave it out, add --ignore {name!r}.")
+            return values
+    elif not is_named and category_cells(table, position).empty:
         reason = "is empty."
-    elif not is_named and _is_serial_number(cells):
-        reason = "identifies the rows. To use it, name it in --features."
-    elif not is_named and _is_serial_date(cells):
-        reason = "holds dates. To use them as counts of days, name it in --features."
-    elif is_numeric(cells):
-        if not is_named and counts_rows(cells):
-            table.notes.append(f"Used {name!r}, which counts the rows. To leave it out, add --ignore {name!r}.")
-        return _numbers(table, cells)
-    elif not is_identifier(cells):
-        return cells
+    elif not is_identifier(cells := category_cells(table, position)):
+        return _categories(table, position)
     else:
         reason = f"looks like an identifier: it has {_variety(cells)}. To use it, add --categorical {name!r}."
         if is_named:
@@ -136,31 +140,34 @@ def _feature(table: Table, cells: pd.Series, is_named: bool) -> pd.Series | None
     return None
 
 
-def _numbers(table: Table, cells: pd.Series) -> pd.Series:
+def _categories(table: Table, position: int) -> pd.Series:
+    check_codes(table, position)
+    return category_cells(table, position)
+
+
+def _numbers(table: Table, position: int) -> pd.Series:
     try:
-        return table.numbers(cells)
+        return table.checked_numbers(position)
     except ValueError as error:
+        cells = table.text(position)
         advice = "" if is_identifier(cells) else f" If these are categories, add --categorical {cells.name!r}."
         raise ValueError(f"{error}{advice}") from None
 
 
-def _is_serial_date(cells: pd.Series) -> bool:
-    """A spreadsheet counts days from 1900, and shows the count once a date has lost its format."""
-    return bool(DATE_NAME.fullmatch(str(cells.name)) and cells.dropna().str.fullmatch(SERIAL_DATE).all())
-
-
-def _is_serial_number(cells: pd.Series) -> bool:
-    """The values alone are no proof: x = 1, 2, 3, … is a fine feature."""
-    name, values = str(cells.name), cells.dropna()
-    if ID_NAME.fullmatch(name):
-        return is_identifier(values) and bool(values.str.fullmatch("[0-9,. ]+(E[+][0-9]+)?").all())
-    if not COUNTER_NAME.fullmatch(name) or not values.str.fullmatch("[0-9]{1,15}").all():
-        return False
-    return bool(values.is_unique and values.astype(float).is_monotonic_increasing)
+def _why_no_measure(table: Table, position: int) -> str | None:
+    """Why a column of numbers is better left out. Its values alone are no proof: x = 1, 2, 3, … is a fine feature."""
+    name, values = table.names[position], table.numbers(position).values.dropna()
+    is_whole = bool((values % 1 == 0).all() and values.min() >= 0)
+    is_id = ID_NAME.fullmatch(name) and is_identifier(values.astype(str))
+    if is_whole and (is_id or (COUNTER_NAME.fullmatch(name) and values.diff().min() > 0)):
+        return "identifies the rows. To use it, name it in --features."
+    if DATE_NAME.fullmatch(name) and values.between(*SERIAL_DATES).all():
+        return "holds dates. To use them as counts of days, name it in --features."
+    return None
 
 
 def _variety(cells: pd.Series) -> str:
-    return f"{cells.nunique():,} different values in {counted(cells.count(), 'row')}"
+    return f"{cells.nunique():,} different values in {counted(len(cells), 'row')}"
 
 
 def _complete_rows(columns: pd.DataFrame, notes: list[str]) -> pd.DataFrame:

@@ -17,9 +17,11 @@ Estimator = LinearRegression | LogisticRegression
 
 @dataclass(frozen=True)
 class Saved:
-    model: Estimator
     target: str
     match_case: bool
+    merge_spellings: bool
+    missing: list[str] | None
+    model: Estimator
 
 
 @dataclass(frozen=True)
@@ -29,12 +31,14 @@ class _File:
     target: str
     match_case: bool
     model: dict[str, Any]
+    merge_spellings: bool = False
+    missing: list[str] | None = None
 
 
 def save_model(saved: Saved, path: Path) -> None:
-    fields = _File(FORMAT, VERSION, saved.target, saved.match_case, saved.model.to_dict())
+    fields = {"format": FORMAT, "version": VERSION, **vars(saved), "model": saved.model.to_dict()}
     with replacing(path) as file:
-        file.write(json.dumps(vars(fields), allow_nan=False, indent=1).encode() + b"\n")
+        file.write(json.dumps(fields, allow_nan=False, indent=1) + "\n")
 
 
 def load_model(path: Path) -> Saved:
@@ -59,4 +63,4 @@ def _saved(content: Any) -> Saved:
     levels = [level for own in model.levels_.values() for level in own]
     if not hasattr(model, "feature_names_in_") or not all(isinstance(level, str) for level in levels):
         raise ValueError("Its columns must have names, and their categories must be text.")
-    return Saved(model, fields.target, fields.match_case)
+    return Saved(fields.target, fields.match_case, fields.merge_spellings, fields.missing, model)

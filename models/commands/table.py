@@ -1,140 +1,186 @@
-"""The table within a grid of cells: where its header is, and its columns by name."""
+"""The table within a sheet, and its columns by name."""
 
-import re
-from collections.abc import Callable, Collection
-from dataclasses import dataclass, field
+from collections.abc import Callable, Collection, Iterable, Iterator
+from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import chain, islice
 from pathlib import Path
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
-import pyarrow.compute as pc
+from numpy.typing import NDArray
 
-from .files import Format, Grid, Progress, read_grids
-from .numbers import MISSING, NUMBER, decimal_marks, read_numbers
-from .words import counted, folded, listed, quoted, spaced, suggestion
+from .header import Row, find_header, looks_like_data
+from .numbers import Numbers, is_numeric, proved_marks, read_numbers, value
+from .sheets import DELIMITERS, Format, Progress, Sheet, read_sheets
+from .words import counted, folded, letters, listed, quoted, spaced, suggestion
 
 TOP_ROWS = 200  # the header is among these
-CORNER = 200  # so many rows and columns show how the table writes its numbers
+JUDGED_CELLS = 2_000  # about so many, evenly spaced, decide a column's kind
+JUDGED_COLUMNS = 200  # so many show how the table writes its numbers
+BATCH_ROWS = 500
+TEXT = np.dtypes.StringDType()  # a quarter of the size of Python's strings
+Positions = NDArray[np.intp]
 
 
 @dataclass
 class Table:
-    """The cells below the header, as written and indexed by row number. Columns go by position, as names may repeat."""
+    """The cells below the header, as written. Columns go by position, as names may repeat."""
 
-    grid: Grid
+    sheet: Sheet
+    given: Format
     names: list[str]
-    cells: pd.DataFrame
-    decimal: str | None
-    notes: list[str] = field(default_factory=list)
+    cells: NDArray[Any]
+    filled: NDArray[np.bool_]
+    lengths: Positions  # of the rows, before the short ones were padded
+    first: int  # the number that a spreadsheet shows beside the first row of cells
+    rows: Positions  # those that are in use
+    notes: list[str]
+    _numbers: dict[int, Numbers] = field(default_factory=dict, init=False)
 
     def find(self, name: str) -> int:
         """The position of the column, whose name may differ in case, spacing or punctuation if that leaves no doubt."""
+        source = self.sheet.source
         for key, keys in self._keys.items():
             found = np.flatnonzero((keys == key(name)) & (keys != ""))
             if len(found) > 1:
-                raise ValueError(f"{len(found)} columns are called {name!r} in {self.grid.source}. Rename one of them.")
+                raise ValueError(f"{len(found)} columns are called {name!r} in {source}. Rename one of them.")
             if len(found):
                 return int(found[0])
+        advice = "".join(f" {note}" for note in self.sheet.notes)
+        if self.given.header is None and name.isdigit():
+            advice = " If the table has no names, add --no-header."
+        elif len(self.names) == 1 or self.sheet.delimiter == " ":
+            advice = " If the cells were split wrongly, name the --delimiter between them."
         raise ValueError(
-            f"There is no column {name!r} in {self.grid.source}.{suggestion(name, self.names)} "
-            f"The columns are {listed(filter(None, self.names))}.{self._advice()}"
+            f"There is no column {name!r} in {source}.{suggestion(name, self.names)} "
+            f"The columns are {listed(filter(None, self.names))}.{advice}"
         )
 
-    def text(self, position: int, rows: int | None = None) -> pd.Series:
-        """The column without stray spaces, and with NA where a cell is missing."""
-        cells = self.cells[position].iloc[:rows].str.strip().rename(self.names[position])
-        return cells.mask(cells.isin(MISSING))
+    def without(self, rows: Iterable[int]) -> Self:
+        is_kept = ~np.isin(self.rows, list(rows))
+        return self if is_kept.all() else replace(self, rows=self.rows[is_kept])
 
-    def numbers(self, cells: pd.Series) -> pd.Series:
-        return read_numbers(cells, self.decimal, self._decimal_marks, "," if self.grid.delimiter == ";" else ".")
+    def text(self, position: int) -> pd.Series:
+        """The column by row number, stripped, and without the cells that are empty or named in --missing."""
+        rows = self.rows[self.filled[self.rows, position]]
+        texts = np.fromiter(map(str.strip, self.cells[:, position].astype(object)[rows]), object)
+        cells = pd.Series(texts, rows + self.first, object, self.names[position])
+        return cells[~cells.isin(list(filter(self._is_named_missing, cells.unique())))] if self.given.missing else cells
+
+    def is_numeric(self, position: int) -> bool:
+        return is_numeric(self._some(position, JUDGED_CELLS))
+
+    def numbers(self, position: int) -> Numbers:
+        if position not in self._numbers:
+            usual = "," if self.sheet.delimiter == ";" else "."
+            self._numbers[position] = read_numbers(self.text(position), self.given.decimal, self._decimal_marks, usual)
+        return self._numbers[position]
+
+    def checked_numbers(self, position: int) -> pd.Series:
+        values, problem, notes = self.numbers(position)
+        if problem:
+            raise ValueError(problem)
+        self.notes += notes
+        return values
+
+    def _some(self, position: int, count: int) -> list[str]:
+        rows = self.rows[self.filled[self.rows, position]]
+        texts = (self.cells[row, position].strip() for row in rows[:: 1 + len(rows) // count])
+        return [text for text in texts if not (self.given.missing and self._is_named_missing(text))]
+
+    def _is_named_missing(self, text: str) -> bool:
+        """-99 also stands for -99.0 and -99,00."""
+        mark = self.given.decimal or next(proved_marks([text]), ".")
+        return any(text == word or value(text, mark) == value(word, ".") for word in self.given.missing or ())
 
     @cached_property
     def _keys(self) -> dict[Callable[[str], str], pd.Index]:
         """The names under each way to compare them, the strictest first."""
-        return {key: pd.Index([*map(key, self.names)]) for key in (spaced, folded, _letters)}
+        return {key: pd.Index([*map(key, self.names)], object) for key in (spaced, folded, letters)}
 
     @cached_property
     def _decimal_marks(self) -> set[str]:
-        return decimal_marks(self.text(k, CORNER) for k in range(len(self.names))[:CORNER])
-
-    def _advice(self) -> str:
-        if any(re.fullmatch(NUMBER, name) for name in self.names):
-            return " The table needs a row of column names at its top."
-        if len(self.names) == 1:
-            return " If these are several, name the --delimiter between them."
-        return "".join(f" {note}" for note in self.grid.notes)
+        columns = (self._some(k, TOP_ROWS) for k in range(len(self.names))[:JUDGED_COLUMNS])
+        proofs = (set(proved_marks(cells)) for cells in columns if is_numeric(cells))
+        return {mark for marks in proofs if len(marks) == 1 for mark in marks}
 
 
 def read_table(path: Path, given: Format, wanted: Collection[str], progress: Progress) -> Table:
     """The table that has the `wanted` columns, whatever stands above it and whichever sheet it is on."""
-    keys = set(map(_letters, wanted)) - {""}
-    grids = [grid for grid in read_grids(path, given, progress) if not grid.cells.empty]
-    if not grids:
+    found = []
+    for sheet in read_sheets(path, given, wanted, progress):
+        rows = _unskipped(sheet.rows, given.skipped)
+        top = list(islice(rows, TOP_ROWS))
+        if any(map(_has_text, top)):
+            found.append((*((-1, 1) if given.header is False else find_header(top, wanted)), top, rows, sheet))
+    if not found:
         raise ValueError(f"{path.name!r} is empty.")
-    headers = [(grid, *_header(grid.cells, keys)) for grid in grids]
-    grid, row, hits = max(headers, key=lambda header: (header[2], header[0].cells.size))
-    if hits and len(rivals := [other.source for other, _, count in headers if count == hits]) > 1:
+    header, hits, top, rows, sheet = max(found, key=lambda item: (item[1], len(item[2])))
+    if hits and len(rivals := [other.source for _, count, *_, other in found if count == hits]) > 1:
         raise ValueError(f"The table could be {' or '.join(rivals)}. Choose one with --sheet.")
-    names, cells = _aligned(list(map(spaced, _written(grid.cells, row))), grid.cells.loc[row + 1 :], grid)
-    table = Table(grid, names, cells, given.decimal, list(grid.notes))
-    if above := int(filled(grid.cells.loc[: row - 1]).any(axis=1).sum()):
-        table.notes.append(f"The column names are in row {row}. Skipped {counted(above, 'row')} above them.")
-    if not filled(cells).any(axis=None):
-        raise ValueError(f"There are no rows below the column names in {grid.source}.")
-    return table
+    names, first = _names(top, header, sheet, given), header + 2
+    cells, lengths = _cells(chain(top[header + 1 :], rows), len(names), first, sheet)
+    filled = (cells != "") & ~np.strings.isspace(cells)
+    if not filled.any():
+        raise ValueError(f"There are no rows below the column names in {sheet.source}.")
+    notes = list(sheet.notes)
+    if above := sum(map(_has_text, top[: max(header, 0)])):
+        notes.append(f"The column names are in row {header + 1}. Skipped {counted(above, 'row')} above them.")
+    return Table(sheet, given, names, cells, filled, lengths, first, np.arange(len(cells)), notes)
 
 
-def containing(cells: pd.DataFrame, pattern: str) -> pd.DataFrame:
-    """Which cells match somewhere. pandas' own string methods would take seconds over a wide table."""
-    found = [pc.match_substring_regex(pa.array(x.array), pattern).fill_null(False) for _, x in cells.items()]
-    return pd.DataFrame(np.array(found, bool).reshape(cells.shape[::-1]).T, cells.index, cells.columns)
+def _counts(texts: list[str], rows: int) -> bool:
+    return rows > 1 and any(texts == list(map(str, range(start, start + rows))) for start in (0, 1))
 
 
-def filled(cells: pd.DataFrame) -> pd.DataFrame:
-    return containing(cells, r"[^\s\pZ]")
+def _has_text(row: Row) -> bool:
+    return any(map(str.strip, row))
 
 
-def counts_rows(cells: pd.Series) -> bool:
-    """Whether the column reads 1, 2, 3, … or 0, 1, 2, …"""
-    values = cells.dropna()
-    starts = [start for start in (0, 1) if list(values[:2]) == [str(start), str(start + 1)]]
-    return any(list(values) == list(map(str, range(start, start + len(values)))) for start in starts)
+def _unskipped(rows: Iterator[Row], skipped: Collection[range]) -> Iterator[Row]:
+    """A skipped row stays as a blank line, so that the others keep their numbers."""
+    return ([] if any(k in span for span in skipped) else row for k, row in enumerate(rows, 1)) if skipped else rows
 
 
-def _written(cells: pd.DataFrame, row: int) -> list[str]:
-    return [text for text in cells.loc[row] if isinstance(text, str)]
-
-
-def _letters(name: str) -> str:
-    return re.sub(r"[\s_()\[\]]|[.-](?!\d)", "", folded(name)) or folded(name)
-
-
-def _header(cells: pd.DataFrame, keys: set[str]) -> tuple[int, int]:
-    """The first row with the most of the wanted names, and then the most words; and how many of the names it has."""
-    top = cells.iloc[:TOP_ROWS]
-    scores, wants_a_number = {}, any(re.fullmatch(NUMBER, key) for key in keys)
-    for row, texts in zip(top.index, top.to_numpy(object, na_value=""), strict=True):
-        words = [text for text in map(str.strip, texts) if text and not re.fullmatch(NUMBER, text)]
-        scores[row] = len(keys & set(map(_letters, texts if wants_a_number else words))), len(words), any(texts)
-    row = max(scores, key=scores.__getitem__)
-    return row, scores[row][0]
-
-
-def _aligned(names: list[str], cells: pd.DataFrame, grid: Grid) -> tuple[list[str], pd.DataFrame]:
-    """One name for each column of cells."""
-    beyond = filled(cells.iloc[:, len(names) :]).any(axis=1)
-    if beyond.any():
-        if cells.shape[1] == len(names) + 1 and counts_rows(cells[0]) and beyond.mean() > 0.5:
-            return ["", *names], cells  # R writes no header cell above its row numbers
-        if len(names) == 1 and cells.shape[1] == 2 and grid.delimiter == ",":  # one column, with decimal commas
-            return names, (cells[0] + ("," + cells[1]).fillna("")).to_frame(0)
-        written = _written(cells, row := beyond.index[beyond][0])
+def _names(top: list[Row], header: int, sheet: Sheet, given: Format) -> list[str]:
+    below = list(filter(_has_text, top[header + 1 :]))
+    if given.header is False:
+        width = max(k for row in below for k, text in enumerate(row, 1) if text.strip())
+        return [str(k + 1) for k in range(width)]
+    names = [spaced(name) if name.strip(DELIMITERS + " ") else "" for name in top[header]]
+    if sheet.delimiter == " " and not names[-1]:
+        names.pop()
+    longer = [row[0] for row in below if len(row) == len(names) + 1]
+    if any(_has_text(row[len(names) :]) for row in below) and _counts(longer, len(below)):
+        return ["", *names]  # R writes no name above its row numbers
+    if given.header is None and looks_like_data(names, below):
         raise ValueError(
-            f"Row {row} has {len(written)} cells, but there are {counted(len(names), 'column name')}: "
-            f"{quoted(grid.delimiter.join(written))}. Put quotes around a cell that holds "
-            f"{grid.delimiter!r}, or name the file's --delimiter."
+            f"Row {header + 1} of {sheet.source} looks like data, not like column names: {listed(names)}. "
+            "Add --no-header to number the columns from 1, or --header if these are names."
         )
-    kept = [k for k, name in enumerate(names) if name or filled(cells[[k]]).any(axis=None)]
-    return [names[k] for k in kept], cells[kept].set_axis(range(len(kept)), axis=1)
+    return names
+
+
+def _cells(rows: Iterator[Row], width: int, first: int, sheet: Sheet) -> tuple[NDArray[Any], Positions]:
+    batches: list[NDArray[Any]] = [np.empty((0, width), TEXT)]
+    lengths: list[int] = []
+    while batch := list(islice(rows, BATCH_ROWS)):
+        number = first + len(lengths)
+        lengths += map(len, batch)
+        even = [row if len(row) == width else _fitted(row, width, k, sheet) for k, row in enumerate(batch, number)]
+        batches.append(np.array(even, TEXT))
+    return np.concatenate(batches), np.array(lengths, np.intp)
+
+
+def _fitted(row: Row, width: int, number: int, sheet: Sheet) -> Row:
+    if (width, len(row), sheet.delimiter) == (1, 2, ",") and row[1]:  # one column, with decimal commas
+        return [",".join(row)]
+    if _has_text(row[width:]):
+        raise ValueError(
+            f"Row {number} has {len(row)} cells, but the table has {counted(width, 'column')}: "
+            f"{quoted((sheet.delimiter or ',').join(row))}. Put quotes around a cell that holds "
+            f"{sheet.delimiter!r}, name the file's --delimiter, or add --skip-rows {number}."
+        )
+    return row[:width] + [""] * (width - len(row))

@@ -1,5 +1,6 @@
 """What the two commands share on the command line: the options for reading a table, notes, and progress."""
 
+import re
 import sys
 from collections.abc import Iterable
 from typing import Annotated
@@ -24,6 +25,22 @@ def _decimal(text: str) -> str:
     return text
 
 
+def missing_marks(lists: list[str] | None) -> list[str] | None:
+    if lists is None:
+        return None
+    if doubtful := [text for text in lists if re.fullmatch(r"-?\d+,\d+", text)]:
+        raise ValueError(f"--missing {doubtful[0]} may be one number or two. Use a decimal point, or two options.")
+    return [mark.strip() for text in lists for mark in text.split(",") if mark.strip()]
+
+
+def row_spans(text: str | None) -> list[range]:
+    spans = [re.fullmatch(r" *(\d+)(?:-(\d+))? *", part) for part in text.split(",")] if text else []
+    ranges = [range(int(span[1]), int(span[2] or span[1]) + 1) if span else range(0) for span in spans]
+    if not all(ranges):
+        raise ValueError(f"--skip-rows takes row numbers such as 2,40-42, not {text!r}.")
+    return ranges
+
+
 Encoding = Annotated[
     str | None, typer.Option(metavar="NAME", help="For text in neither Unicode nor Windows-1252, such as cp1251.")
 ]
@@ -34,6 +51,17 @@ Decimal = Annotated[
     str | None, typer.Option(parser=_decimal, metavar=".|,", help="The decimal mark, where 1,500 leaves it in doubt.")
 ]
 Sheet = Annotated[str | None, typer.Option(metavar="NAME", help="The sheet to read, if several hold the columns.")]
+Header = Annotated[
+    bool | None,
+    typer.Option("--header/--no-header", show_default=False, help="With no header, the columns are called 1, 2, 3, …"),
+]
+Missing = Annotated[
+    list[str] | None, typer.Option(metavar="A,B", help="What marks a missing cell, such as NA or -99. '' for nothing.")
+]
+SkipRows = Annotated[str | None, typer.Option(metavar="2,40-42", help="Rows not to read, such as one of units.")]
+MergeSpellings = Annotated[
+    bool, typer.Option("--merge-spellings", help="Make one category of M and m, and of 0.5 and 0.50.")
+]
 
 
 def progress_bar() -> Progress:

@@ -8,7 +8,6 @@ from collections.abc import Iterable
 import pandas as pd
 
 LISTED = 12
-PLAIN_NUMBER = re.compile(r"(?!\d+$|\d{1,3}[.,]\d{3}$)[-+]?\d*[.,]?\d+([eE][-+]?\d+)?", re.ASCII)
 
 
 def spaced(text: str) -> str:
@@ -16,15 +15,14 @@ def spaced(text: str) -> str:
     return " ".join(re.sub("[\0\u200b\ufeff]", "", unicodedata.normalize("NFC", text)).split())
 
 
-def tidy(text: str) -> str:
-    """The category without the differences that nobody means: spacing, and 1.0 for 1."""
-    text = spaced(text)
-    return repr(float(text.replace(",", "."))).removesuffix(".0") if PLAIN_NUMBER.fullmatch(text) else text
-
-
 def folded(text: str) -> str:
     """What Yes, yes and YES. have in common."""
-    return unicodedata.normalize("NFKC", tidy(text)).casefold().removesuffix(".")
+    return unicodedata.normalize("NFKC", spaced(text)).casefold().removesuffix(".")
+
+
+def letters(name: str) -> str:
+    """What Net Income, net_income and (net-income) have in common."""
+    return re.sub(r"[\s_()\[\]]|[.-](?!\d)", "", folded(name)) or folded(name)
 
 
 def suggestion(word: str, known: Iterable[str]) -> str:

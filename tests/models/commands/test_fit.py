@@ -59,12 +59,6 @@ def test_numbers_can_be_categories(fit, shop):
     ]
 
 
-def test_letter_case_can_matter(fit, shop):
-    shop["gene"] = np.resize(["AA", "Aa", "aa"], 80)
-    assert any("--match-case" in note for note in fit(shop)["notes"])
-    assert {"gene[Aa]", "gene[aa]"} <= set(fit(shop, "--match-case")["estimates"])
-
-
 def test_identifiers_are_never_expanded_unasked(fit, refusal, shop):
     shop["who"] = [f"person {k // 3}" for k in range(80)]
     result = fit(shop)
@@ -81,7 +75,7 @@ def test_a_feature_may_count_the_rows(fit):
 def test_columns_are_named_freely(fit, shop):
     shop = shop.rename(columns={"change": "Change, %", "income": "Net Income"})
     named = fit(shop, "--features", "Change, %", "--features", "net_income , CITY", target="Bought")
-    assert named["estimates"] == fit(shop)["estimates"]
+    assert named["estimates"] == pytest.approx(fit(shop)["estimates"], rel=1e-12)
     assert [*fit(shop, "--ignore", "city,net income")["estimates"]] == ["intercept", "Change, %"]
 
 

@@ -1,5 +1,6 @@
 """Saved models, and what `predict` writes."""
 
+import csv
 import io
 import json
 from pathlib import Path
@@ -56,7 +57,7 @@ def test_every_row_and_cell_is_kept_as_written(predict):
         ["008", "", "east", "a,\nb", ""],
         ["", "", "", "", ""],
         ["009", "0", "NA", "", ""],
-        ["010", "0", "EAST.", "", "fail"],
+        ["010", "0", " EAST.", "", "fail"],
     ]
     assert list(result.probability_pass == "") == [False, True, True, True, False]
 
@@ -65,6 +66,44 @@ def test_every_row_and_cell_is_kept_as_written(predict):
 def test_a_single_column_keeps_its_gaps(fit, predict, content):
     fit("x,y\n1,2\n2,4\n4,8\n", "--save", "model.json", target="y")
     assert_allclose(pd.to_numeric(predict(content).prediction), [3, np.nan, 4])
+
+
+def test_spaces_and_line_breaks_within_cells_are_kept(run, write):
+    done = run("predict", VERSION_1, write('note,site,dose\n  two in,east, 1\n"a\rb",east,\n'))
+    rows = list(csv.reader(io.StringIO(done.out, newline="")))
+    assert [row[:4] for row in rows[1:]] == [["  two in", "east", " 1", "pass"], ["a\rb", "east", "", ""]]
+    assert "\r\n" not in done.out
+
+
+def test_a_second_header_keeps_its_place_and_gets_no_prediction(predict):
+    result = predict("dose,site\n0,east\nLater,\ndose,site\n1,east\n", VERSION_1)
+    assert (list(result.dose), list(result.prediction)) == (["0", "Later", "dose", "1"], ["fail", "", "", "pass"])
+
+
+def test_a_single_column_may_hold_spaces(fit, predict, shop):
+    fit(shop.rename(columns={"city": "home city"}), "--features", "home city", "--save", "model.json")
+    assert list(predict("home city\nNew York\nNew York\n")["home city"]) == ["New York"] * 2
+
+
+@pytest.mark.parametrize(("known", "new"), [("3.1", "3.10"), ("MW", "mW"), ("AA", "Aa")])
+def test_a_category_is_not_taken_for_one_like_it(fit, run, write, known, new):
+    fit(f"g,y\n{known},1\n{known},3\n9,7\n9,9\n", "--categorical", "g", "--save", "model.json", target="y")
+    done = run("predict", "model.json", write(f"g\n{new}\n"))
+    assert done.status == 2
+    assert f"never seen {new!r}. If it is {known!r}, add --merge-spellings" in done.err
+    assert float(run("predict", "model.json", "data.csv", "--merge-spellings").out.split(",")[-1]) == pytest.approx(2)
+
+
+def test_the_model_remembers_what_is_missing(fit, predict):
+    fit("g,x,y\nEU,1,1\nEU,2,2\nNA,1,11\nNA,3,13\nEU,-99,5\n", "--missing", "-99", "--save", "model.json", target="y")
+    result = predict("g,x\nNA,5\nEU,-99.0\nEU,..\n")
+    assert_allclose(pd.to_numeric(result.prediction), [15, np.nan, np.nan])
+
+
+def test_columns_without_names(fit, run, write):
+    fit("1 3\n2 5\n4 9\n", "--no-header", "--save", "model.json", target="2")
+    header, row = run("predict", "model.json", write("10\n"), "--no-header").out.split()
+    assert (header, float(row.removeprefix("10,"))) == ("1,prediction", pytest.approx(21))
 
 
 def test_two_features_never_share_a_column(fit, run, write, shop):

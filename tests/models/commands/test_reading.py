@@ -79,7 +79,16 @@ SAVED_AS = {
     "shuffled ids": lambda t: text(t.assign(CustomerId=np.arange(80) * 37 % 101)),
     "dates": lambda t: text(t.assign(date=pd.date_range("2024-01-01", periods=80).strftime("%d.%m.%Y"))),
     "dates as serial numbers": lambda t: text(t.assign(date=range(45292, 45372))),
-    "total": lambda t: text(t) + "Total,9,,\n",
+    "total": lambda t: text(t) + f"Total,{t.income.sum()},,\n",
+    "the header again": lambda t: text(t[:30]) + ",,,\nSecond shop,,,\n\n" + text(t[30:]),
+    "files joined": lambda t: b"".join(text(x, quoting=csv.QUOTE_ALL).encode("utf-8-sig") for x in (t[:9], t[9:])),
+    "runs of spaces": lambda t: t.replace("New York", '"New York"').to_string(index=False),
+    "spaces from R": lambda t: t.set_axis(t.index + 1).to_csv(sep=" ", index_label=False),
+    "a column of stray commas": lambda t: european(t.assign(**{",,": np.resize(["", ",", ",,"], 80)})),
+    "a remark between rows": lambda t: with_line(text(t), 9, "Closed for a week,,,"),
+    "percent signs": lambda t: text(t.assign(change=[f"{x}%" for x in t.change])),
+    "percent signs in French": lambda t: european(t.assign(change=[f"{x}\u202f%".replace(".", ",") for x in t.change])),
+    "brackets": lambda t: text(t.assign(change=[f"({-x})" if x < 0 else x for x in t.change])),
     "subtotals": lambda t: with_subtotals(t, "Week {} Total", "Grand Total"),
     "subtotals and a total alike": lambda t: with_subtotals(t, "Total", "Total"),
     "row numbers from readr": lambda t: t.to_csv(index_label="...1"),
@@ -158,7 +167,9 @@ def test_a_mark_that_could_be_either_is_not_guessed(fit, refusal, shop, delimite
     assert slope == pytest.approx(fit(shop, "--features", "income")["estimates"]["income"])
 
 
-@pytest.mark.parametrize("cell", ["6OO", "about 5", "#DIV/0!", "-", "inf", "1e999", "12%", "1,5", "10²", "0x10", "1_0"])
+@pytest.mark.parametrize(
+    "cell", ["6OO", "about 5", "#DIV/0!", "5-", "(5", "inf", "1e999", "12%", "1,5", "10²", "0x10", "1_0"]
+)
 def test_a_stray_cell_is_named(refusal, shop, cell):
     assert f"Row 9, column 'change': {cell!r}" in refusal(with_cell(shop, 9, "change", cell))
 
@@ -186,6 +197,138 @@ def test_missing_cells_drop_their_rows_aloud(fit, shop, cell):
     assert (result["rows_used"], result["rows_dropped"]) == (78, 2)
     assert "Dropped 2 of 80 rows for missing cells: 1 in 'income', 1 in 'city'." in result["notes"]
     assert result["estimates"] == pytest.approx(fit(shop.drop([1, 2]))["estimates"])
+
+
+@pytest.mark.parametrize("cell", ["***", "..", "-", "—", ":", "n.a."])
+def test_a_mark_among_numbers_is_missing(fit, shop, cell):
+    result = fit(shop.assign(income=[cell] * 50 + list(shop.income[50:])))
+    assert (result["rows_used"], result["rows_dropped"]) == (30, 50)
+    assert f"In 'income', read {cell!r} as missing." in result["notes"]
+    assert result["estimates"] == pytest.approx(fit(shop[50:])["estimates"])
+
+
+def test_a_dash_among_words_is_a_category(fit, shop):
+    assert len(fit(shop.replace({"Köln": "-", "Leeds": "+", "New York": "++"}))["terms"]) == 5
+
+
+@pytest.mark.parametrize("save", [text, european])
+def test_other_marks_for_missing_can_be_named(fit, refusal, shop, save):
+    shop.loc[3, "change"], shop.loc[4, "city"] = -99, "unknown"
+    result = fit(save(shop), "--missing", "-99,unknown")
+    assert result["estimates"] == pytest.approx(fit(shop.drop([3, 4]))["estimates"])
+    assert "one number or two" in refusal(shop, "--missing", "98,99")
+
+
+def test_na_among_codes_is_not_guessed(fit, refusal, shop):
+    shop = shop.replace({"Köln": "AS", "Leeds": "EU", "New York": "NA"})
+    assert re.search("Row 2, column 'city': 'NA'.*--missing", refusal(shop))
+    assert "city[NA]" in fit(shop, "--missing", "")["estimates"]
+    assert fit(shop, "--missing", "NA")["rows_dropped"] == (shop.city == "NA").sum()
+    assert fit(shop, "--ignore", "city")["rows_used"] == 80
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [
+        ["$-", "$(4.00)", "$1,200.50", "-$3"],
+        [" $ -   ", "($4.00)", " $ 1,200.50 ", "$-3.00"],
+        ["- €", "(4,00 €)", "1.200,50 €", "−3,00 €"],
+        ["0", "(4%)", "1200.5 %", "-3%"],
+    ],
+)
+def test_numbers_as_accountants_write_them(fit, cells):
+    result = fit(pd.DataFrame({"x": cells, "y": [1, -7, 2402, -5]}), target="y")
+    assert result["estimates"] == pytest.approx({"intercept": 1, "x": 2})
+    assert any("in percent" in note for note in result["notes"]) == ("%" in cells[1])
+
+
+@pytest.mark.parametrize(("delimiter", "mark"), [(",", "."), ("\t", "."), (";", ",")])
+@pytest.mark.parametrize("large", [1200, 1234])
+def test_a_mark_beside_bare_hundreds_is_not_guessed(fit, refusal, delimiter, mark, large):
+    cells = ["500", "750", "900", f"{large:,}".replace(",", mark)]
+    content = text(pd.DataFrame({"x": cells, "y": [1001, 1501, 1801, 2 * large + 1]}), sep=delimiter)
+    assert re.search(f"Row 5, column 'x': '{cells[3]}'.*--decimal", refusal(content, target="y"))
+    slope = fit(content, "--decimal", "," if mark == "." else ".", target="y")["estimates"]["x"]
+    assert slope == pytest.approx(2)
+
+
+@pytest.mark.parametrize(
+    "rows", ["1,3 2,5 1.125,3.25", "1.125,3.250 2.500,6.000 4.000,9.000", "50,101 1.125,3.25 7,15"]
+)
+def test_three_decimals_are_decimals(fit, rows):
+    assert fit("x,y\n" + rows.replace(" ", "\n"), target="y")["estimates"]["x"] == pytest.approx(2)
+
+
+def test_a_workbooks_numbers_are_never_in_doubt(fit, tmp_path):
+    path = workbook(tmp_path / "t.xlsx", Data=pd.DataFrame({"x": [500, 750, 1.125], "y": [4000, 6000, 9]}))
+    assert fit(path, target="y")["estimates"]["x"] == pytest.approx(8)
+
+
+@pytest.mark.parametrize(
+    ("content", "target"),
+    [
+        ("0,1\n1,3\n2,4\n", "1"),
+        ("5.1,3.5,oak\n4.9,3,ash\n4.7,3.2,oak\n", "oak"),
+        ("Ann,1990,?\nBob,1985,3\nCy,1970,4\n", "3"),
+        ("p,x,s\ne,x,y\np,b,s\n", "p"),
+        ("p,x,s\ne,b,y\n", "3"),
+    ],
+)
+def test_a_row_of_data_is_not_taken_for_names(refusal, content, target):
+    assert "--no-header" in refusal(content, target=target)
+
+
+def test_columns_without_names_are_numbered_from_one(fit, shop, expected):
+    result = fit("Sales\n\n" + text(shop, header=False), "--no-header", target="4")
+    assert (result["rows_used"], result["rows_dropped"]) == (80, 0)
+    assert list(result["estimates"]) == ["intercept", "1", "2", "3[Leeds]", "3[New York]"]
+    assert dict(zip(expected.expected, result["estimates"].values(), strict=True)) == expected
+
+
+def test_names_may_be_numbers(fit):
+    rows = "a,1,3\nb,2,5\nc,4,9\n"
+    assert fit("land,2019,2020\n" + rows, target="2020")["estimates"]["2019"] == pytest.approx(2)
+    assert fit("land,0,1\n" + rows, "--header", target="1")["estimates"]["0"] == pytest.approx(2)
+
+
+@pytest.mark.parametrize("names", [",hours,passed", "name,2024,passed", "name,hours,passed"])
+def test_the_target_may_hold_its_own_name(fit, names):
+    rows = "\nAl,1,failed\nBo,2,passed\nCy,3,failed\nDi,4,passed\nEd,6,passed\n"
+    result = fit(names + rows, target="passed")
+    assert (result["rows_used"], result["classes"]) == (5, ["failed", "passed"])
+
+
+def test_rows_can_be_skipped(fit, refusal, shop, expected):
+    content = with_line(with_line(text(shop), 2, "%,EUR,,"), 9, "a,b,c,d,e")
+    assert "--skip-rows 9" in refusal(content)
+    assert re.search("Row 2, .*--skip-rows", refusal(content, "--skip-rows", "9"))
+    assert fit(content + "x,x\nx,x\n", "--skip-rows", "2,9,84-85")["estimates"] == expected
+    assert "row numbers such as" in refusal(content, "--skip-rows", "9-2")
+
+
+def kinds(*labels):
+    """The kth label has the mean 10k."""
+    return "g,y\n" + "".join(f"{label},{10 * k + error}\n" for k, label in enumerate(labels) for error in (-1, 0, 1))
+
+
+@pytest.mark.parametrize("pair", [("MW", "mW"), ("AA", "Aa"), ("MWh", "mWh"), ("AABB", "Aabb"), ("M", "m")])
+def test_case_that_may_matter_is_not_guessed(fit, refusal, pair):
+    content = kinds("0x", *pair)
+    assert re.search(f"{pair[1]}.*--match-case.*--merge-spellings", refusal(content, target="y"))
+    assert [*fit(content, "--match-case", target="y")["estimates"].values()] == pytest.approx([0, 10, 20])
+    assert [*fit(content, "--merge-spellings", target="y")["estimates"].values()] == pytest.approx([0, 15])
+
+
+def test_words_can_be_kept_apart(fit):
+    assert len(fit(kinds("Polish", "polish", "wax"), "--match-case", target="y")["terms"]) == 3
+
+
+def test_versions_are_apart(fit):
+    content, options = kinds("3", "3.1", "3.10"), ["--categorical", "g"]
+    assert fit(content, *options, target="y")["estimates"] == pytest.approx(
+        {"intercept": 0, "g[3.1]": 10, "g[3.10]": 20}
+    )
+    assert fit(content, *options, "--merge-spellings", target="y")["estimates"]["g[3.1]"] == pytest.approx(15)
 
 
 def test_none_is_a_category(fit, shop):
@@ -218,12 +361,14 @@ def test_a_quoted_line_break_stays_in_its_cell(fit, shop, expected):
 BROKEN = {
     "is empty": lambda t: "",
     "no rows below": lambda t: text(t[:0]),
-    "row of column names": lambda t: text(t, header=False),
+    "--no-header": lambda t: text(t, header=False),
     "Row 7 has 5 cells": lambda t: with_line(text(t), 7, "1,5,2000,Leeds,No"),
     "Row 7 seems to have a quotation mark": lambda t: with_line(text(t), 7, '1,2000,"Leeds,No'),
     "2 columns are called 'income'": lambda t: text(t.rename(columns={"change": "income"})),
     "--delimiter": lambda t: text(t, sep="~"),
     "is not text": lambda t: bytes(range(256)) * 20,
+    "Row 3 has too few cells": lambda t: "a  b  bought\n1  2  No\n2     Yes\n3  4  No\n",
+    "no rows of data": lambda t: text(t[:0]) * 2,
     "Every row has a missing cell": lambda t: "a,b,bought\n1,,No\n,2,Yes\n",
 }
 

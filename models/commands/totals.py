@@ -1,0 +1,135 @@
+"""Totals, subtotals and rows of statistics, known by their arithmetic and not by any word.
+
+An ordinary row may add up the others by chance, so each match comes with a rough estimate of that chance.
+"""
+
+import math
+import warnings
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from ..partitions import Array
+
+UNLIKELY = 1 / 500
+LABEL = 1 / 20  # how much less likely chance is where the row has a word of its own, as totals do
+MAX_ROUNDING = 0.02  # the share of a total by which rounding may move it
+MAX_STATISTICS = 12  # rows of them
+LEVELS = 3  # of totals above the subtotals
+IsLabelled = Callable[[int], bool]
+
+
+class Doubt(Exception):
+    """Its arguments are a row and what is doubtful about it."""
+
+
+def find_totals(values: Array, is_labelled: IsLabelled) -> list[int]:
+    """The rows that sum up the rows above them, or those below them. A cell without a number is NaN."""
+    with warnings.catch_warnings(action="ignore", category=RuntimeWarning):  # of empty columns and vast numbers
+        below = _closing_rows(values, np.arange(len(values)), is_labelled)
+        rest = np.delete(np.arange(len(values)), below)[::-1]
+        return below + _closing_rows(values[rest], rest, is_labelled)
+
+
+def _closing_rows(values: Array, rows: Any, is_labelled: IsLabelled) -> list[int]:
+    """Those of the `rows` that sum up earlier ones."""
+    totals = _totals(values, lambda k: is_labelled(rows[k]))
+    start, data = totals[-1] + 1 if totals else 0, np.delete(np.arange(len(values)), totals)
+    foot = _statistics(values[data], len(values) - start, lambda k: is_labelled(rows[data[k]]))
+    rest = values[start : len(values) - foot]
+    if totals and len(rest) > (np.diff([-1, *totals]).max() if len(totals) > 1 else 0):
+        raise Doubt(rows[totals[-1]], "is a total, but the rows beyond it are neither in a total nor statistics")
+    if len(rest) > 1 and is_labelled(last := rows[start + len(rest) - 1]):
+        near = abs(rest[-1] - np.nansum(rest[:-1], axis=0)) <= 0.05 * abs(rest[-1])
+        if 2 * np.sum(near & (abs(rest[-1]) > 3 * np.nanmax(abs(rest[:-1]), axis=0))) >= np.isfinite(rest[-1]).sum():
+            raise Doubt(last, "looks like a total, but does not quite add up")
+    return [int(rows[k]) for k in [*totals, *data[len(data) - foot :]]]
+
+
+def _totals(values: Array, is_labelled: IsLabelled) -> list[int]:
+    """The rows that each add up those since the one before, if together they are beyond chance."""
+    totals, chance, start = list[int](), 1.0, 0
+    open_sums = np.zeros((LEVELS, values.shape[1]))
+    while link := _next_total(values, start, is_labelled):
+        totals.append(link[0])
+        chance, start = chance * link[1], link[0] + 1
+        open_sums += np.nan_to_num(values[link[0]])
+        for sums in open_sums:  # a total of subtotals follows the last of them
+            if len(totals) > 1 and start < len(values) and not _differs(values[start], sums).any():
+                totals.append(start)
+                sums[:], start = 0, start + 1
+    return totals if chance < UNLIKELY ** (1 if start >= 0.6 * len(values) else 3) else []
+
+
+def _next_total(values: Array, start: int, is_labelled: IsLabelled) -> tuple[int, float] | None:
+    """The first row that adds up those from `start` on, and the chance of that."""
+    seen, size = 1, 64
+    while start + seen < len(values):
+        window = np.nan_to_num(values[start : start + size])
+        is_near = ~_differs(window[1:], np.cumsum(window[:-1], axis=0))
+        stands_out = abs(window[1:]) > np.maximum.accumulate(abs(window[:-1]))
+        stands_out[0] = True  # the total of one row cannot
+        candidates = 1 + np.flatnonzero((is_near & stands_out).any(axis=1))
+        for row in (start + candidates[candidates >= seen]).tolist():
+            if (chance := _chance_of_sum(values[row], values[start:row], is_labelled(row))) is not None:
+                return row, chance
+        seen, size = size, size * 16
+    return None
+
+
+def _chance_of_sum(row: Array, block: Array, is_labelled: bool) -> float | None:
+    """How likely an ordinary row is to come so near the block's sums. None if the row is no total of it."""
+    low, high, count = np.nanmin(block, axis=0), np.nanmax(block, axis=0), np.sum(abs(block) > 0, axis=0)
+    sums, step = np.nansum(block, axis=0), _step(*block[-50:], row)
+    miss, rounding = abs(row - sums), np.maximum(step * np.sqrt(count), _step(row, 1) / 2)
+    adds_up = (miss <= rounding + 1e-9 * abs(row)) & ~_differs(row, sums)
+    others = np.sum(np.isfinite(row) & ~adds_up & ((low != row) | (row != high)))  # rates, averages and row numbers
+    # In 1, 2, 4, 8, … each number is about the sum of those before it.
+    doubles = (row == 2 * high) & (block == high / 2).any(axis=0) & (count > 2)
+    telling = adds_up & ((row > high) | (row < low)) & (count > 1) & ~doubles
+    spread = np.maximum(high, row) - np.minimum(low, row)
+    chance = float(np.prod(((2 * miss + step) / spread / np.minimum(count - 1, 10))[telling]))
+    chance *= LABEL if is_labelled and telling.any() else 1
+    if not others:
+        return min(chance, 1)
+    chance *= 20 * math.comb(others + telling.sum(), others)
+    return chance if chance < UNLIKELY else None
+
+
+def _statistics(values: Array, after_total: int, is_labelled: IsLabelled) -> int:
+    """How many of the last rows are statistics of the rest. They follow a total, or have a sum or mean among them."""
+    all_sums, all_counts = np.nansum(values, axis=0), np.isfinite(values).sum(axis=0)
+    for count in range(min(MAX_STATISTICS, len(values) - 2, after_total), 0, -1):
+        block, foot = values[:-count], values[-count:]
+        sums, counts = all_sums - np.nansum(foot, axis=0), all_counts - np.isfinite(foot).sum(axis=0)
+        anchors = []
+        for k, row in enumerate(foot, len(block)):
+            if np.any(~_differs(row, sums) & (abs(row) > 0)):
+                anchors += [k] * ((_chance_of_sum(row, block, is_labelled(k)) or 1) < UNLIKELY)
+            if np.isfinite(row).sum() > 1 and _rounds_to(sums / counts, row) and is_labelled(k):
+                spread = 2 * np.subtract(*np.nanquantile(block, [0.75, 0.25], axis=0))
+                chances = (2 * abs(row - sums / counts) + (step := _step(*values[-50:])) / len(block)) / spread
+                has_more_digits = np.any(step < _step(*block[-50:]))  # or else it may be the middle of 1, 2, 3
+                anchors += [k] * bool(np.prod(chances[chances < 1]) < UNLIKELY ** (1 if has_more_digits else 2))
+        if anchors or count == after_total:
+            variances = [np.nanvar(block, axis=0, ddof=ddof) for ddof in (0, 1)]
+            known = [sums / counts, counts, *variances, *np.sqrt([*variances, variances[1] / counts])]
+            known += list(np.nanquantile(block, np.linspace(0, 1, 5), axis=0))
+            if all(k in anchors or any(_rounds_to(x, row) for x in known) for k, row in enumerate(foot, len(block))):
+                return count
+    return 0
+
+
+def _differs(row: Array, sums: Array) -> Any:
+    return abs(row - sums) > MAX_ROUNDING * abs(row) + 1e-9
+
+
+def _rounds_to(statistic: Array, row: Array) -> bool:
+    return not np.any(abs(row - statistic) > _step(row, 1) / 2 + 1e-9 * abs(row))
+
+
+def _step(*rows: Any) -> Any:
+    """For each column, the largest step that all its numbers are multiples of."""
+    millionths = np.fmod(np.nan_to_num(np.broadcast_arrays(*rows)), 1e9) * 1e6
+    return np.maximum(np.gcd.reduce(millionths.round().astype(np.int64)), 1) / 1e6
