@@ -29,9 +29,9 @@ def sources(node: Node) -> Sequence[Node]:
     return () if node.op is ops.alias and not node.inputs[0].requires_grad else node.inputs
 
 
-def cuts_of(order: list[Node], names: Mapping[Node, str], detail: Detail) -> set[Node]:
-    """The nodes that deserve a box, however many they are."""
-    cuts = {order[-1], *names} | {node for node in order if not sources(node) and _needs_a_name(node)}
+def cuts_of(order: list[Node], names: Mapping[Node, str], detail: Detail, given: Collection[Node] = ()) -> set[Node]:
+    """The nodes that deserve a box, however many they are. Those that are `given` have one already."""
+    cuts = {order[-1], *names, *given} | {node for node in order if not sources(node) and _needs_a_name(node)}
     steps = [node for node in order if sources(node)]
     if detail == "ops":
         return cuts.union(steps)

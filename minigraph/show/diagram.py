@@ -178,8 +178,10 @@ def _reading_order(root: Box) -> list[Box]:
 
 
 def _columns(boxes: list[Box]) -> int:
-    """How wide the graph is from left to right. A box that shows a matrix is about twice as wide as the others."""
+    """How wide the graph is from left to right. A matrix or a call is about twice as wide as other boxes."""
     widths: dict[Box, int] = {}
     for box in boxes:
-        widths[box] = 1 + (box.node.ndim > 1) + max((widths[source] for source in box.inputs), default=0)
+        widths[box] = (
+            1 + (box.node.ndim > 1 or bool(box.part)) + max((widths[source] for source in box.inputs), default=0)
+        )
     return widths[boxes[-1]]

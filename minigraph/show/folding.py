@@ -6,17 +6,19 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from ..core.node import Node
-from .cuts import sources
+from .cuts import Detail, cuts_of, sources
 from .groups import stem_and_indices
 from .parts import Part, Parts
 
 MIN_GROUP = 3
-MAX_ROUNDS = 12  # of opening one more function
+MAX_HELPER = 12  # ops
+MAX_ROUNDS = 24  # of opening one more function
 
 
 @dataclass
 class Plan:
     kept: set[Node]  # each has a box
+    cuts: set[Node]  # where a formula ends, be there a box or not
     groups: list[list[Node]] = field(default_factory=list)  # each shares a box
     closed: dict[Node, Part] = field(default_factory=dict)  # the part that each hidden step is in
     opened: frozenset[Part] = frozenset()
@@ -27,13 +29,13 @@ class Plan:
 
 
 class Folding:
-    def __init__(self, order: list[Node], cuts: set[Node], names: Mapping[Node, str]) -> None:
-        self.order, self.cuts, self.names = order, cuts, names
+    def __init__(self, order: list[Node], names: Mapping[Node, str], detail: Detail, keep: list[Node]) -> None:
+        self.order, self.names, self.detail, self.keep = order, names, detail, keep
         self.parts = Parts([node for node in order if sources(node)])
         self.input_groups: list[list[Node]] | None = None  # once chosen, they are the same in every view
 
     def chosen(self, comfortable: int) -> Plan:
-        """Start with every call closed, and open one function after another while the picture stays small."""
+        """Start with every call closed. While the picture stays small, open the wrappers and the small helpers."""
         plan, tried = self.plan(frozenset()), set()
         for _ in range(MAX_ROUNDS):
             single = [part for part in self._closed(plan.opened) if part.times == 1 and part not in tried]
@@ -41,7 +43,9 @@ class Folding:
                 break
             alike = {part for part in single if part.calls[0].code is single[0].calls[0].code}
             tried |= alike
-            if not any(inner.is_rest for part in alike for inner in self.parts.inside(part)):
+            is_wrapper = len(alike) == 1 and 2 * len(single[0].steps) > len(self.parts.steps)
+            is_small = all(len(part.steps) <= MAX_HELPER for part in alike)
+            if (is_wrapper or is_small) and not any(x.is_rest for part in alike for x in self.parts.inside(part)):
                 wider = self.plan(plan.opened | alike)
                 plan = wider if wider.count <= max(comfortable, plan.count) else plan
         self.input_groups = [group for group in plan.groups if not sources(group[0])]
@@ -49,14 +53,16 @@ class Folding:
 
     def plan(self, opened: frozenset[Part]) -> Plan:
         closed = {node: part for part in self._closed(opened) for node in part.steps}
+        crossing = {x for node in self.order for x in sources(node) if closed.get(x) is not closed.get(node)}
+        results = [node for node in self.order if node in closed and (node in crossing or node is self.order[-1])]
+        cuts = cuts_of(self.order, self.names, self.detail, [*results, *self.keep])
         users: dict[Node, dict[Part | None, None]] = defaultdict(dict)  # the parts that use a node, and None for a box
         users[self.order[-1]][None] = None
         for node in reversed(self.order):
-            is_shown = node in closed or node in self.cuts
+            is_shown = node in closed or node in cuts
             for source in sources(node):
                 users[source].update({closed.get(node): None} if is_shown else users[node])
-        results = [node for node in self.order if node in closed and set(users[node]) != {closed[node]}]
-        free = [node for node in self.order if node in self.cuts and node not in closed]
+        free = [node for node in self.order if node in cuts and node not in closed]
         groups = _many((node, (closed[node], node.shape)) for node in results if node is not self.order[-1])
         inputs = self.input_groups
         if inputs is None:
@@ -65,7 +71,7 @@ class Folding:
         arguments = [x for x in free if sources(x) and len(users[x]) == 1 and None not in users[x]]
         hidden = _many((x, (*self._kind(x), *users[x])) for x in arguments)
         kept = {*free, *results}.difference(*groups, *inputs, *hidden)
-        return Plan(kept, inputs + groups, closed, opened)
+        return Plan(kept, cuts, inputs + groups, closed, opened)
 
     def _kind(self, node: Node) -> tuple[Any, ...]:
         return node.requires_grad, node.shape, stem_and_indices(self.names.get(node, ""))[0]

@@ -159,7 +159,8 @@ class Lesson:
         """The chain rule in names. What comes straight from the root is written out, as it has no other name."""
         terms = [self._term(link) for link in links]
         is_direct = all(link.user is self.outline.root for link in links)
-        return _added(terms) if _fit(terms) and not is_direct else None
+        is_unknown = any(link.step is None and link.user.node.shape for link in links)  # no plain product, for arrays
+        return _added(terms) if _fit(terms) and not is_direct and not is_unknown else None
 
     def _term(self, link: Link) -> Formula:
         if link.user is self.outline.root and link.share:

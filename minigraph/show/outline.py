@@ -22,6 +22,7 @@ from .values import is_finite
 Kind = Literal["variable", "data", "result"]
 
 MAX_BOXES = 150
+BOXES_PER_REPEAT = 5
 LETTERS = {"variable": "x", "data": "c", "result": "u"}
 
 
@@ -76,9 +77,10 @@ class Outline:
         self.gradients = gradients(root) if root.size == 1 else {}
         self.is_sound = is_finite(root.value) and spoiled_variable(self.gradients) is None
         self.given = given_names(self.order, variables or {})
-        self.cuts = cuts_of(self.order, self.given, detail).union(node for node in self.order if node in keep)
-        self.folding = Folding(self.order, self.cuts, self.given)
-        self._lay_out(self._plan(max_boxes if comfortable is None else comfortable, keep))
+        kept = [node for node in self.order if node in keep]
+        self.folding = Folding(self.order, self.given, detail, kept)
+        cuts = cuts_of(self.order, self.given, detail, kept)
+        self._lay_out(self._plan(cuts, max_boxes if comfortable is None else comfortable, kept))
 
     def opened(self, part: Part) -> "Outline | None":
         """The same graph with one more call open, if that fits."""
@@ -89,16 +91,19 @@ class Outline:
         other._lay_out(plan)
         return other
 
-    def _plan(self, comfortable: int, keep: Collection[Node]) -> Plan:
-        is_drawable = fits(self.cuts, self.max_boxes)
-        if self.folding.parts.top and not (is_drawable and len(self.cuts) <= comfortable):
+    def _plan(self, cuts: set[Node], comfortable: int, keep: Collection[Node]) -> Plan:
+        is_drawable = fits(cuts, self.max_boxes)
+        is_small = is_drawable and len(cuts) <= comfortable
+        if is_small and comfortable < self.max_boxes:
+            is_small = self.folding.parts.most_repeats() <= comfortable // BOXES_PER_REPEAT
+        if self.folding.parts.top and not is_small:
             plan = self.folding.chosen(min(comfortable, self.max_boxes // 5))
             if plan.count <= self.max_boxes:
                 return plan
         if is_drawable:
-            return Plan(self.cuts)
+            return Plan(cuts, cuts)
         fault = fault_origin(self.order[-1], self.gradients)
-        return Plan(summary(self.order, self.cuts, self.given, fault) | self.cuts.intersection(keep))
+        return Plan(summary(self.order, cuts, self.given, fault).union(keep), cuts)
 
     def _lay_out(self, plan: Plan) -> None:
         self.plan = plan
@@ -112,7 +117,7 @@ class Outline:
         self.symbols: dict[Node, Formula] = {box.node: box.symbol for box in self.boxes}
         self._connect()
         shown = plan.kept | grouped
-        stops = self.cuts | shown
+        stops = plan.cuts | shown
         for box in self.boxes:
             if box.kind == "result" and not box.part and shown.issuperset(nearest(box.node, stops)):
                 self._name_members(box)

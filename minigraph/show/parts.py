@@ -67,6 +67,9 @@ class Parts:
                 self.children[call.parent if depth > 1 else None].append(call)
         self.top = self._runs(self.children[None])
 
+    def most_repeats(self) -> int:
+        return max((part.times for calls in self.children.values() for part in self._runs(calls)), default=0)
+
     def inside(self, part: Part) -> list[Part]:
         """The parts that stay closed when this one opens. A run opens at its first round."""
         if part._inner is None:
@@ -110,8 +113,20 @@ class Parts:
 
     def _part(self, calls: list[Any], times: int) -> Part:
         title = ", ".join(call.name for call in calls[: len(calls) // times])
-        steps = self.steps[self.spans[calls[0]][0] : self.spans[calls[-1]][1] + 1]
-        return Part(title, steps, calls, calls[0].parent, times)
+        (first, _), (_, last), period = self.spans[calls[0]], self.spans[calls[-1]], len(calls) // times
+        if times > 1:  # a loop's body may go on around its calls, as in x = X[t] and total += loss
+            first = self._repeating(first, self.spans[calls[period]][0], -1, calls[0].parent)
+            last = self._repeating(last, self.spans[calls[-period - 1]][1], 1, calls[0].parent)
+        return Part(title, self.steps[first : last + 1], calls, calls[0].parent, times)
+
+    def _repeating(self, end: int, twin: int, direction: int, caller: Any) -> int:
+        """Move one end of a run outward, while the caller's own steps repeat those of the round next to it."""
+        while 0 <= end + direction < len(self.steps):
+            a, b = self.steps[end + direction], self.steps[twin + direction]
+            if not (a.call is b.call is caller and a.op is b.op):
+                break
+            end, twin = end + direction, twin + direction
+        return end
 
 
 def _rounds(kinds: list[Any], start: int, period: int) -> int:

@@ -70,3 +70,38 @@ def opened(tab, tmp_path):
     for event, listener in listeners.items():
         tab.remove_listener(event, listener)
     assert events == [path.as_uri() for path in paths]
+
+
+@pytest.fixture(scope="session")
+def layers():
+    """A recorded 2-16-16-1 network of single numbers."""
+
+    def layer(weights, inputs):
+        return [mg.tanh(sum(w * x for w, x in zip(row, inputs, strict=True))) for row in weights]
+
+    def network(weights, inputs):
+        for rows in weights:
+            inputs = layer(rows, inputs)
+        L = inputs[0] ** 2
+        return L
+
+    rng = np.random.default_rng(0)
+    weights = [(rng.normal(size=shape) / 3).tolist() for shape in [(16, 2), (16, 16), (1, 16)]]
+    return mg.record(network)(weights, [1.0, 2.0]), weights, network
+
+
+@pytest.fixture
+def recurrent():
+    """Builds a recorded recurrent network, whose gradient halves at each step back."""
+
+    def cell(W, h, x):
+        z = W @ h + x
+        return mg.tanh(z)
+
+    def loss(W, h, X):
+        for x in X:
+            h = cell(W, h, x)
+        L = mg.sum(h)
+        return L
+
+    return lambda steps: mg.record(loss)(np.eye(5) / 2, np.zeros(5), np.zeros((steps, 5)))
