@@ -1,14 +1,13 @@
 """The chain rule between boxes, as formulas. Each comes from running an op's own rule on stand-ins for its inputs."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
-from typing import Any
 
 import numpy as np
 
 from .. import ops
 from ..core.node import Node, constant
-from ..ops import FLOAT64, Composite, Elementwise, as_node, count, placeholder
+from ..ops import Composite, count
 from ..ops.inplace import noted
 from .algebra import bare, factors, fitted, product, spelled, total
 from .cancel import cancelled, length
@@ -29,6 +28,7 @@ from .formula import (
     written,
 )
 from .outline import Box, Outline
+from .rules import step_back, traced
 from .tidy import is_softmax, tidied
 
 MAX_CARRIED = 14  # a gradient with more names and numbers than this goes on as ∂L/∂z
@@ -147,32 +147,16 @@ class Chain:
             out = name if name and not is_arithmetic(f.op) and f.op not in (ops.max_op, ops.min_op) else f
             for i, arg in enumerate(f.args):
                 if f.op.rules[i] and _is_active(arg):
-                    step = _traced(_rule(f, i), [slope, out, *f.args])
+                    step = step_back(f, i, slope, out)
                     yield from self._paths(arg, tidied(step, self.known))
 
     def _expanded(self, f: Call) -> Formula:
         if f.op is not ops.mean_op:
-            return _traced(lambda *args: f.op.forward(*args, **f.params), f.args)
-        n = count(f.args[0], f.params["axis"])
+            return traced(lambda *args: f.op.forward(*args, **f.options), f.args)
+        n = count(f.args[0], f.options["axis"])
         if n not in self.counts:
             self.counts[n] = Symbol(self.outline.names.invented("m", *"mnk"), constant(n))
         return call(ops.div, replace(f, op=ops.sum_op), self.counts[n])
-
-
-def _rule(f: Call, i: int) -> Callable[..., Any]:
-    """`rule(slope, out, *args)`, in the textbook's spelling where the op declares one."""
-    op, shown = f.op, f.op.facts.get("shown")
-    if isinstance(op, Elementwise):
-        partial: Any = (shown or op.rules)[i]
-        return lambda slope, out, *args: ops.unbroadcast(ops.times(slope, partial(out, *args)), args[i].shape)
-    if shown:
-        return lambda *operands: shown(*operands, **f.params)
-    return lambda slope, out, *args: ops.dense(op.vjp(i, slope, out, args, f.params))
-
-
-def _traced(function: Callable[..., Any], args: Sequence[Formula]) -> Formula:
-    stand_ins = {placeholder(arg.shape, FLOAT64): arg for arg in args}
-    return written(as_node(function(*stand_ins)), stand_ins)
 
 
 def _without(slope: Slope, path: Formula) -> Formula | None:

@@ -6,8 +6,7 @@ from typing import Any
 
 from .. import ops
 from .formula import ONE, Call, Formula, Number, Ones, Slope, Symbol, Value, is_arithmetic, is_call
-
-LETTER = re.compile(r"[^\W\d_][0-9₀-₉]*")
+from .typeset import typeset
 
 
 def product_sign(a: Formula, b: Formula) -> str:
@@ -35,7 +34,7 @@ def is_row(f: Formula) -> bool:
 
 
 def _is_letter(f: Formula) -> bool:
-    return isinstance(f, Symbol) and bool(LETTER.fullmatch(f.name))
+    return isinstance(f, Symbol) and typeset(f.name).is_letter and not re.search("[_^#]", typeset(f.name).text())
 
 
 def is_negative(f: Formula) -> bool:
@@ -61,7 +60,7 @@ def _is_word(f: Formula) -> bool:
 def is_matrix_transpose(f: Formula) -> bool:
     """Whether it swaps the last two axes, which transposes each matrix of a stack."""
     n = len(f.shape)
-    return isinstance(f, Call) and f.op is ops.transpose_op and f.params["axes"] == (*range(n - 2), n - 1, n - 2)
+    return isinstance(f, Call) and f.op is ops.transpose_op and f.options["axes"] == (*range(n - 2), n - 1, n - 2)
 
 
 def index_text(part: Any) -> str:
@@ -73,7 +72,7 @@ def index_text(part: Any) -> str:
 
 def stated_options(f: Call) -> dict[str, Any]:
     """The op's options, less those that go without saying."""
-    options = {key: value for key, value in f.params.items() if value or key == "axis"}
+    options = {key: value for key, value in f.options.items() if value or key == "axis"}
     axis, ndim = options.get("axis"), len(f.args[0].shape)
     if isinstance(axis, tuple):
         options["axis"] = axis[0] if len(axis) == 1 else axis

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from fractions import Fraction
 from typing import Any
 
@@ -86,7 +86,7 @@ class Call(Formula):
     op: Op
     args: tuple[Formula, ...]
     shape: Shape
-    params: dict[str, Any] = field(default_factory=dict)
+    options: dict[str, Any] = field(default_factory=dict)
     size: int = field(init=False)
     digest: int = field(init=False, repr=False)
 
@@ -103,8 +103,8 @@ class Call(Formula):
 ZERO, ONE = Number(Fraction(0)), Number(Fraction(1))
 
 
-def call(op: Op, *args: Formula, **params: Any) -> Call:
-    return Call(op, args, ops.declared_shape(op, [arg.shape for arg in args], params) or (), params)
+def call(op: Op, *args: Formula, **options: Any) -> Call:
+    return Call(op, args, ops.declared_shape(op, [arg.shape for arg in args], options) or (), options)
 
 
 def number(value: Fraction | float) -> Number:
@@ -133,13 +133,20 @@ def written(root: Node, names: Mapping[Node, Formula], swap: Callable[[Node], No
     return of(root, 0)
 
 
+def rewritten(formula: Formula, rule: Callable[[Formula], Formula]) -> Formula:
+    """The formula with `rule` applied to each part, innermost first."""
+    if isinstance(formula, Call):
+        formula = replace(formula, args=tuple(rewritten(arg, rule) for arg in formula.args))
+    return rule(formula)
+
+
 def evaluated(formula: Formula) -> Node:
     """The formula on the graph's own nodes, so that the stable forms keep its digits too."""
     match formula:
         case Symbol(_, node):
             return node
-        case Call(op, args, _, params):
-            return op.record(tuple(map(evaluated, args)), params)
+        case Call(op, args, _, options):
+            return op.record(tuple(map(evaluated, args)), options)
         case Number(value):
             return constant(float(value))
         case Value(data):

@@ -31,7 +31,7 @@ from .formula import (
     is_call,
     number,
 )
-from .names import printable, with_subscript
+from .typeset import printable, typeset
 from .values import DOWNWARD_GAP, GAP, decimal, preview
 
 TYPED_DIGITS = 6
@@ -65,7 +65,7 @@ class Notation:
     # The spelling.
 
     def name(self, name: str) -> str:
-        return with_subscript(printable(name))
+        return typeset(name).text()
 
     def word(self, word: str) -> str:
         """A function's name, or other upright text within a formula."""
@@ -110,7 +110,7 @@ class Notation:
     def _piece(self, f: Formula) -> Piece:
         match f:
             case Symbol(name):
-                return self.name(name), Binding.SUM if re.search(r"[-+*/−]", name) else Binding.ATOM
+                return self.name(name), Binding.SUM if re.search(r"[-+*/−]", typeset(name).stem) else Binding.ATOM
             case Number(value) if value in NAMED_NUMBERS:
                 return self.name(NAMED_NUMBERS[float(value)]), Binding.ATOM
             case Number(Fraction(denominator=1) as value):
@@ -211,7 +211,7 @@ class Notation:
                 return self._applied("onehot", [self._key(f, indices)])
             case ops.scatter_op, [x, *indices]:
                 return self._applied("scatter", [self(x), self.group(self._key(f, indices), "[]")])
-            case ops.stack_op, [*parts] if not f.params["axis"]:
+            case ops.stack_op, [*parts] if not f.options["axis"]:
                 return self.group(self._listed(list(map(self, parts))), "[]"), Binding.ATOM
         return None
 
@@ -223,7 +223,9 @@ class Notation:
 
     def _key(self, f: Call, indices: Sequence[Formula]) -> str:
         rest = iter(indices)
-        return self._listed([self(next(rest)) if x == ops.ARRAY else self.word(index_text(x)) for x in f.params["key"]])
+        return self._listed(
+            [self(next(rest)) if x == ops.ARRAY else self.word(index_text(x)) for x in f.options["key"]]
+        )
 
     def _function(self, f: Call) -> Piece:
         options = [self.word(f"{key}={value}".replace("-", "−")) for key, value in stated_options(f).items()]
@@ -234,7 +236,7 @@ class Notation:
                 return self.group(self(x), "‖‖"), Binding.ATOM
             case ops.sum_op, [x] if not options:
                 return self._applied("Σ", [self(x)])
-            case ops.sum_op, [x] if len(x.shape) == 2 and f.params == {"axis": (1,), "keepdims": True}:
+            case ops.sum_op, [x] if len(x.shape) == 2 and f.options == {"axis": (1,), "keepdims": True}:
                 return self._applied("rowsum", [self(x)])
             case ops.step, [a, b]:
                 return self._applied("step", [self(a if b == ZERO else call(ops.sub, a, b))])

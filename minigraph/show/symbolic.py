@@ -26,7 +26,7 @@ def _in_sympy(op: Op, on_arrays: bool) -> str | None:
 def _computed(f: Call, values: Sequence[Any]) -> Any:
     """SymPy may have cancelled an array down to a number, so each value gets its shape back."""
     operands = [np.broadcast_to(value * 1.0, arg.shape) for value, arg in zip(values, f.args, strict=True)]
-    return f.op.evaluate(operands, f.params) * 1.0
+    return f.op.evaluate(operands, f.options) * 1.0
 
 
 class Symbolic:
@@ -53,8 +53,8 @@ class Symbolic:
                 return (sympy.E if value == math.e else sympy.pi) if value in NAMED_NUMBERS else sympy.Float(value)
             case Call(op, args) if template := _in_sympy(op, bool(f.shape)):
                 return sympy.parse_expr(template, dict(zip("abc", map(self, args), strict=False)))
-            case Call(op, args, _, params):
-                key = repr((id(op), params, [arg.shape for arg in args]))
+            case Call(op, args, _, options):
+                key = repr((id(op), options, [arg.shape for arg in args]))
                 name = op.name + "_" * ("sympy" in op.facts and hasattr(np, op.name))  # lambdify calls NumPy's by name
                 return self._function(name, key, lambda *values: _computed(f, values))(*map(self, args))
         data = np.asarray(evaluated(f).value)

@@ -57,7 +57,7 @@ def _as_outer(f: Formula) -> Formula:
         return f
     numbers, rest = split(f)
     powers = factors(rest)[1]
-    columns = [base for base in powers if isinstance(base, Call) and base.params.get("key") == COLUMN]
+    columns = [base for base in powers if isinstance(base, Call) and base.options.get("key") == COLUMN]
     if len(columns) != 1 or powers.pop(columns[0]) != 1 or len(columns[0].shape) != 2:
         return f
     row = spelled(Fraction(1), powers)
@@ -83,7 +83,7 @@ def _on_arrays(f: Call) -> Formula:
 
 
 def _summed(f: Call) -> Formula:
-    x, axis = f.args[0], f.params["axis"]
+    x, axis = f.args[0], f.options["axis"]
     if not x.shape:
         return x
     if isinstance(x, Ones):
@@ -94,7 +94,7 @@ def _summed(f: Call) -> Formula:
 
 
 def _is_mean(f: Formula, data: Formula, axis: tuple[int, ...]) -> bool:
-    is_mean = isinstance(f, Call) and f.op is ops.mean_op and f.args == (data,) and f.params["axis"] == axis
+    is_mean = isinstance(f, Call) and f.op is ops.mean_op and f.args == (data,) and f.options["axis"] == axis
     return is_mean and len(f.shape) in (0, len(data.shape))
 
 
@@ -116,7 +116,7 @@ def is_softmax(f: Formula) -> bool:
 
 
 def _picks(index: Call, scatter: Call) -> bool:
-    same_place = index.params.get("key") == scatter.params["key"] and index.args[1:] == scatter.args[1:]
+    same_place = index.options.get("key") == scatter.options["key"] and index.args[1:] == scatter.args[1:]
     return index.op is ops.index_op and same_place and index.args[0].shape == scatter.shape
 
 
@@ -128,7 +128,7 @@ def _moved(f: Call) -> Formula:
         return ONE
     if f.op is ops.broadcast_op:
         return x
-    if f.op is ops.transpose_op and f.params["axes"] == tuple(range(len(f.shape))):
+    if f.op is ops.transpose_op and f.options["axes"] == tuple(range(len(f.shape))):
         return x
     if is_matrix_transpose(f) and is_matrix_transpose(x):
         return x.args[0]

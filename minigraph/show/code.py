@@ -1,0 +1,121 @@
+"""The forward and backward pass as plain NumPy, in the user's names.
+
+`code_retrace` builds the graph again on unknown inputs. `code_forward` and `code_backward` turn it into statements,
+with masks where `code_hazards` asks for them, and `code_printing` spells each formula.
+"""
+
+import ast
+import textwrap
+from collections.abc import Iterator, Mapping
+
+from ..core.node import Node
+from .chain import Chain
+from .code_backward import Backward
+from .code_forward import Forward, Statement
+from .code_helpers import HELPERS
+from .code_printing import literal
+from .formula import Symbol
+from .names import Names
+from .outline import Outline
+
+MAX_DEFAULT = 400  # entries of an array with no name that are written into the code
+WIDTH = 100
+
+
+def source(chain: Chain) -> str:
+    """Python that defines `value_and_grad(<variables>, <data>)`. It covers the whole graph, even of a summary."""
+    outline = chain.outline
+    forward = Forward(outline, {})
+    body = _body(outline, forward)
+    guards = list(_guards(outline, forward, body))
+    used = _read("\n".join(body))
+    inputs = forward.inputs
+    defaults = dict.fromkeys(_defaults(outline, inputs))
+    parameters = [f"{x.name}={x.name}" if node in defaults else x.name for node, x in inputs.items()]
+    head = [f"def value_and_grad({', '.join(parameters)}):"]
+    has_branches = any("np.where(" in line for line in body)
+    if has_branches:
+        head.insert(0, '@np.errstate(all="ignore")  # np.where computes the branch that it does not take, too')
+    lines = [*guards, *_conversions(inputs, has_branches), *body]
+    modules = [name for name in ("linalg", "special") if any(f"scipy.{name}." in line for line in body[:-1])]
+    parts = [
+        "\n".join(["import numpy as np", *(f"import scipy.{name}" for name in modules)]),
+        "\n".join(f"{inputs[node].name} = {literal(node.value)}" for node in defaults),
+        *(text.strip() for name, text in HELPERS.items() if name in used),
+        "\n".join([*head, textwrap.indent("\n".join(lines), "    ")]),
+    ]
+    return "\n\n\n".join(filter(None, parts)) + "\n"
+
+
+def _body(outline: Outline, forward: Forward) -> list[str]:
+    result = forward.named(forward.root)
+    assert isinstance(result, Symbol)
+    backward = Backward(forward)
+    keys = _keys(outline, forward.inputs)
+    gradients = ", ".join(
+        f"{keys[node]!r}: {backward.gradients[x.node]}" for node, x in forward.inputs.items() if node.requires_grad
+    )
+    needed = {result.name, *backward.gradients.values()}
+    back, forth = _needed(backward.statements, needed), _needed(forward.statements, needed)
+    return [*forth, *[""] * bool(forth and back), *back, f"return {result.name}, {{{gradients}}}"]
+
+
+def _keys(outline: Outline, inputs: Mapping[Node, Symbol]) -> dict[Node, str]:
+    """The user's names, numbered as in the derivation if one is used twice."""
+    own = Names({node: outline.given[node] for node in inputs if node in outline.given}).own
+    return {node: own.get(node, symbol.name) for node, symbol in inputs.items()}
+
+
+def _needed(statements: list[Statement], needed: set[str]) -> list[str]:
+    """The statements that lead to the `needed` names, to which those that they read are added."""
+    kept = []
+    for statement in reversed(statements):
+        if not needed.isdisjoint(statement.targets):
+            needed |= _read(statement.text)
+            kept.append(statement.text)
+    return kept[::-1]
+
+
+def _read(text: str) -> set[str]:
+    return {node.id for node in ast.walk(ast.parse(text)) if isinstance(node, ast.Name)}
+
+
+def _defaults(outline: Outline, inputs: Mapping[Node, Symbol]) -> list[Node]:
+    """The last arguments, as far as they are small arrays that the user did not name."""
+    found: list[Node] = []
+    for node in reversed(list(inputs)):
+        if node.requires_grad or node in outline.given or node.size > MAX_DEFAULT:
+            break
+        found.insert(0, node)
+    return found
+
+
+def _conversions(inputs: Mapping[Node, Symbol], has_branches: bool) -> Iterator[str]:
+    """Narrow integers would wrap around, and Python's own numbers raise in a branch that is not taken."""
+    for node, symbol in inputs.items():
+        if node.dtype.kind == "u" or (node.dtype.kind == "i" and node.dtype.itemsize < 8):
+            yield f"{symbol.name} = np.asarray({symbol.name}, int)"
+    numbers = [symbol.name for node, symbol in inputs.items() if not node.shape and node.dtype.kind == "f"]
+    if has_branches and numbers:
+        yield f"{', '.join(numbers)} = {', '.join(f'np.float64({name})' for name in numbers)}"
+
+
+def _guards(outline: Outline, forward: Forward, body: list[str]) -> Iterator[str]:
+    """A check of the lengths that the code has built in. It finds them by printing it again for other lengths."""
+    lengths = sorted({n for node in forward.inputs for n in node.shape if n > 1})
+
+    def holds(changed: list[int]) -> bool:
+        try:
+            return _body(outline, Forward(outline, {n: n + max(lengths) for n in changed})) == body
+        except (ValueError, TypeError, IndexError):
+            return False
+
+    fixed = [] if not lengths or holds(lengths) else [n for n in lengths if not holds([n])] or lengths
+    found = {}
+    for node, symbol in forward.inputs.items():
+        for k, n in enumerate(node.shape):
+            if n in fixed:
+                found[f"{symbol.name}.shape[{k}]"] = n
+    if found:
+        condition = " and ".join(f"{axis} == {n}" for axis, n in found.items())
+        yield f'assert {condition}, "this code has these lengths built in"'

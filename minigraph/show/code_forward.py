@@ -1,0 +1,196 @@
+"""The forward pass as assignments. It follows the stable forms, and keeps the user's names and order."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+from .. import ops
+from ..core.backprop import as_computed, walk
+from ..core.node import Node, constant
+from ..ops.reductions import std_op, var_op
+from .code_hazards import Hazards
+from .code_identifiers import Identifiers, identifier
+from .code_printing import has_spelling, python
+from .code_retrace import inputs_of, retraced
+from .code_simplify import simplified
+from .cuts import MAX_REPEATED
+from .formula import MAX_SIZE, ZERO, Call, Formula, Symbol, Value, call, number
+from .outline import Outline
+
+MAX_LINE = 36  # names, numbers and ops in one expression
+AVERAGES = (ops.mean_op, var_op, std_op)
+
+
+@dataclass(frozen=True)
+class Statement:
+    targets: tuple[str, ...]
+    text: str
+
+
+def assignment(target: str, formula: Formula) -> Statement:
+    return Statement((target,), f"{target} = {python(formula)}")
+
+
+def computed_from(node: Node) -> Sequence[Node]:
+    """The results of a MultiOp are printed as NumPy gives them, and not from their packed vector."""
+    return node.inputs if isinstance(node.op, ops.MultiOp) else as_computed(node)
+
+
+class Forward:
+    def __init__(self, outline: Outline, resized: Mapping[int, int]) -> None:
+        copies = retraced(outline, resized)
+        self.root, self.identifiers = copies[outline.order[-1]], Identifiers()
+        self.hazards = Hazards(outline.order[-1], copies)
+        self.statements: list[Statement] = []
+        self.formulas: dict[Node, Formula] = {}  # how the code refers to each node
+        self.names: dict[Formula, Formula] = {}  # of the formulas that have been assigned
+        self.own = self._own_identifiers(outline, copies)
+        self.inputs = {node: Symbol(self.own[copies[node]], copies[node]) for node in inputs_of(outline)}
+        self.formulas |= {symbol.node: symbol for symbol in self.inputs.values()}
+        self.steps = walk([self.root], computed_from)
+        self.is_stabilised: set[Node] = set()
+        self.counts: dict[str, Symbol] = {}
+        uses = Counter(source for node in self.steps for source in computed_from(node))
+        nodes = walk([self.root], lambda node: (*node.inputs, *computed_from(node)))
+        self.divisors = {as_computed(node)[0].inputs[1]: node for node in nodes if _is_average(node)}
+        for node in nodes:
+            if node not in self.formulas:
+                self.formulas[node] = self._written(node)
+                if node in self.own or (uses[node] > 1 and self.formulas[node].size > MAX_REPEATED):
+                    self.named(node)
+
+    def _own_identifiers(self, outline: Outline, copies: Mapping[Node, Node]) -> dict[Node, str]:
+        """A name that is an identifier already stays as it is, and an input's goes first."""
+        inputs = dict.fromkeys(inputs_of(outline))
+        names = {node: outline.given[node] for node in [*inputs, *outline.order] if node in outline.given}
+        own = {
+            node: self.identifiers.like(names[node])
+            for node in sorted(names, key=lambda x: identifier(names[x]) != names[x])
+        }
+        for box in outline.boxes:
+            if box.node in copies and box.node not in own and (box.kind == "result" or box.node in inputs):
+                own[box.node] = self.identifiers.like(box.symbol.name)
+        for node in inputs:
+            own[node] = own.get(node) or self.identifiers.numbered("x" if node.requires_grad else "c")
+        return {copies[node]: name for node, name in own.items()}
+
+    def named(self, node: Node) -> Formula:
+        """Give the node a line of its own."""
+        formula = self.formulas[node]
+        if isinstance(formula, Symbol) and self.own.get(node, formula.name) == formula.name:
+            return formula
+        if node in self.is_stabilised:
+            formula = simplified(formula, self.names)
+        self.own[node] = self.own.get(node) or self.identifiers.numbered("u")
+        self.formulas[node] = symbol = Symbol(self.own[node], node)
+        self.statements.append(assignment(symbol.name, formula))
+        if isinstance(formula, Call):
+            self.names.setdefault(formula, symbol)
+        return symbol
+
+    def shaped_like(self, node: Node) -> Formula:
+        """The simplest formula that is sure to have the node's shape."""
+        while not isinstance(self.formulas[node], Symbol):
+            keeps_shape = (
+                node.equivalent is not None
+                or isinstance(node.op, ops.Elementwise)
+                or (node.op and node.op.facts.get("along"))
+            )
+            alike = (
+                [x for x in computed_from(node) if x.shape == node.shape]
+                if keeps_shape and not isinstance(node.op, ops.MultiOp)
+                else []
+            )
+            if not alike:
+                return self.named(node) if node.op else self.formulas[node]
+            node = min(alike, key=lambda x: (not ops.is_traced(x), self.formulas[x].size))
+        return self.formulas[node]
+
+    def _written(self, node: Node) -> Formula:
+        if node in self.divisors:
+            return self._divisor(self.divisors[node])
+        if node.op is None:
+            return Value(node.value) if node.shape or node.dtype == bool else number(float(node.value))
+        if isinstance(node.op, ops.MultiOp):
+            return self._one_result(node)
+        if node.equivalent is not None and not self._is_as_typed(node):
+            if node.equivalent in self.is_stabilised or not isinstance(node.op, ops.Composite):
+                self.is_stabilised.add(node)
+            return self.formulas[node.equivalent]
+        f = self._call(node)
+        if any(x in self.is_stabilised and not isinstance(self.formulas[x], Symbol) for x in node.inputs):
+            self.is_stabilised.add(node)
+        if node.op is ops.weighted and self.hazards.in_input(node, 0):
+            return call(ops.where, call(ops.equal, f.args[1], ZERO), ZERO, call(ops.mul, *f.args[::-1]))
+        if node.op is ops.weighted:
+            return replace(f, op=ops.mul, args=f.args[::-1])
+        if node.op is ops.add and node.dtype == bool:
+            return replace(f, op=ops.logical_or)
+        return f.args[1] if node.op is ops.add and f.args[0] == ZERO else f  # Python's sum starts from 0
+
+    def _call(self, node: Node) -> Call:
+        size = 1 + sum(self.formulas[x].size for x in node.inputs)
+        for source in sorted(node.inputs, key=lambda x: -self.formulas[x].size):
+            if size > MAX_LINE and self.formulas[source].size > MAX_REPEATED:
+                size -= self.formulas[source].size - 1
+                self.named(source)
+        return Call(node.op, tuple(self.formulas[x] for x in node.inputs), node.shape, node.options)
+
+    def _is_as_typed(self, node: Node) -> bool:
+        """Whether NumPy's own spelling gives what the node's equivalent does."""
+        equivalent = node.equivalent
+        assert equivalent is not None
+        if not isinstance(node.op, ops.Composite):
+            is_respelled = equivalent.op in (ops.weighted, ops.square, ops.any_power) and set(equivalent.inputs) <= set(
+                node.inputs
+            )
+            return is_respelled and not (equivalent.op is ops.weighted and self.hazards.in_input(equivalent, 0))
+        inputs = set(node.inputs)
+        newest = max(x.serial for x in inputs)
+        inner = walk([equivalent], lambda x: () if x.serial <= newest else computed_from(x))
+        goes_around = any(x.serial <= newest and x not in inputs for x in inner)
+        return not goes_around and len(inputs) < MAX_SIZE // 8 and has_spelling(self._call(node))
+
+    def _one_result(self, node: Node) -> Formula:
+        """All the results are assigned in one line, when the first of them is met."""
+        f = self._call(node)
+        if f not in self.names:
+            options = {key: value for key, value in node.options.items() if key != "result"}
+            siblings = {
+                x.options["result"]: x
+                for x in self.own
+                if x.op is node.op
+                and list(map(id, x.inputs)) == list(map(id, node.inputs))
+                and x.options == options | {"result": x.options["result"]}
+            }
+            targets = []
+            for k, result in enumerate(node.op(*node.inputs, **options)):
+                targets.append(self.own[siblings[k]] if k in siblings else self.identifiers.numbered("u"))
+                self.names[replace(f, shape=result.shape, options=options | {"result": k})] = Symbol(
+                    targets[-1], result
+                )
+            whole = python(replace(f, options=options | {"result": None}))
+            self.statements.append(Statement(tuple(targets), f"{', '.join(targets)} = {whole}"))
+        return self.names[f]
+
+    def _divisor(self, average: Node) -> Formula:
+        """The number of entries is read from the array, so that the code holds for a batch of any size."""
+        (x,), axis = average.inputs, average.options["axis"]
+        if not x.shape:
+            return number(float(as_computed(average)[0].inputs[1].value))
+        array = python(self.shaped_like(x))
+        text = f"{array}.size" if len(axis) == x.ndim else " * ".join(f"{array}.shape[{k}]" for k in axis) or "1"
+        if text not in self.counts:
+            name = next((name for name in "mnk" if name not in self.identifiers.taken), None)
+            name = self.identifiers.like(name) if name else self.identifiers.numbered("m")
+            self.counts[text] = Symbol(name, constant(ops.count(x, axis)))
+            self.statements.append(Statement((name,), f"{name} = {text}"))
+        divisor: Formula = self.counts[text]
+        if ddof := average.options.get("ddof"):
+            divisor = call(ops.sub, divisor, number(float(ddof)))
+        return call(ops.sqrt, divisor) if average.op is std_op else divisor
+
+
+def _is_average(node: Any) -> bool:
+    return node.op in AVERAGES and node.equivalent.op is ops.div and node.equivalent.inputs[1].op is None

@@ -1,0 +1,232 @@
+"""A formula as a Python expression."""
+
+import ast
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from fractions import Fraction
+from typing import Any
+
+import numpy as np
+
+from .. import ops
+from ..core.op import Op
+from .code_retrace import pattern
+from .code_spelling import spelling
+from .conventions import is_matrix_transpose
+from .formula import ZERO, Call, Formula, Number, Ones, Symbol, TooLong, Value, is_call
+from .rules import traced
+from .typeset import printable
+
+# Stands for ones in the shape of its input, so that the code does not spell that shape out.
+ones_like = Op("ones_like", lambda x: np.ones(np.shape(x)), None, shape=lambda shape: shape, internal=True)
+
+TEMPLATES: dict[Op, str] = {
+    **{ops.add: "{} + {}", ops.sub: "{} - {}", ops.neg: "-{}", ops.div: "{} / {}", ops.matmul: "{} @ {}"},
+    **dict.fromkeys([ops.mul, ops.times, ops.weighted], "{} * {}"),
+    **dict.fromkeys([ops.power, ops.any_power], "{} ** {}"),
+    **dict.fromkeys([ops.identity, ops.alias, ops.detach], "{}"),
+    **{ops.less: "{} < {}", ops.less_equal: "{} <= {}", ops.equal: "{} == {}"},
+    **{ops.greater: "{} > {}", ops.greater_equal: "{} >= {}", ops.not_equal: "{} != {}"},
+    ops.square: "{} ** 2",
+    ops.abs: "np.abs({})",
+    ops.where: "np.where({}, {}, {})",
+    ops.softplus: "np.logaddexp(0, {})",
+    ops.sigmoid: "sigmoid({})",
+    ops.sigmoid_slope: "sigmoid({0}) * sigmoid(-{0})",
+    ops.one_minus_exp: "-np.expm1({})",
+    ops.relu: "np.maximum({}, 0)",
+    ones_like: "np.ones(np.shape({}))",
+}
+ALONG_AXES = {ops.sum_op: "np.sum", ops.max_op: "np.max", ops.min_op: "np.min", ops.mean_op: "np.mean"}
+ALONG_AXES |= {ops.softmax_op: "softmax", ops.log_softmax_op: "log_softmax", ops.logsumexp_op: "logsumexp"}
+TESTS = (*ops.COMPARISONS, ops.logical_and, ops.logical_or, ops.logical_xor, ops.logical_not)
+TESTS += (ops.isnan, ops.isinf, ops.isfinite, ops.CASTS[ops.BOOL])  # type: ignore[assignment]
+MAX_EXPANSIONS = 8
+
+
+class Unprintable(ValueError):
+    def __init__(self, op: Op, what: str = "has no spelling in NumPy or SciPy") -> None:
+        super().__init__(
+            f"The op {printable(op.name)} {what}, so it cannot be printed as code. "
+            "Write it in NumPy's functions, as a Composite or with expansion=."
+        )
+
+
+@dataclass(frozen=True)
+class ShapeOf:
+    """In place of a shape among the options of a call."""
+
+    array: Formula
+
+
+def python(formula: Formula) -> str:
+    """Every part is written in brackets, and Python's own printer keeps those that are needed."""
+    return ast.unparse(ast.parse(_bracketed(formula), mode="eval"))
+
+
+def python_key(f: Call) -> str:
+    """The index of a call that picks or scatters, with its square brackets."""
+    return ast.unparse(ast.parse("_" + _key(f), mode="eval"))[1:]
+
+
+def has_spelling(f: Call) -> bool:
+    return f.op in ALONG_AXES or spelling(f) is not None
+
+
+def _bracketed(f: Formula) -> str:
+    match f:
+        case Symbol(name):
+            return name
+        case Number(Fraction() as value):
+            return f"({value})"
+        case Number(value):
+            return f"({literal(value)})"
+        case Value(data):
+            return f"({literal(data)})"
+        case Ones(shape):
+            return f"np.ones({shape})"
+    assert isinstance(f, Call)
+    return f"({_operation(f) or _rearrangement(f) or _function(f)})"
+
+
+def literal(value: Any) -> str:
+    """A number, an array or an option. Text is only ever written by `repr`."""
+    if isinstance(value, ShapeOf):
+        return f"{_bracketed(value.array)}.shape"
+    if isinstance(value, np.ndarray) and value.ndim:
+        return pattern(value) or f"np.array({literal(value.tolist())})"
+    if isinstance(value, np.generic | np.ndarray):
+        return literal(value.item())
+    if isinstance(value, list | tuple):
+        items = ", ".join(map(literal, value))
+        return f"[{items}]" if isinstance(value, list) else f"({items}{',' * (len(value) == 1)})"
+    if type(value) is float:
+        named = {math.pi: "np.pi", math.e: "np.e", math.inf: "np.inf", -math.inf: "-np.inf"}
+        return "np.nan" if math.isnan(value) else named.get(value, repr(value))
+    if value is None or type(value) in (bool, int, str):
+        return repr(value)
+    raise TypeError(f"{type(value).__name__} has no literal")
+
+
+def is_truth(f: Formula) -> bool:
+    """Whether NumPy holds it as True or False, for which + is `or` and − is an error."""
+    if isinstance(f, Symbol | Value):
+        return bool((f.node.dtype if isinstance(f, Symbol) else np.asarray(f.data).dtype) == ops.BOOL)
+    if is_call(f, ops.where):
+        return all(map(is_truth, f.args[1:]))
+    if is_call(f, ops.mul, ops.times, ops.weighted, ops.detach, ops.alias, ops.identity, ops.outer_op):
+        return all(map(is_truth, f.args))
+    return isinstance(f, Call) and (f.op in TESTS or (bool(f.op.facts.get("view")) and is_truth(f.args[0])))
+
+
+def _operation(f: Call) -> str | None:
+    if f.op in (ops.logical_and, ops.logical_or) and all(map(is_truth, f.args)):
+        return (" & " if f.op is ops.logical_and else " | ").join(map(_bracketed, f.args))
+    if f.op is ops.step:
+        a, b = map(_bracketed, f.args)
+        return f"np.heaviside({a if f.args[1] == ZERO else f'{a} - {b}'}, 0.5)"
+    if f.op in ops.CASTS.values():
+        return f"np.{'bool_' if f.op.name == 'bool' else f.op.name}({_bracketed(f.args[0])})"
+    if f.op is ones_like and f.shape:
+        return f"np.ones({_bracketed(f.args[0])}.shape)"
+    if f.op not in TEMPLATES:
+        return None
+    args = list(map(_bracketed, f.args))
+    if f.op in (ops.add, ops.sub, ops.neg, ops.matmul) and all(map(is_truth, f.args)):
+        args[0] = f"(1.0 * {args[0]})"
+    return TEMPLATES[f.op].format(*args)
+
+
+def _rearrangement(f: Call) -> str | None:
+    if f.op not in (ops.index_op, ops.scatter_op, ops.transpose_op, ops.reshape_op):
+        return None
+    x = _bracketed(f.args[0])
+    if f.op is ops.index_op:
+        return (x if f.args[0].shape else f"np.asarray({x})") + _key(f)
+    if f.op is ops.scatter_op:
+        key = _key(f)
+        index = key[1:-1] if len(f.options["key"]) == 1 and ":" not in key else f"np.s_{key}"
+        return f"scatter({x}, {index}, {literal(f.options['shape'])})"
+    if f.op is ops.reshape_op:
+        shape = f.options["shape"]
+        if not f.shape:
+            return f"np.squeeze({x})[()]"
+        return f"{x}.reshape({literal(shape)})" if f.args[0].shape else f"np.reshape({x}, {literal(shape)})"
+    if len(f.shape) < 2:
+        return x
+    if is_matrix_transpose(f):
+        return f"{x}.T" if len(f.shape) == 2 else f"{x}.swapaxes(-1, -2)"
+    return f"{x}.transpose({literal(f.options['axes'])})"
+
+
+def _key(f: Call) -> str:
+    arrays = iter(f.args[1:])
+    parts = [_positions(next(arrays)) if part == ops.ARRAY else _key_part(part) for part in f.options["key"]]
+    return f"[{', '.join(parts) or '()'}]"
+
+
+def _key_part(part: Any) -> str:
+    if isinstance(part, slice):
+        ends = [part.start, part.stop] + [part.step] * (part.step is not None)
+        return ":".join("" if end is None else str(end) for end in ends)
+    return "..." if part is ... else literal(part)
+
+
+def _positions(f: Formula) -> str:
+    """Labels may come as floats."""
+    if isinstance(f, Value):
+        return literal(np.asarray(f.data, int))
+    is_whole = isinstance(f, Number) or (isinstance(f, Symbol) and f.node.dtype.kind in "iu")
+    return _bracketed(f) if is_whole else f"np.asarray({_bracketed(f)}, int)"
+
+
+def _function(f: Call) -> str:
+    if f.op in ALONG_AXES:
+        return _applied(ALONG_AXES[f.op], f.args, _axes(f))
+    if f.op is ops.norm_op and len(f.options["axis"]) in (1, 2, len(f.args[0].shape)) and not f.args[0].args:
+        return _applied("np.linalg.norm", f.args, _axes(f))
+    if found := spelling(f):
+        name, is_listed, options = found
+        try:
+            applied = _applied(name, f.args, _with_one_axis(options) if "keepdims" in f.options else options, is_listed)
+        except TypeError:
+            raise Unprintable(f.op, "has an option that is no number or text") from None
+        return (
+            f"{applied}[{f.options['result']}]"
+            if isinstance(f.op, ops.MultiOp) and f.options["result"] is not None
+            else applied
+        )
+    return _bracketed(_expanded(f))
+
+
+def _axes(f: Call) -> dict[str, Any]:
+    options = {key: value for key, value in f.options.items() if value is not False}
+    if len(options["axis"]) == len(f.args[0].shape):
+        del options["axis"]
+    return _with_one_axis(options)
+
+
+def _with_one_axis(options: dict[str, Any]) -> dict[str, Any]:
+    axis = options.get("axis")
+    return options | {"axis": axis[0]} if isinstance(axis, tuple) and len(axis) == 1 else options
+
+
+def _applied(function: str, args: Sequence[Formula], options: dict[str, Any], is_listed: bool = False) -> str:
+    inputs = ", ".join(map(_bracketed, args))
+    if not all(key.isidentifier() for key in options):
+        raise TypeError("an option's name is no identifier")
+    keywords = (f"{key}={literal(value)}" for key, value in options.items())
+    return f"{function}({', '.join([f'[{inputs}]' if is_listed else inputs, *keywords])})"
+
+
+def _expanded(f: Call) -> Formula:
+    """The op in simpler ones: its expansion, or else its kernel, if that happens to run on nodes."""
+    kernel = ops.expansion_of(f.op) or f.op.forward
+    try:
+        expansion = traced(lambda *inputs: kernel(*inputs, **f.options), f.args)
+    except (TypeError, ValueError, AttributeError, TooLong):
+        raise Unprintable(f.op) from None
+    if any(isinstance(part, Call) and part.op is f.op and part.args == f.args for part in expansion.parts()):
+        raise Unprintable(f.op)
+    return expansion
