@@ -9,8 +9,13 @@ import numpy as np
 import typer
 
 from ..check import Report, checked
-from .formula import FormulaArgument, Program, ValuesArgument, evaluate, read_program
-from .tokens import canonical
+from ..core.backprop import walk
+from ..core.node import Node, constant
+from ..grading import grade
+from ..grading.nearby import Moves, nearby
+from ..parsing import canonical, evaluate, names_in
+from ..stable.gradients import gradients
+from .formula import FormulaArgument, Program, ValuesArgument, read_program
 
 STATUS = {"fail": 1, "inconclusive": 3, "pass": 0}  # the gravest first
 PLOT_SUFFIXES = (".png", ".svg", ".pdf")
@@ -31,6 +36,8 @@ def check(
 ) -> None:
     """Check a derivative against the formula's measured slope. With no claim, check backprop.
 
+    A formula must also hold at nearby points. Several claims are graded as the steps of one backward pass.
+
     Exit status: 0 pass, 1 fail, 2 bad input, 3 inconclusive.
     """
     if plot and plot.suffix.lower() not in PLOT_SUFFIXES:
@@ -38,14 +45,27 @@ def check(
     program = read_program(formula, values or [])
     if not program.values:
         raise ValueError('The formula has no input to differentiate by. Try "f = x^2" x=3.')
-    claims = [_claim(text, program) for text in claim or []]
-    reports = [_check_claim(program, *pair) for pair in claims] or [_check_backprop(program)]
-    gravest = min(reports, key=lambda report: list(STATUS).index(report.verdict))
+    claims: dict[str, str] = {}
+    for name, expression in (_claim(text, program) for text in claim or []):
+        if name in claims:
+            raise ValueError(f"There are two claims about {name}. Check one at a time.")
+        claims[name] = expression
+    graph = program.build()
+    loss = graph[program.result]
+    if len(claims) > 1 and loss.size == 1 and _is_finite(loss):
+        graded = grade(loss, {graph[name]: expression for name, expression in claims.items()})
+        if plot:
+            name = graded.first_wrong or next(iter(claims))
+            _check_claim(program, name, claims[name])[0].plot().savefig(plot)
+        print(graded)
+        raise typer.Exit(STATUS[graded.verdict])
+    reports = [_check_claim(program, *pair) for pair in claims.items()] or [_check_backprop(program)]
+    gravest = min((report for report, _ in reports), key=lambda report: list(STATUS).index(report.verdict))
     if plot:
         gravest.plot().savefig(plot)
-    headings = [f"∂{program.result}/∂{name}: " for name, _ in claims] if len(claims) > 1 else [""]
-    for heading, report in zip(headings, reports, strict=True):
-        print(f"{heading}{report}")
+    headings = [f"∂{program.result}/∂{name}: " for name in claims] if len(claims) > 1 else [""]
+    for heading, (_, text) in zip(headings, reports, strict=True):
+        print(f"{heading}{text}")
     raise typer.Exit(STATUS[gravest.verdict])
 
 
@@ -65,20 +85,52 @@ def _listed(names: Sequence[str]) -> str:
     return ", ".join(names[:20]) + ", ..." * (len(names) > 20)
 
 
-def _check_claim(program: Program, name: str, expression: str) -> Report:
-    value = program.build()[name].value
+def _is_finite(result: Node) -> bool:
+    slopes = [slope for node, slope in gradients(result.sum()).items() if node.name]
+    return all(np.isfinite(array).all() for array in (result.value, *slopes))
+
+
+def _check_claim(program: Program, name: str, expression: str) -> tuple[Report, str]:
+    """The check at the given point or, for a formula that holds there, at the first other point where it fails."""
+    report, graph = _check_at_point(program, name, expression), program.build()
+    if report.verdict == "fail" or not any(word in graph or word[1:] in graph for word in names_in(expression)):
+        return report, str(report)
+
+    def visit(moves: Moves, place: str) -> tuple[Report, str] | None:
+        moved = Program(program.steps, program.values | {str(node.name): value for node, value in moves.items()})
+        try:
+            there = _check_at_point(moved, name, expression)
+        except ValueError:  # as for an index that is no longer whole
+            return None
+        return (there, place) if np.isfinite(there.problem.value).all() else None
+
+    for there, place in nearby(walk(graph.values()), {graph[name]}, visit):
+        if there.verdict == "fail":
+            start = "gives the right number here, but not" if report else "is wrong"
+            return there, f"fail: The formula {start} {place}.\n{str(there).removeprefix('fail: ')}"
+    return report, str(report)
+
+
+def _check_at_point(program: Program, name: str, expression: str) -> Report:
+    graph = program.build()
+    value = graph[name].value
     # To vary a step, cut it from its formula and treat it as an input.
     cut = Program({step: parsed for step, parsed in program.steps.items() if step != name}, program.values)
+    loss = graph[program.result]
+    later = (step for step in program.steps if graph[step].serial > graph[name].serial)
+    known = gradients(loss) if loss.size == 1 else {}
+    upstream = {f"d{step}": constant(known[graph[step]]) for step in later if graph[step] in known}
 
     def result(**point: Any) -> Any:
         return cut.build(point, wrt=())[program.result]
 
     def slope(**point: Any) -> Any:
-        claimed = evaluate(expression, cut.build(point, wrt=())).value
+        claimed = evaluate(expression, upstream | cut.build(point, wrt=())).value
         return {name: claimed if claimed.shape else np.broadcast_to(claimed, value.shape)}
 
     return checked(result, {name: value}, slope, program.result)
 
 
-def _check_backprop(program: Program) -> Report:
-    return checked(lambda **point: program.build(point)[program.result], program.values, None, program.result)
+def _check_backprop(program: Program) -> tuple[Report, str]:
+    report = checked(lambda **point: program.build(point)[program.result], program.values, None, program.result)
+    return report, str(report)

@@ -10,8 +10,9 @@ import typer
 
 import minigraph as mg
 
-from .tokens import MAX_CHARACTERS, Parsed, Token, canonical, statements
-from .whitelist import FUNCTIONS, NUMBERS, built
+from ..parsing import evaluate
+from ..parsing.tokens import MAX_CHARACTERS, Parsed, Token, canonical, statements
+from ..parsing.whitelist import FUNCTIONS, NUMBERS, built
 
 FormulaArgument = Annotated[str, typer.Argument(help='Steps such as "z = w*x + b; a = sigmoid(z)", or a file of them.')]
 ValuesArgument = Annotated[
@@ -66,14 +67,6 @@ def read_program(formula: str, pairs: Iterable[str] = ()) -> Program:
     if unused := [name for name in given if name not in used]:
         raise ValueError(f"{unused[0]} has a value, but the formula does not use it.")
     return program
-
-
-def evaluate(expression: str, nodes: Mapping[str, mg.Node]) -> mg.Node:
-    """One more expression, in the names that `Program.build` returned."""
-    found = statements(expression)
-    if len(found) != 1:
-        raise ValueError(f"Expected one expression, but got {expression!r:.60}.")
-    return built(Parsed(found[0], {*nodes, *NUMBERS}, FUNCTIONS), nodes)
 
 
 def _text_of(formula: str) -> str:

@@ -17,14 +17,13 @@ from typing import Any
 import numpy as np
 
 from ..core.node import Node, next_serial
-from ..ops import as_node, as_operand
+from ..ops.intake import operands
 from .calls import Call
 from .naming import Holding, Rank
 from .wholes import Carrier, node_of
 
 LIBRARIES = {"minigraph", "numpy", "scipy", "pandas", "sklearn", "sympy", *sys.stdlib_module_names}
 COMPREHENSIONS = ("<listcomp>", "<genexpr>", "<dictcomp>", "<setcomp>")
-ENTRANCES = (as_node.__code__, as_operand.__code__)  # where a plain value becomes part of the graph
 MAX_NOTED = 1000  # items of one argument, so that passing a long list to each step of a loop stays linear
 
 
@@ -84,7 +83,7 @@ class Watcher:
             self._is_heard = True
             if scope and frame.f_back is scope.frame:
                 self._look(scope)
-            if frame.f_code in ENTRANCES:
+            if frame.f_code is operands.__code__:
                 _board(frame)
             elif str(frame.f_globals.get("__name__")).partition(".")[0] not in LIBRARIES:
                 self._enter(frame, scope)
@@ -149,11 +148,11 @@ class Watcher:
 
 
 def _board(frame: FrameType) -> None:
-    """A whole number that enters the graph does so as its named node."""
-    name = frame.f_code.co_varnames[0]
-    value = frame.f_locals[name]
-    if isinstance(value, Carrier):
-        frame.f_locals[name] = value.node
+    """A whole number that meets a node in an op does so as its own named node."""
+    name = frame.f_code.co_varnames[1]
+    args = frame.f_locals[name]
+    if any(isinstance(x, Carrier) for x in args) and any(isinstance(x, Node) for x in args):
+        frame.f_locals[name] = tuple(x.node if isinstance(x, Carrier) else x for x in args)
 
 
 def _at_a_prompt(run: Callable[[], Any]) -> Any:

@@ -6,7 +6,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from minigraph.cli.formula import evaluate, read_program
+from minigraph.cli.formula import read_program
+from minigraph.parsing import evaluate
 
 
 def value(formula, values="x=2 y=3"):

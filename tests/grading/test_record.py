@@ -164,7 +164,9 @@ def test_the_notes_make_no_cycles():
         lambda w, n, y: np.sum((w * X).reshape(n, -1)[: int(n * 0.7)], axis=n - 2)[0] / n,
         lambda w, n, y: np.sum(w * np.eye(n)[y]) + w * np.bincount(y)[2] + w * len(range(y.max() + 1)),
         lambda w, n, y: np.sum((w * X)[np.arange(2), y]) + sum(w * X[0, k] for k in y) + w * [1, 2, 3][y[0]],
-        lambda w, n, y: (w * X)[n - 2, n - 1] + np.sum((w * X)[:, : n - 1]) + w * np.gcd(n, 6) * (10**n % 7),
+        lambda w, n, y: (
+            (w * X.ravel())[n] + (w * X)[n - 2, n - 1] + np.sum((w * X)[:, : n - 1]) + w * np.gcd(n, 6) * (10**n % 7)
+        ),
         lambda w, n, y: y.T.dot(w * X[:, 0]) + np.dot(w * X[:, 1], 1 - y.reshape(-1).astype(float)),
         lambda w, n, y: np.sum(w * (y == 2)) + np.sum(np.where(y > 0, w, 0)) + w * np.sqrt(n) * 2**n,
     ],

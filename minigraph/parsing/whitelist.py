@@ -42,6 +42,10 @@ OPERATORS: dict[type, Callable[..., Any]] = {
 }
 
 
+class ShapeError(ValueError):
+    """A formula that is well written, but whose arrays do not fit together."""
+
+
 def built(parsed: Parsed, nodes: Mapping[str, mg.Node]) -> mg.Node:
     return _Builder(parsed, nodes).node(parsed.tree)
 
@@ -132,7 +136,8 @@ class _Builder:
                 raise TypeError("This function has several results, which a formula cannot use.")
         except (TypeError, ValueError, IndexError, OverflowError) as error:
             miscalled = isinstance(error, TypeError) and "argument" in str(error)  # Python's words name our internals
-            raise self._error(tree, "This function takes other arguments." if miscalled else str(error)) from None
+            found = self._error(tree, "This function takes other arguments." if miscalled else str(error))
+            raise ShapeError(found) if isinstance(error, ValueError) else found from None
         return result
 
     def _index(self, tree: ast.expr) -> Any:

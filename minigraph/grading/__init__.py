@@ -1,0 +1,89 @@
+"""`grade`: mark a hand-written backward pass step by step, and say why its first wrong step is wrong.
+
+`claims` reads what was handed in, and `marking` holds it against the chain rule on the graph's `tape`, with what
+`samples`, `kinks` and `precision` allow. `diagnosis` makes the known `slips` on purpose, to find the student's.
+"""
+
+import warnings
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from ..core.node import Node
+from ..ops.inplace import revisiting
+from .claims import Claim, read_claims
+from .diagnosis import diagnose
+from .findings import findings, notes
+from .formulas import Formula, Names
+from .marking import Marking
+from .nearby import Moves, nearby
+from .point import Point
+from .report import Report
+from .samples import Samples
+from .tape import Tape
+
+__all__ = ["Report", "grade"]
+
+
+def grade(node: Node, claims: Mapping[Any, Any], answers: bool = True) -> Report:
+    """Mark each claimed gradient of the loss `node` as right, wrong, or following from a wrong one further up.
+
+    claims:  keys are steps, as "Z2", "dZ2", "dL/dZ2" or the node. Values are numbers, arrays or formulas as text.
+    answers: False leaves the right formulas and numbers out of the report.
+    """
+    if not isinstance(node, Node):
+        raise TypeError(f"grade takes the loss as a node, as minigraph.record(f)(...) gives it, not {node!r:.60}.")
+    if node.size != 1:
+        raise ValueError(f"grade needs a loss that is one number, but {node.name or 'this'} has shape {node.shape}.")
+    read = read_claims(node, claims)
+    # Slips are made on purpose, and other points are tried, so NumPy's warnings say nothing.
+    with np.errstate(all="ignore"), warnings.catch_warnings(action="ignore"), revisiting():
+        point = Point(Tape(node, read))
+        if not point.is_finite:
+            raise ValueError("The loss or its gradient is not finite at this point, so nothing can be graded there.")
+        marking = _best_reading(point, read)
+        found = findings([marking, *_elsewhere(marking)], answers)
+        return Report(node, {step: claim.name for step, claim in read.items()}, found, notes(marking), answers)
+
+
+def _best_reading(point: Point, claims: dict[Node, Claim]) -> Marking:
+    """Of the places where 1/m may be taken, the one that makes the fewest steps wrong."""
+    samples = Samples(point)
+    names = Names(point.tape, next(iter(samples.counts), None))
+    formulas = {node: Formula(x.formula, node, x.name, names) for node, x in claims.items() if x.formula is not None}
+    counts = [1, *samples.counts] if any(node.inputs for node in claims) else [1]
+    readings: dict[Marking, tuple[int, int]] = {}
+    for marking in sorted((Marking(point, claims, formulas, samples, m) for m in counts), key=Marking.misfit):
+        if marking.run(most_wrong=min(readings.values(), default=[len(claims)])[0]):
+            marks = list(marking.marks.values())
+            if "wrong" not in marks:
+                return marking
+            readings[marking] = marks.count("wrong"), marks.count("follows")
+    best = [marking for marking, score in readings.items() if score == min(readings.values())]
+    return best[0] if len(best) == 1 else max(best, key=_is_explained)
+
+
+def _is_explained(marking: Marking) -> bool:
+    cause = diagnose(next(node for node, mark in marking.marks.items() if mark == "wrong"), [marking])
+    return cause is not None and cause.kind != "constant"
+
+
+def _elsewhere(marking: Marking) -> list[Marking]:
+    """The formulas again at other points. Numbers say nothing about those."""
+    tape = marking.point.tape
+    formulas = {node: formula for node, formula in marking.formulas.items() if not formula.is_number}
+    claims = {node: marking.claims[node] for node in formulas}
+
+    def visit(moves: Moves, place: str) -> Marking | None:
+        try:
+            point = Point(tape, moves, place)
+        except (ValueError, IndexError):
+            return None
+        if not point.is_finite:
+            return None
+        other = Marking(point, claims, formulas, marking.samples, marking.m)
+        other.run()
+        return other
+
+    return list(nearby(tape.nodes, marking.claims, visit)) if formulas else []

@@ -1,0 +1,74 @@
+"""Claims that are formulas, in the graph's names and in the gradients that come before them."""
+
+import re
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+
+from ..check.keys import RESULTS
+from ..core.node import Node, constant
+from ..layout import Array
+from ..parsing import FUNCTIONS, NUMBERS, canonical, evaluate, names_in
+from .point import Point
+from .tape import Tape
+
+
+class Names:
+    """What the names in a formula may stand for."""
+
+    def __init__(self, tape: Tape, m: int | None) -> None:
+        self.tape = tape
+        # An argument may have steered the code, as in `if y == 1`, and be no part of the graph.
+        arguments = [x for call in tape.calls if not call.parent for nodes in call.arguments.values() for x in nodes]
+        self.nodes = {canonical(node.name): node for node in (*arguments, *tape.nodes) if node.name}
+        by_serial = {node.serial: node for node in tape.nodes}
+        for name, serials in tape.calls[0].families.items() if tape.calls else ():
+            if len(serials) == 1 and serials[0] in by_serial:
+                self.nodes.setdefault(canonical(name), by_serial[serials[0]])
+        self.constants = ({"m": m, "N": m} if m else {}) | tape.constants
+
+
+class Formula:
+    def __init__(self, text: str, node: Node, name: str, names: Names) -> None:
+        self.names, self.name = names, name
+        results = "|".join(map(re.escape, {*RESULTS, names.tape.root.name or "L"}))
+        self.text = re.sub(rf"(?<!\w)[d∂](?:{results})\s*/\s*[d∂](?=\w)", "d", text)
+        try:
+            words = names_in(self.text)
+        except ValueError as error:
+            raise ValueError(f"In the claim about {name}: {error}") from None
+        self.quantities = {word: names.nodes[word] for word in words if word in names.nodes}
+        rest = [word for word in words if word not in self.quantities]
+        self.upstream = {word: names.nodes[word[1:]] for word in rest if word[0] == "d" and word[1:] in names.nodes}
+        self.constants = {
+            word: names.constants[word]
+            for word in rest
+            if word in names.constants and word not in self.upstream and word not in FUNCTIONS
+        }
+        self.is_number = all(word in FUNCTIONS or word in NUMBERS for word in rest) and not self.quantities
+        later = {edge.user for edge in names.tape.segment(node, ())} if self.upstream else set()
+        for word, source in self.upstream.items():
+            if source not in later:
+                raise ValueError(
+                    f"The claim about {name} uses {word}, which the backward pass has not reached by then."
+                )
+
+    def value(self, point: Point, gradient: Callable[[Node], Array], turned: str | None = None) -> Array:
+        """The formula's numbers, given the gradients that it mentions. The name in `turned` is transposed."""
+        values: dict[str, Any] = self.constants | {word: gradient(node) for word, node in self.upstream.items()}
+        values |= {word: point.values.get(node, node.value) for word, node in self.quantities.items()}
+        nodes = {word: constant(np.transpose(x) if word == turned else x, word) for word, x in values.items()}
+        try:
+            return np.asarray(evaluate(self.text, self.names.nodes | nodes).value)
+        except ValueError as error:
+            raise type(error)(f"In the claim about {self.name}: {error}") from None
+
+    def transposes(self, point: Point, gradient: Callable[[Node], Array]) -> Iterator[tuple[str, Array]]:
+        """The formula's numbers with each matrix in turn transposed, where the shapes then fit."""
+        for word, node in (self.quantities | self.upstream).items():
+            if node.ndim == 2:
+                try:
+                    yield word, self.value(point, gradient, word)
+                except ValueError:
+                    continue

@@ -1,0 +1,121 @@
+"""Other points at which a right formula must hold too: a little way off, and with the labels flipped."""
+
+import re
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterator, Sequence
+from typing import TypeVar
+
+import numpy as np
+
+from ..check.problem import random_weights
+from ..core.node import Node
+from ..layout import Array
+
+Moves = dict[Node, Array]
+Found = TypeVar("Found")
+
+REACH = 0.1  # of each entry's size
+LABEL = re.compile(r"(?i)[yt](_?\w{0,7})?$|.*(label|target|hot|mask)")
+MAX_TRIED = 30  # leaves that are moved one by one, where moving all of them leaves the domain
+
+
+def nearby(
+    nodes: Sequence[Node], claimed: Collection[Node], visit: Callable[[Moves, str], Found | None]
+) -> Iterator[Found]:
+    """What `visit(moves, place)` finds at each point. It gives None for one outside the domain."""
+    movable, labels = _leaves(nodes, claimed)
+    for seed, side in ((0, 1), (0, -1), (1, 1)):
+        moves = {node: _shifted(node.value, side, 100 * k + seed) for k, node in enumerate(movable)}
+        if moves and (found := _within_domain(moves, visit)) is not None:
+            yield found
+    # Several sets of labels, as in a loop over samples, are flipped one by one and then together.
+    for group in [[node] for node in labels[:3]] + [labels] * (len(labels) > 1):
+        moves = {node: _flipped(node.value) for node in group}
+        one_number = len(group) == 1 and group[0].size == 1
+        names = ", ".join(node.name or "the labels" for node in group[:3]) + ", …" * (len(group) > 3)
+        place = f"with {names} = {moves[group[0]].item():g}" if one_number else f"with other labels in {names}"
+        if (found := visit(moves, place)) is not None:
+            yield found
+
+
+def _within_domain(moves: Moves, visit: Callable[[Moves, str], Found | None]) -> Found | None:
+    if (found := visit(moves, _place(moves))) is not None:
+        return found
+    kept: Moves = {}
+    for node in list(moves)[:MAX_TRIED]:
+        for share in (1, 0.01):
+            tried = kept | {node: node.value + share * (moves[node] - node.value)}
+            if (result := visit(tried, _place(tried))) is not None:
+                kept, found = tried, result
+                break
+    return found
+
+
+def _leaves(nodes: Sequence[Node], claimed: Collection[Node]) -> tuple[list[Node], list[Node]]:
+    """The leaves that may take any value near their own, and the labels. Counts and indices are neither."""
+    users: dict[Node, list[Node]] = defaultdict(list)
+    for node in nodes:
+        for source in node.inputs:
+            users[source].append(node)
+    lengths = {n for node in nodes for n in node.shape if n > 1}
+    # Data may also have gone into the graph as plain numbers, which would not move with it.
+    copies = [node.value for node in nodes if not (node.inputs or node.name or node.requires_grad) and node.size > 1]
+    movable, labels = [], []
+    for node in nodes:
+        if node.inputs or not (node.name or node.requires_grad) or not node.size:
+            continue
+        value = np.asarray(node.value, float)
+        if not node.requires_grad and any(copy.size == node.size for copy in copies):
+            continue
+        is_data, is_whole = not node.requires_grad, np.array_equal(value, np.round(value))
+        is_label = _is_label(node, users[node]) or (is_data and _unit_axis(value) is not None)
+        is_index = is_whole and any(user.op.name in ("index", "equal", "not_equal") for user in users[node])
+        is_count = node.size == 1 and value.item() in lengths and (is_data or node.name in ("m", "n", "N"))
+        if is_label and (node.size > 1 or node not in claimed):
+            labels.append(node)
+        elif node in claimed or not (is_index or is_count or (is_data and is_whole and node.size > 1)):
+            movable.append(node)
+    return movable, labels
+
+
+def _is_label(node: Node, users: Sequence[Node]) -> bool:
+    entries = set(np.unique(node.value).tolist())
+    if not entries <= {0, 1} and entries != {-1, 1}:
+        return False
+    if node.size > 1 and (not node.requires_grad or LABEL.match(node.name or "")):
+        return True
+    for user in users:
+        name, others = user.op.name if user.op else "", [x for x in user.inputs if x is not node]
+        is_complement = name == "sub" and any(not (x.name or x.inputs) and np.all(x.value == 1) for x in others)
+        if is_complement or name in ("equal", "not_equal") or (name == "where" and user.inputs[0] is node):
+            return True
+    return False
+
+
+def _unit_axis(value: Array) -> int | None:
+    """The axis along which the entries are shares of 1, as one-hot labels are."""
+    axes = (k for k in reversed(range(value.ndim)) if value.shape[k] > 1 and np.allclose(value.sum(k), 1))
+    return next(axes, None) if (value >= 0).all() else None
+
+
+def _flipped(labels: Array) -> Array:
+    labels = np.asarray(labels, float)
+    if (axis := _unit_axis(labels)) is not None:
+        return np.roll(labels, 1, axis)
+    return np.asarray(-labels if labels.min() < 0 else 1 - labels)
+
+
+def _shifted(value: Array, side: int, seed: int) -> Array:
+    value = np.asarray(value, float)
+    size = np.where(value == 0, abs(value).max() or 1, abs(value))
+    shifted = value + side * REACH * size * random_weights(value.size, seed).reshape(value.shape)
+    return np.asarray(float(f"{shifted:.3g}")) if not value.ndim else shifted  # a number that can be typed in again
+
+
+def _place(moves: Moves) -> str:
+    if len(moves) <= 6 and all(node.name and node.size <= 4 and node.ndim < 2 for node in moves):
+        shown = (
+            np.array2string(value, separator=",", formatter={"float": "{:.4g}".format}) for value in moves.values()
+        )
+        return "at " + ", ".join(f"{node.name} = {text}" for node, text in zip(moves, shown, strict=True))
+    return f"at a point nearby, with the inputs moved by up to {REACH:.0%}"

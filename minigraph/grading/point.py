@@ -1,0 +1,107 @@
+"""The values of a graph at one point, and the chain rule on them, an edge at a time."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from ..core.arithmetic import Elementwise, unbroadcast
+from ..core.node import Node, constant
+from ..layout import Array
+from ..ops import dense, is_built_in
+from ..stable.gradients import gradients
+from .tape import Edge, Tape
+
+Values = Mapping[Node, Array]
+Pull = Callable[[Edge, Array], Array]  # from the gradient at an edge's user, the share of its source
+
+# The slopes that students work out from a function's result, with the rounding that this brings.
+FROM_RESULT: dict[str, Callable[[Array], Array]] = {
+    "sigmoid": lambda a: a * (1 - a),
+    "tanh": lambda a: 1 - a * a,
+    "exp": lambda a: a,
+    "sqrt": lambda a: 0.5 / a,
+}
+
+
+class Point:
+    """`values` and the engine's `gradients`, with the leaves in `moves` changed. Both go by the tape's own nodes."""
+
+    def __init__(self, tape: Tape, moves: Values | None = None, place: str = "") -> None:
+        self.tape, self.place = tape, place
+        nodes = rebuilt(tape.nodes, moves or {})
+        found = gradients(nodes[tape.root])
+        self.values = {node: np.asarray(new.value) for node, new in nodes.items()}
+        self.gradients = {node: np.asarray(found[new], float) for node, new in nodes.items() if new in found}
+
+    def pull(self, edge: Edge, g: Array) -> Array:
+        return pulled(edge, g, self.values)
+
+    def operands(self, edge: Edge) -> list[Array]:
+        return [self.values[source] for source in edge.form.inputs]
+
+    @property
+    def is_finite(self) -> bool:
+        found = (self.values[self.tape.root], *(self.gradients[node] for node in self.tape.claimed))
+        return all(np.isfinite(array).all() for array in found)
+
+
+def rebuilt(nodes: Sequence[Node], moves: Values) -> dict[Node, Node]:
+    """The same graph on other leaves, by the old nodes."""
+    new: dict[Node, Node] = {}
+    for node in nodes:
+        if node in moves:
+            new[node] = (Node if node.requires_grad else constant)(
+                moves[node].astype(np.result_type(node.dtype, np.float32))
+            )
+        elif node.op is not None and any(new[source] is not source for source in node.inputs):
+            new[node] = node.op.record(tuple(new[source] for source in node.inputs), node.options)
+        else:
+            new[node] = node
+    return new
+
+
+def computed(form: Node, operands: Sequence[Array]) -> Array:
+    """The op of `form` on plain numbers, with no stable form."""
+    assert form.op is not None
+    return np.asarray(form.op.evaluate(list(operands), form.options))
+
+
+def pulled(edge: Edge, g: Array, values: Values) -> Array:
+    return step_back(edge, g, values[edge.user], [values[source] for source in edge.form.inputs])
+
+
+def step_back(edge: Edge, g: Array, out: Array, operands: Sequence[Array]) -> Array:
+    """One step of the chain rule, on whatever numbers it is given."""
+    op, k = edge.op, edge.position
+    if op.name in FROM_RESULT and is_built_in(op):
+        return times(g, FROM_RESULT[op.name](out))
+    if isinstance(op, Elementwise):
+        return summed_to(times(g, op.rules[k](out, *operands)), operands[k].shape)  # type: ignore[misc]
+    return np.asarray(dense(op.vjp(k, g, out, operands, edge.form.options)))
+
+
+def times(g: Array, slope: Any) -> Array:
+    """An entry that went unused stays zero, whatever its slope."""
+    return np.where(g == 0, 0.0, g * slope)
+
+
+def summed_to(array: Array, shape: tuple[int, ...]) -> Array:
+    return array if array.shape == shape else np.asarray(unbroadcast(array, shape))
+
+
+def broadcast_axes(shape: tuple[int, ...], full: tuple[int, ...]) -> tuple[int, ...]:
+    """The axes along which an array of `shape` is repeated to fill `full`."""
+    padded = (1,) * (len(full) - len(shape)) + shape
+    return tuple(k for k, (n, wide) in enumerate(zip(padded, full, strict=True)) if n != wide)
+
+
+def sweep(edges: Iterable[Edge], given: Values, pull: Pull) -> dict[Node, Array]:
+    """What arrives at each node. A node with a `given` gradient hands that on, in place of what arrived."""
+    arrived: dict[Node, Array] = {}
+    for edge in edges:
+        g = given[edge.user] if edge.user in given else arrived.get(edge.user)
+        if g is not None:
+            share = pull(edge, np.asarray(g))
+            arrived[edge.source] = arrived[edge.source] + share if edge.source in arrived else share
+    return arrived

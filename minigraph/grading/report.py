@@ -1,0 +1,106 @@
+"""What `grade` found, as text, as a picture and as data."""
+
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass
+from html import escape
+from typing import TYPE_CHECKING, Any, Literal
+
+from ..core.node import Node
+from .marking import Mark
+
+if TYPE_CHECKING:
+    from ..show import Picture
+
+MAX_LISTED = 24  # claims. Of more, those that are not right are listed
+
+
+@dataclass(frozen=True)
+class Finding:
+    """What there is to say about one claim."""
+
+    mark: Mark
+    follows: tuple[str, ...] = ()  # the wrong steps that it took up
+    cause: str | None = None  # the kind of slip
+    message: str | None = None
+    formula: str | None = None
+    example: str | None = None  # the entry that is furthest off
+
+
+class Report:
+    """The marks of a backward pass. It is true only on a pass, and prints as its diagnosis.
+
+    verdict:     "pass" or "fail".
+    first_wrong: the name of the wrong step nearest the loss, or None.
+    steps:       "right", "wrong" or "follows" for each claim, by name, from the loss backward.
+    """
+
+    def __init__(
+        self, loss: Node, names: Mapping[Node, str], findings: Mapping[Node, Finding], notes: list[str], answers: bool
+    ) -> None:
+        self._loss, self._notes, self._answers = loss, notes, answers
+        self._marks = {node: finding.mark for node, finding in findings.items()}
+        self._findings = {names[node]: finding for node, finding in findings.items()}
+        self.steps = {name: finding.mark for name, finding in self._findings.items()}
+        self.first_wrong = next((name for name, mark in self.steps.items() if mark == "wrong"), None)
+        self.verdict: Literal["pass", "fail"] = "pass" if set(self.steps.values()) == {"right"} else "fail"
+
+    def __bool__(self) -> bool:
+        return self.verdict == "pass"
+
+    def to_dict(self) -> dict[str, Any]:
+        """The whole report as plain values, ready for `json.dump`."""
+        details = {name: asdict(found) | {"follows": list(found.follows)} for name, found in self._findings.items()}
+        head = {"verdict": self.verdict, "first_wrong": self.first_wrong, "steps": dict(self.steps)}
+        return head | {"details": details, "notes": list(self._notes)}
+
+    def picture(self) -> "Picture":
+        """The graph with each claimed step marked."""
+        from ..show import graded  # it loads SymPy and Graphviz, which an autograder need not wait for
+
+        return graded(self._loss, self._marks, self._answers)
+
+    def __repr__(self) -> str:
+        from ..show.console import for_console
+
+        return for_console(self._text())
+
+    def _repr_html_(self) -> str:
+        return f'<pre style="white-space:pre-wrap">{escape(self._text())}</pre>\n{self.picture().svg()}'
+
+    def _text(self) -> str:
+        found = self._findings
+        wrong = [name for name, mark in self.steps.items() if mark == "wrong"]
+        if self:
+            lines = [
+                f"pass: d{next(iter(found))} is right."
+                if len(found) == 1
+                else f"pass: all {len(found)} steps are right."
+            ]
+        elif len(found) == 1:
+            lines = [f"fail: d{self.first_wrong} is wrong."]
+        else:
+            lines = [
+                f"fail: d{self.first_wrong} is the first wrong step" + (f" of {len(wrong)}." if len(wrong) > 1 else ".")
+            ]
+        listed = [name for name in found if len(found) <= MAX_LISTED or self.steps[name] != "right"][:MAX_LISTED]
+        for name in listed if len(found) > 1 else ():
+            led = f" from the slip in {_listed(found[name].follows)}" * bool(found[name].follows)
+            lines.append(f"  d{name:{max(map(len, listed))}}  {self.steps[name]}{led}")
+        if listed and len(listed) < len(found):
+            rest = [mark for name, mark in self.steps.items() if name not in listed]
+            lines.append(f"  and {len(rest):,} more, of which {rest.count('right'):,} are right")
+        for name in wrong:
+            if found[name].message:
+                lines.append(f"d{name}: {found[name].message}")
+                lines += [f"  It should be {found[name].formula}"] * bool(found[name].formula)
+                lines += [f"  {found[name].example}"] * bool(found[name].example)
+        return "\n".join(_printable(line) for line in lines + self._notes)
+
+
+def _listed(names: tuple[str, ...]) -> str:
+    return ", ".join(f"d{name}" for name in names[:3]) + ", …" * (len(names) > 3)
+
+
+def _printable(line: str) -> str:
+    """A name may hold control characters, which no terminal should act on."""
+    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in line)

@@ -1,0 +1,104 @@
+"""The number of samples, m. Some courses divide by it at the loss, and others only at each dW and db."""
+
+import math
+
+import numpy as np
+
+from ..check.problem import random_weights
+from ..core.node import Node
+from ..layout import Array
+from ..ops.protocols import is_variable
+from .point import Point, sweep
+
+PASSING = ("add", "sub", "neg", "sum", "mean", "reshape", "identity", "transpose", "stack", "concatenate", "index")
+
+
+class Samples:
+    """`counts` are the values that m may have: the loss is divided by them, and they count what it adds up."""
+
+    def __init__(self, point: Point) -> None:
+        self.point = point
+        self.terms: list[Node] = []  # the arrays that the loss adds up
+        divisors = {point.tape.root: 1.0}
+        lengths: set[int] = set()
+        for node in point.tape.steps:
+            if node not in divisors:
+                continue
+            if node.size > 1:
+                self.terms.append(node)
+            if node.op is not None and (divisor := _divisor(node)):
+                divisors.update((edge.source, divisors[node] * divisor) for edge in point.tape.edges[node])
+                if divisor != 1:
+                    lengths.update(_added_up(edge.source) for edge in point.tape.edges[node])
+            elif node.op is not None and node.op.name == "matmul" and node.size == 1:
+                self.terms += [edge.source for edge in point.tape.edges[node]]
+        axes = {n for term in self.terms for n in term.shape}
+        widths = {n for node in point.tape.steps if is_variable(node) for n in node.shape}
+        lengths |= (axes - widths - {1} or axes) | {term.size for term in self.terms}
+        self.counts = [m for m in sorted(lengths) if m > 1 and any(_is_whole(d / m) for d in divisors.values())]
+        self._apart: dict[int, set[Node]] = {}
+
+    def symbol(self, m: int) -> str:
+        """The student's own name for the number of samples."""
+        tape = self.point.tape
+        known = tape.constants | {str(node.name): node.value for node in tape.named.get((), []) if not node.inputs}
+        names = [name for name, value in known.items() if not np.ndim(value) and value == m]
+        usual = (name for name in names if name.lower().startswith(("m", "n", "batch")))
+        return min(usual, key=lambda name: (name not in ("m", "N"), len(name)), default="m")
+
+    def scales(self, node: Node, m: int) -> list[int]:
+        """What a right claim may be, as multiples of the gradient, if 1/m is left to the parameters."""
+        if m == 1:
+            return [1]
+        if not is_variable(node):
+            return [m] if node in self._by_sample(m) else [m, 1]
+        # The inputs of a network, which some courses differentiate by, have a column for each sample too.
+        shared = any(is_variable(other) and other not in self._by_sample(m) for other in self.point.tape.claimed)
+        return [1, m] if shared and node in self._by_sample(m) else [1]
+
+    def _by_sample(self, m: int) -> set[Node]:
+        """The steps in which each sample has a slice of its own, so that its gradient reaches no other slice."""
+        if m not in self._apart:
+            self._apart[m] = set()
+            if terms := [term for term in self.terms if m in term.shape]:
+                first, last = (self._reach(terms[-1], m, sample) for sample in (0, m - 1))
+                self._apart[m] = {node for node in first if _has_slices(first[node], last[node], m)}
+        return self._apart[m]
+
+    def _reach(self, term: Node, m: int, sample: int) -> dict[Node, Array]:
+        """The gradients that one sample's part of the loss brings."""
+        is_sample = np.indices(term.shape)[term.shape.index(m)] == sample
+        seed = {term: is_sample * random_weights(term.size, 0).reshape(term.shape)}
+        return sweep(self.point.tape.backward, seed, self.point.pull) | seed
+
+
+def _has_slices(first: Array, last: Array, m: int) -> bool:
+    axes = (k for k, n in enumerate(first.shape) if n == m and (first.any() or last.any()))
+    return any(not np.delete(first, 0, k).any() and not np.delete(last, -1, k).any() for k in axes)
+
+
+def _divisor(node: Node) -> float | None:
+    """By what a step divides, if it only adds up its inputs and scales them."""
+    assert node.op is not None
+    if node.op.name == "mean":
+        return float(node.inputs[0].size / max(node.size, 1))
+    if node.op.name in PASSING:
+        return 1.0
+    if node.op.name in ("mul", "div"):
+        scales = [source for source in node.inputs[node.op.name == "div" :] if not source.requires_grad]
+        if scales and scales[0].size == 1 and (size := abs(float(scales[0].item()))):
+            return size if node.op.name == "div" else 1 / size
+    return None
+
+
+def _added_up(node: Node) -> int:
+    """How many single numbers a running total holds, where the code loops over the samples."""
+    count = 0
+    while node.op is not None and node.op.name in ("add", "sub", "neg") and node.size == 1:
+        count += node.op.name != "neg" and node.inputs[1].requires_grad
+        node = node.inputs[0]
+    return count + node.requires_grad
+
+
+def _is_whole(number: float) -> bool:
+    return math.isfinite(number) and number > 0.5 and math.isclose(number, round(number), rel_tol=1e-6)
