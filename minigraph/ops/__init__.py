@@ -10,6 +10,8 @@ from ..core.arithmetic import (
     unbroadcast,
 )
 from ..core.backprop import alias
+from .determinants import det_op, det_sign_op, logabsdet_op
+from .diagonals import diagonal_op
 from .elementwise import (
     CASTS, COMPARISONS, abs, any_power, cast, cos, detach, equal, expm1, greater, greater_equal, identity, isfinite,
     isinf, isnan, kink_at, less, less_equal, log1p, logaddexp, logical_and, logical_not, logical_or, logical_xor,
@@ -29,8 +31,10 @@ from .shapes import (
     broadcast_to, concatenate, concatenate_op, expand_dims, moveaxis, reshape, stack, stack_op, swapaxes, transpose,
     transpose_op,
 )
+from .solving import inv_op, solve_op
 from .spellings import BUILT_IN, FUNCTIONS, is_built_in
 from .tracing import Shape, declared_shape, is_constant, is_traced, known, placeholder, reduced_shape, shape_of
+from . import decompositions, einsum, padding, rounding, trigonometry
 from . import pickling, protocols, scalars, spellings
 # fmt: on
 

@@ -10,11 +10,13 @@ from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 
 from ..core.arithmetic import broadcast_op, reshape_op
 from ..core.op import Op
-from .elementwise import cast, identity, where
+from .elementwise import cast, identity
 from .intake import as_operand
 from .kinds import MOST_INPUTS, Composite
 from .spellings import Unsupported, public, refuse_options, spells
 from .tracing import NOTHING, Shape
+
+MOST_RUNS = 4
 
 
 def on_axis(axis: int, part: Any) -> tuple[Any, ...]:
@@ -99,6 +101,27 @@ def stack(arrays: Sequence[Any], axis: int = 0) -> Any:
     return stack_op(*parts, axis=normalize_axis_index(axis, np.ndim(parts[0]) + 1))
 
 
+def picked(x: Any, positions: Any, axis: int) -> Any:
+    """The entries at known positions along an axis. A few evenly spaced runs are read as slices, which is faster."""
+    steps, parts, first = np.diff(positions), list[Any](), 0
+    turns = np.flatnonzero(np.diff(steps)) + 1
+    if not len(positions) or len(turns) > 2 * MOST_RUNS:
+        return x[on_axis(axis, positions)]
+    for last in [*turns, len(positions) - 1]:
+        if last < first:
+            continue
+        start, end, step = int(positions[first]), int(positions[last]), int(steps[first]) if last > first else 0
+        part = x[on_axis(axis, slice(start, end + 1) if step == 0 else _through(start, end, step))]
+        shape = (*x.shape[:axis], last + 1 - first, *x.shape[axis + 1 :])
+        parts.append(part if part.shape == shape else broadcast_to(part, shape))
+        first = last + 1
+    return concatenate(parts, axis) if len(parts) > 1 else parts[0]
+
+
+def _through(start: int, end: int, step: int) -> slice:
+    return slice(start, end + 1 if step > 0 else end - 1 if end else None, None if step == 1 else step)
+
+
 def _joining(join: Any) -> Any:
     def with_options(arrays: Sequence[Any], axis: Any = 0, out: None = None, *, dtype: Any = None) -> Any:
         refuse_options(out=out)
@@ -177,18 +200,6 @@ def _diff(a: Any, n: int = 1, axis: int = -1) -> Any:
         later, earlier = a[on_axis(axis, slice(1, None))], a[on_axis(axis, slice(-1))]
         a = later != earlier if a.dtype == bool else later - earlier
     return a
-
-
-@spells(np.diag)
-def _diag(v: Any) -> Any:
-    if v.ndim not in (1, 2):
-        raise ValueError(f"diag takes a vector or a matrix, not shape {v.shape}.")
-    return where(np.eye(len(v), dtype=bool), v, v.dtype.type(0)) if v.ndim == 1 else v[(np.arange(min(v.shape)),) * 2]
-
-
-@spells(np.trace, "trace")
-def _trace(a: Any) -> Any:
-    return a[(np.arange(min(a.shape[:2])),) * 2].sum(0)
 
 
 def _like(fill: Any) -> Any:

@@ -37,7 +37,7 @@ ELEMENTWISE = [op for op in BUILT_IN.values() if isinstance(op, Elementwise) and
 def test_elementwise_op(op, data):
     drawn = data.draw(inputs_of(op))
     args = [x if partial else x > 0 for x, partial in zip(drawn, op.rules, strict=True)]  # the others are masks
-    if op.name in ("masked", "kink_at"):  # their masks withhold a slope on purpose
+    if op.name in ("masked", "kink_at", "tied_vectors"):  # their masks withhold a slope on purpose
         args[1] = np.full(args[0].shape, op.name == "masked")
     moving = [i for i, partial in enumerate(op.rules) if partial]
     check(
