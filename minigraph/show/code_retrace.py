@@ -7,22 +7,22 @@ import numpy as np
 from ..core.node import Node, constant, make
 from ..ops.inplace import revisiting
 from ..ops.tracing import Traced, is_weak
-from .cuts import sources
+from .cuts import MAX_LISTED, sources
 from .outline import Outline
 
 
 def inputs_of(outline: Outline) -> list[Node]:
     """The variables, then the data with a name, then the arrays with none."""
-    leaves = [node for node in outline.order if not sources(node) and node in outline.cuts]
-    leaves = [node for node in leaves if node.requires_grad or node in outline.given or not is_pattern(node)]
+    leaves = [node for node in outline.order if not sources(node)]
+    leaves = [node for node in leaves if node.requires_grad or node in outline.given or _is_data(node)]
     return sorted(
         leaves, key=lambda node: (not node.requires_grad, not node.requires_grad and node not in outline.given)
     )
 
 
-def is_pattern(node: Node) -> bool:
-    """Whether it is no data but a number, or an array such as `np.eye(3)`."""
-    return not node.shape or pattern(node.value) is not None
+def _is_data(node: Node) -> bool:
+    """Whether it is more than a number, a short list or an array such as `np.eye(3)`."""
+    return (node.ndim > 1 or node.size > MAX_LISTED) and pattern(node.value) is None
 
 
 def pattern(array: np.ndarray) -> str | None:
