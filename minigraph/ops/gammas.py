@@ -1,0 +1,77 @@
+"""The gamma and beta functions."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from ..core.arithmetic import Elementwise, times
+from .elementwise import POSITIVE, cos, sin, where
+from .special import Special, polynomial, scipy_kernel
+from .spellings import FUNCTIONS, spells
+
+BERNOULLI = (7 / 6, -691 / 2730, 5 / 66, -1 / 30, 1 / 42, -1 / 30, 1 / 6)  # B₁₄ down to B₂
+SHIFT = 12  # from here on, the asymptotic series of ψ′ has all its digits
+
+
+def _trigamma(x: Any) -> Any:
+    """In plain arithmetic, as Hessians call for it on every row, and SciPy's way through ζ is slow."""
+    y = np.where(x < 0, 1 - x, x)
+    r = 1 / (y + SHIFT)
+    total = r + r * r * (0.5 + r * polynomial(r * r, BERNOULLI))
+    for k in reversed(range(SHIFT)):
+        total = total + 1 / np.square(y + k)
+    if isinstance(x, np.ndarray) and not (x < 0).any():
+        return total
+    whole = 1.5 / float(np.finfo(total.dtype).eps)  # adding this rounds to a whole number
+    return np.where(x < 0, np.square(math.pi / np.sin(math.pi * (x - ((x + whole) - whole)))) - total, total)
+
+
+def _polygamma(n: Any, x: Any) -> Any:
+    return scipy_kernel("polygamma")(n, x).astype(np.result_type(x, 0.5))
+
+
+def _rgamma_slope(out: Any, x: Any) -> Any:
+    """At Γ's poles −ψ/Γ is ∞·0, so the left half goes by the reflection formula."""
+    y = where(x > 0, 1.0, 1 - x)
+    reflected = times(gamma(y), cos(math.pi * x) - times(digamma(y), sin(math.pi * x)) / math.pi)
+    return where(x > 0, -times(out, digamma(x)), reflected)
+
+
+gamma: Special = Special("gamma", lambda out, x: times(out, digamma(x)), symbol="Γ", sympy="gamma(a)")
+gammaln = Special("gammaln", lambda out, x: digamma(x), sympy="log(Abs(gamma(a)))")
+loggamma = Special("loggamma", lambda out, x: digamma(x), domain=POSITIVE, sympy="loggamma(a)")
+rgamma = Special("rgamma", _rgamma_slope, sympy="1/gamma(a)")
+gammasgn = Elementwise("gammasgn", scipy_kernel("gammasgn"), None, numpy=["special.gammasgn"], sympy="sign(gamma(a))")
+digamma: Special = Special("digamma", lambda out, x: trigamma(x), symbol="ψ", sympy="digamma(a)")
+trigamma: Elementwise = Elementwise(
+    "trigamma",
+    lambda x: _trigamma(np.asarray(x)),
+    lambda out, x: polygamma(2, x),
+    symbol="ψ′",
+    sympy="trigamma(a)",
+    expansion=_trigamma,
+)
+polygamma: Special = Special("polygamma", None, lambda out, n, x: polygamma(n + 1, x), sympy="polygamma(a, b)")
+polygamma.forward = _polygamma
+spells("special.psi")(digamma)
+FUNCTIONS["Γ"] = gamma
+
+betaln = Special(
+    "betaln",
+    lambda out, a, b: digamma(a) - digamma(a + b),
+    lambda out, a, b: digamma(b) - digamma(a + b),
+    sympy="log(Abs(beta(a, b)))",
+)
+beta = Special(
+    "beta",
+    lambda out, a, b: times(out, digamma(a) - digamma(a + b)),
+    lambda out, a, b: times(out, digamma(b) - digamma(a + b)),
+    sympy="beta(a, b)",
+)
+binom = Special(
+    "binom",
+    lambda out, n, k: times(out, digamma(n + 1) - digamma(n - k + 1)),
+    lambda out, n, k: times(out, digamma(n - k + 1) - digamma(k + 1)),
+    sympy="binomial(a, b)",
+)

@@ -1,0 +1,38 @@
+"""How a function of `scipy.special` becomes an op. SciPy is imported when a kernel first runs."""
+
+from importlib import import_module
+from typing import Any
+
+from ..core.arithmetic import Elementwise
+from ..core.node import Node
+from ..core.op import Rule
+from .spellings import spells
+
+
+def scipy_kernel(name: str) -> Rule:
+    return lambda *args: getattr(import_module("scipy.special"), name)(*args)
+
+
+class Special(Elementwise):
+    """The ufunc of this name. An input with no rule, such as a Bessel function's order, must be a constant."""
+
+    def __init__(self, name: str, *partials: Rule | None, **facts: Any) -> None:
+        super().__init__(name, scipy_kernel(name), *partials, **facts)
+        spells(f"special.{name}")(self)
+
+    def record(self, inputs: tuple[Node, ...], options: dict[str, Any], rewrite: bool = True) -> Node:
+        for i, source in enumerate(inputs):
+            if source.requires_grad and not self.rules[i]:
+                raise TypeError(
+                    f"minigraph cannot differentiate {self.name} in its argument {i + 1}. Pass a constant there, or "
+                    "node.detach() if no gradient should flow through it."
+                )
+        return super().record(inputs, options, rewrite)
+
+
+def polynomial(x: Any, coefficients: Any) -> Any:
+    """Horner's rule, from the highest power down. It runs on nodes too."""
+    total = coefficients[0]
+    for coefficient in coefficients[1:]:
+        total = total * x + coefficient
+    return total
