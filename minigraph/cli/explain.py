@@ -26,13 +26,14 @@ def explain(
         typer.Option(metavar="A,B", help="The inputs to differentiate by, as in w,b. The others are data."),
     ] = None,
     latex: Annotated[bool, typer.Option("--latex", help="Print LaTeX in place of text.")] = False,
+    code: Annotated[bool, typer.Option("--code", help="Print both passes as NumPy in place of text.")] = False,
     output: Annotated[
         list[Path] | None,
         typer.Option(
             "--output",
             "-o",
             metavar="FILE",
-            help="Save the picture (.svg .png .pdf .dot .html) or the derivation (.tex).",
+            help="Save the picture (.svg .png .pdf .dot .html), the derivation (.tex) or the code (.py).",
         ),
     ] = None,
     detail: Annotated[Detail, typer.Option(help="Give a box to each named step, or to every op.")] = Detail.named,
@@ -45,10 +46,15 @@ def explain(
     program = read_program(formula, values or [])
     from ..show.picture import SUFFIXES  # it loads SymPy, which a slip in the formula need not wait for
 
-    for path in output or []:
-        if path.suffix.lower() not in (*SUFFIXES, ".tex"):
-            raise ValueError(f"Cannot tell the format of {str(path)!r}. End it in one of {', '.join(SUFFIXES)}, .tex.")
-    if steps and not any(path.suffix.lower() in STILLS for path in output or []):
+    paths, known = {path: path.suffix.lower() for path in output or []}, (*SUFFIXES, ".tex", ".py")
+    for path, suffix in paths.items():
+        if suffix not in known:
+            raise ValueError(f"Cannot tell the format of {str(path)!r}. End it in one of {', '.join(known)}.")
+    if code and latex:
+        raise ValueError("--code and --latex both say what to print. Save one of them, with -o f.py or -o f.tex.")
+    if blanks and (code or ".py" in paths.values()):
+        raise ValueError("The code gives the answers away, so it has no form with --blanks.")
+    if steps and not set(STILLS) & set(paths.values()):
         raise ValueError(f"--steps needs a picture to save, as in -o slide.png. End it in one of {', '.join(STILLS)}.")
     variables = [name for names in wrt for name in names.replace(",", " ").split()] if wrt else None
     result = program.build(wrt=variables)[program.result]
@@ -58,14 +64,15 @@ def explain(
             "Use sum(...) or mean(...), or write w@x for a dot product."
         )
     derivation = mg.explain(result, blanks=blanks)
+    source = derivation.code() if code or ".py" in paths.values() else ""  # a refusal comes before any file is written
     picture = mg.draw(result, detail.value, blanks=blanks)
-    for path in output or []:
-        if path.suffix.lower() == ".tex":
-            path.write_text(derivation.latex(document=True), "utf-8")
-        elif steps and path.suffix.lower() in STILLS:
+    for path, suffix in paths.items():
+        if suffix not in SUFFIXES:
+            path.write_text(source if suffix == ".py" else derivation.latex(document=True), "utf-8")
+        elif steps and suffix in STILLS:
             stills = picture.steps()
             for k, still in enumerate(stills, 1):
                 still.save(path.with_stem(f"{path.stem}-{k:0{max(2, len(str(len(stills))))}}"))
         else:
             picture.save(path)
-    print(derivation.latex() if latex else derivation)
+    print(source.rstrip() if code else derivation.latex() if latex else derivation)

@@ -9,6 +9,7 @@ from ..core.node import Node
 from ..stable.gradients import require_single_number
 from .callers import callers_names
 from .chain import Chain
+from .code import source
 from .console import for_console
 from .formula import ZERO, Formula, Slope, Value, number
 from .latex import FOREIGN, latex
@@ -57,6 +58,10 @@ class Derivation:
         """An `align*` environment, which needs amsmath. With `document`, a whole file for pdflatex."""
         body = f"\\begin{{align*}}\n{self._aligned()}\n\\end{{align*}}"
         return DOCUMENT % body if document else body
+
+    def code(self) -> str:
+        """Source in plain NumPy that defines `value_and_grad(<variables>, <data>)`, in the user's names."""
+        return source(self._chain)
 
     def formula(self, name: str | Node) -> Any:
         """The gradient at the node of that name, as a SymPy expression in the user's names."""

@@ -7,13 +7,6 @@ from collections.abc import Iterable, Mapping
 from ..core.node import Node
 from .typeset import MAX_CHARACTERS, printable, typeset
 
-__all__ = ["Names", "printable", "with_subscript"]
-
-
-def with_subscript(name: str) -> str:
-    """The name as it reads in text: w1 as w₁."""
-    return typeset(name).text()
-
 
 def given_names(nodes: list[Node], variables: Mapping[Node, str]) -> dict[Node, str]:
     """The user's names. That of a variable is passed over if another node was expressly given it."""
@@ -26,11 +19,11 @@ class Names:
     """Hands out names that no reader could confuse with each other or with the user's."""
 
     def __init__(self, named: Mapping[Node, str]) -> None:
-        self.taken = set(map(with_subscript, named.values()))
+        self.taken = set(map(_look, named.values()))
         self.own: dict[Node, str] = {}  # the user's names, numbered from their second use on
         uses: Counter[str] = Counter()
         for node, name in named.items():
-            uses[look := with_subscript(name)] += 1
+            uses[look := _look(name)] += 1
             numbered = (f"{printable(name)[: MAX_CHARACTERS - 10]}#{k}" for k in itertools.count(uses[look]))
             self.own[node] = name if uses[look] == 1 else self._first_free(numbered)
 
@@ -38,6 +31,10 @@ class Names:
         return self._first_free(itertools.chain(rather, (f"{letter}{k}" for k in itertools.count(1))))
 
     def _first_free(self, candidates: Iterable[str]) -> str:
-        name = next(name for name in candidates if with_subscript(name) not in self.taken)
-        self.taken.add(with_subscript(name))
+        name = next(name for name in candidates if _look(name) not in self.taken)
+        self.taken.add(_look(name))
         return name
+
+
+def _look(name: str) -> str:
+    return typeset(name).text()

@@ -48,6 +48,13 @@ def test_steps_are_numbered_files(explain, tmp_path):
     assert sorted(path.name for path in tmp_path.iterdir()) == [*(f"g-0{k}.svg" for k in range(1, 7)), "g.html"]
 
 
+def test_the_code_is_printed_or_saved(explain, tmp_path):
+    _, out, _ = explain(FORMULA, *VALUES, "--wrt", "w,b", "--code", "-o", "f.py")
+    assert out == (tmp_path / "f.py").read_text("utf-8")
+    exec(out, names := {})
+    assert names["value_and_grad"](w=0.5, b=-0.25, x=2, y=1)[1]["w"] == pytest.approx(-0.6416, abs=1e-4)
+
+
 def test_latex(explain):
     _, out, _ = explain(FORMULA, *VALUES, "--latex")
     assert r"\frac{\partial L}{\partial a} &= \frac{a - y}{a (1 - a)} = -1.472" in out
@@ -71,6 +78,8 @@ def test_a_formula_may_start_with_a_minus(explain):
         (["f = 2x", "x=1", "-o", "g.svg", "-o", "g.jpg"], "format of 'g.jpg'"),
         (["f = 2x", "x=1", "-o", "nowhere/g.svg"], "nowhere"),
         (["f = 2x", "x=1", "--steps", "-o", "g.html"], "--steps needs a picture"),
+        (["f = 2x", "x=1", "--code", "--latex"], "both say what to print"),
+        (["f = 2x", "x=1", "--blanks", "-o", "f.py"], "gives the answers away"),
         (["missing.txt"], "no file 'missing.txt'"),
     ],
 )
