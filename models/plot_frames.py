@@ -35,7 +35,9 @@ def finished(ax: Axes, remarks: Iterable[str] = (), legend_title: str = "") -> A
 
     inches = ax.figure.dpi_scale_trans
     letters = max(int(72 * ax.bbox.transformed(inches.inverted()).width / SMALL_LETTER), 30)
-    ax.set_title(textwrap.fill("; ".join(remarks), letters), loc="right", fontsize="small", color="0.4", parse_math=False)
+    ax.set_title(
+        textwrap.fill("; ".join(remarks), letters), loc="right", fontsize="small", color="0.4", parse_math=False
+    )
     handles, labels = ax.get_legend_handles_labels()
     if len(labels) > MAX_KEYS:
         legend_title = f"{short(legend_title, 24)} (the first {MAX_KEYS} of {len(labels)})".strip()

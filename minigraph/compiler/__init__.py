@@ -1,8 +1,8 @@
-"""`compile`: trace a function, simplify its graph, split it into sums over rows, and hand those to an executor.
+"""`compile`: trace a function, lower its graph to a flat program, and hand that to an executor.
 
-Read it in this order: function, trace, simplify, plan, then `executors`.
+Read it in this order: function, trace, program, lowering, then `executors`.
 """
 
-from .function import compile
+from .function import RetraceWarning, compile
 
-__all__ = ["compile"]
+__all__ = ["RetraceWarning", "compile"]

@@ -5,12 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from .. import ops
 from ..core.node import Node
-from ..ops import BOOL, FLOAT32, FLOAT64, numeric, placeholder
+from ..ops.intake import FLOAT64, NODE_DTYPES, holds_node, real, refuse_labelled
 
-NODE_DTYPES = (FLOAT64, FLOAT32, BOOL)
-READ_IN_PLACE = frozenset([*NODE_DTYPES, *map(np.dtype, np.typecodes["AllInteger"])])
+EXACT_INTEGERS = 2**53
 
 
 def is_static(x: Any) -> bool:
@@ -26,10 +24,12 @@ def signature(branches: Any, data: list[Any]) -> tuple[Hashable, ...]:
     """What a trace holds for: nesting, settings, shapes and dtypes. The arrays themselves are appended to `data`."""
     key: list[Any] = []
     for x in branches:
-        if type(x) is np.ndarray and x.dtype in READ_IN_PLACE:
+        if type(x) is np.ndarray and x.dtype in NODE_DTYPES:
             data.append(x)
             key += x.shape, x.dtype
         elif type(x) in (float, int):
+            if type(x) is int and abs(x) > EXACT_INTEGERS:
+                raise TypeError(f"A Python number is passed as a float, which cannot hold {x}. Pass np.int64({x}).")
             data.append(np.array(x, FLOAT64))
             key.append(float)
         elif isinstance(x, list | tuple):
@@ -47,18 +47,14 @@ def signature(branches: Any, data: list[Any]) -> tuple[Hashable, ...]:
 def _as_array(x: Any) -> Any:
     if isinstance(x, Node):
         return x
-    if on_dask(x):
-        if not hasattr(x, "__array_function__"):
-            raise TypeError(f"compile takes Dask arrays, not a {type(x).__name__}. Use its .to_dask_array().")
-        numeric(x._meta)  # objects to masked partitions
-        if x.dtype not in READ_IN_PLACE:
-            raise TypeError(f"compile works on float64, float32, integer and boolean arrays, not on {x.dtype}.")
-        return x.compute_chunk_sizes() if np.isnan(x.shape).any() else x
-    is_plain = not isinstance(x, np.ma.MaskedArray | np.matrix) and (array := np.asarray(x)).dtype in READ_IN_PLACE
-    return array if is_plain else numeric(x)
-
-
-def stand_in(given: Any, array: Any) -> tuple[Node, Node]:
-    """The placeholder for an argument, and the node that the function sees. Integers are converted as they are read."""
-    source = placeholder(array.shape, array.dtype, weak=type(given) in (float, int))
-    return source, source if array.dtype in NODE_DTYPES else ops.cast(source, FLOAT64)
+    if holds_node(x):
+        return np.stack(x.tolist())
+    if not on_dask(x):
+        refuse_labelled(x)
+        return real(x)
+    if not hasattr(x, "__array_function__"):
+        raise TypeError(f"compile takes Dask arrays, not a {type(x).__name__}. Use its .to_dask_array().")
+    real(x._meta)  # objects to masked partitions
+    if x.dtype not in NODE_DTYPES:
+        raise TypeError(f"compile works on float64, float32, integer and boolean arrays, not on {x.dtype}.")
+    return x.copy().compute_chunk_sizes() if np.isnan(x.shape).any() else x  # which works in place

@@ -1,24 +1,31 @@
-"""The compiled function: one trace for each signature of its arguments."""
+"""The compiled function: one trace for each signature of its arguments, kept while what it captured is unchanged."""
 
 import functools
+import warnings
 from collections.abc import Callable, Hashable
 from typing import Any, Literal, get_args
 
 from ..core.node import Node
+from ..transforms.derivatives import own_name
 from .arguments import signature
-from .executors.choice import Choice
+from .executors.runner import Choice
 from .trace import Trace
 
 Wanted = Literal["auto", "numpy", "native"]
 MOST_TRACES = 64
+MANY_RETRACES = 5
+
+
+class RetraceWarning(RuntimeWarning):
+    """A compiled function is traced again on call after call, which is slower than not compiling it."""
 
 
 def compile(f: Callable[..., Any], executor: Wanted = "auto") -> "Compiled":
     """The same function as `f`, traced once per shape and dtype and then replayed.
 
-    What `f` captures is fixed at the trace, so pass data as arguments. Text, booleans, None and functions are
-    settings: each value gets a trace of its own. By default the work moves from NumPy to native code once it has
-    repaid compiling; `executor="numpy"` or `"native"` settles that at once.
+    It is traced again when something that it captures has changed, so pass what varies as an argument. Text,
+    booleans, None and functions are settings: each value gets a trace of its own. By default the work moves from
+    NumPy to native code once it has repaid compiling; `executor="numpy"` or `"native"` settles that at once.
     """
     if not callable(f):
         raise TypeError(f"compile takes a function, not a {type(f).__name__}.")
@@ -33,6 +40,7 @@ class Compiled:
         self._f, self._wanted = f, wanted
         self._traces: dict[Hashable, Trace] = {}
         self._latest: Trace | None = None
+        self._retraces, self._has_warned = 0, False
 
     def __call__(self, *args: Any, **options: Any) -> Any:
         data: list[Any] = []
@@ -40,6 +48,11 @@ class Compiled:
         if options:
             key = key, signature([options], data)
         trace = self._traces.get(key)
+        if trace is not None and (change := trace.captures.change()) is not None:
+            self._count_retrace(change)
+            trace = None
+        elif self._retraces:
+            self._retraces = 0
         if trace is None:
             if any(isinstance(x, Node) for x in data):  # an outer `grad` or `compile` needs the graph itself
                 return self._f(*args, **options)
@@ -49,13 +62,20 @@ class Compiled:
         self._latest = trace
         return trace.replay(args, options, data)
 
+    def _count_retrace(self, change: str) -> None:
+        self._retraces += 1
+        if self._retraces == MANY_RETRACES and not self._has_warned:
+            self._has_warned = True
+            message = f"This function is traced again on every call, because {change}. Pass that as an argument."
+            warnings.warn(message, RetraceWarning, stacklevel=3)
+
     @property
     def executor(self) -> Choice | None:
         """Which executor ran the latest call, and why."""
         return self._latest.choice if self._latest else None
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        return Compiled, (self._f, self._wanted)
+    def __reduce__(self) -> Any:
+        return own_name(self) or (Compiled, (self._f, self._wanted))
 
     def __repr__(self) -> str:
         return f"compile({self._f!r})"

@@ -1,265 +1,183 @@
-"""The compiler's table of patterns. A rule takes the graph and an op's inputs, and gives a cheaper node or None."""
-
-from __future__ import annotations
+"""The compiler's table of patterns. A rule takes the builder, an instruction and its inputs."""
 
 import math
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from .. import ops
-from ..core.node import Node
-from ..core.op import Op
-from ..ops import Shape, reduced_shape
-from ..stable.forms import equals
+from .builder import Builder, Rule
+from .program import Instruction
 
-if TYPE_CHECKING:
-    from .simplify import Graph
-
-Rewrite = Callable[..., Node | None]
-SAFE: dict[Op, list[Rewrite]] = {}  # right for every input
-HOPEFUL: dict[Op, list[Rewrite]] = {}  # right unless the result is NaN or infinite
+RULES: dict[str, list[Rule]] = {}
 
 
-def rewrites(table: dict[Op, list[Rewrite]], *ops: Op) -> Callable[[Rewrite], Rewrite]:
-    def register(rule: Rewrite) -> Rewrite:
-        for op in ops:
-            table.setdefault(op, []).append(rule)
+def rewrites(*names: str) -> Callable[[Rule], Rule]:
+    def register(rule: Rule) -> Rule:
+        for name in names:
+            RULES.setdefault(name, []).append(rule)
         return rule
 
     return register
 
 
-def _unsigned(x: Node) -> Node:
-    return x.inputs[0] if x.op is ops.neg else x
+def under(g: Builder, op: str, x: int) -> int:
+    """The input of `x` if it is this op, and otherwise `x`."""
+    return g[x].inputs[0] if g[x].op == op else x
 
 
 # Steps that do nothing
 
 
-@rewrites(SAFE, ops.alias, ops.identity, ops.detach)
-def _itself(g: Graph, x: Node) -> Node:
-    return x
+@rewrites("reshape", "broadcast")
+def _twice(g: Builder, new: Instruction, x: int) -> int:
+    x = under(g, new.op, x)
+    if new.op == "reshape" and g[x].op == "broadcast" and g[inner := g[x].inputs[0]].size == 1:
+        return g.reshape(inner, ())
+    if new.op == "broadcast" and g[x].size == new.size > 0:
+        return g.reshape(x, new.shape)
+    return x if g[x].shape == new.shape else g.add(new._replace(inputs=(x,)))
 
 
-@rewrites(SAFE, ops.kink_at)
-def _one(g: Graph, x: Node, at: Node) -> Node:
-    return g.constant(1, x.dtype)
+@rewrites("transpose")
+def _transpose(g: Builder, new: Instruction, x: int) -> int:
+    axes = new.detail
+    if g[x].op == "transpose":
+        x, axes = g[x].inputs[0], tuple(g[x].detail[k] for k in axes)
+    long_axes = [k for k in axes if g[x].shape[k] != 1]
+    return g.reshape(x, new.shape) if long_axes == sorted(long_axes) else g.add(new._replace(inputs=(x,), detail=axes))
 
 
-@rewrites(SAFE, ops.masked)
-def _keep(g: Graph, x: Node, live: Node) -> Node | None:
-    return x if equals(live, 1) else g(ops.where, live, x, g.constant(0, x.dtype))
+@rewrites("slice", "pad")
+def _whole(g: Builder, new: Instruction, x: int) -> int | None:
+    if g[x].shape == new.shape and set(new.detail) <= {(0, 1)}:
+        return x
+    if g[x].op != new.op:
+        return None
+    outer, inner = (g[x].detail, new.detail) if new.op == "slice" else (new.detail, g[x].detail)
+    both = tuple((start + step * i, step * j) for (start, step), (i, j) in zip(outer, inner, strict=True))
+    return g.add(new._replace(inputs=g[x].inputs, detail=both))
 
 
-@rewrites(SAFE, ops.logical_or)
-def _or(g: Graph, a: Node, b: Node) -> Node | None:
-    return next((x for x in (a, b) if equals(x, 1)), a if a is b else None)
+@rewrites("logical_or", "logical_and")
+def _settled(g: Builder, new: Instruction, a: int, b: int) -> int | None:
+    for known, other in ((a, b), (b, a)):
+        if (truth := g.number(known)) is not None:
+            return known if truth == (new.op == "logical_or") else other
+    return a if a == b else None
 
 
-@rewrites(SAFE, ops.reshape_op)
-def _reshape(g: Graph, x: Node, shape: Shape) -> Node:
-    shape = ops.declared_shape(ops.reshape_op, [x.shape], {"shape": shape}) or ()
-    x = x.inputs[0] if x.op is ops.reshape_op else x
-    return x if x.shape == shape else g.verbatim(ops.reshape_op, x, shape=shape)
+@rewrites("where")
+def _chosen(g: Builder, new: Instruction, condition: int, a: int, b: int) -> int | None:
+    truth = g.number(condition)
+    return None if truth is None else a if truth else b
 
 
-@rewrites(SAFE, ops.transpose_op)
-def _transpose(g: Graph, x: Node, axes: Shape) -> Node:
-    if x.op is ops.transpose_op:
-        x, axes = x.inputs[0], tuple(x.options["axes"][k] for k in axes)
-    return x if axes == tuple(range(x.ndim)) else g.verbatim(ops.transpose_op, x, axes=axes)
+@rewrites("matmul")
+def _identity_matrix(g: Builder, new: Instruction, a: int, b: int) -> int | None:
+    if g[a].op != "constant" or not g[a].detail.is_seed or len(g[b].shape) > 2 or g[a].shape != (g[b].shape[0],) * 2:
+        return None
+    seed = g[a].detail.array
+    return b if np.count_nonzero(seed) == len(seed) and (seed.diagonal() == 1).all() else None
 
 
-@rewrites(SAFE, ops.sum_op, ops.max_op, ops.min_op)
-def _reduce_nothing(g: Graph, x: Node, axis: Shape, keepdims: bool) -> Node | None:
-    if all(x.shape[k] == 1 for k in axis):
-        return g(ops.reshape_op, x, shape=reduced_shape(x.shape, axis, keepdims))
-    return None
-
-
-@rewrites(SAFE, ops.matmul)
-def _identity_matrix(g: Graph, a: Node, b: Node) -> Node | None:
-    square = ops.is_constant(a) and a.shape == (b.shape[0],) * 2 and b.ndim <= 2
-    is_identity = square and np.count_nonzero(a._value) == len(a) and (a._value.diagonal() == 1).all()
-    return g.cast(b, np.result_type(a.dtype, b.dtype)) if is_identity else None
-
-
-# The chain rule multiplies its factors in no particular order. In a Hessian, a wide slope meets many narrow
+# The chain rule multiplies its factors in no particular order. In a Hessian, a wide gradient meets many narrow
 # factors in turn, so gather those first.
 
 
-def _factored(x: Node) -> tuple[Node, Node | None]:
-    if x.op is ops.times and x.inputs[0].size > x.inputs[1].size > 1:
-        return x.inputs[0], x.inputs[1]
+def _factored(g: Builder, x: int) -> tuple[int, int | None]:
+    if g[x].op == "times" and g[g[x].inputs[0]].size > g[g[x].inputs[1]].size > 1:
+        return g[x].inputs[0], g[x].inputs[1]
     return x, None
 
 
-@rewrites(HOPEFUL, ops.times)
-def _gather_factors(g: Graph, a: Node, b: Node) -> Node | None:
-    wide, narrow = _factored(_unsigned(a))
-    if narrow is not None and math.prod(np.broadcast_shapes(narrow.shape, b.shape)) < wide.size:
-        narrow = g(ops.times, narrow, b)
-    elif narrow is None and a.op is ops.neg and wide.size > b.size > 1:
+def _wide_by_narrow(g: Builder, wide: int, narrow: int) -> int:
+    return g.add(Instruction("times", g[wide].dtype, (wide, narrow), None, g.common_shape([wide, narrow])))
+
+
+@rewrites("times")
+def _gather_factors(g: Builder, new: Instruction, a: int, b: int) -> int | None:
+    if not g.is_hopeful or not new.shape:
+        return None
+    wide, narrow = _factored(g, under(g, "neg", a))
+    if narrow is not None and math.prod(g.common_shape([narrow, b])) < g[wide].size and g.hopes():
+        narrow = g("times", narrow, b)
+    elif narrow is None and g[wide].size > g[b].size > 1:
         narrow = b
-    elif narrow is None and a.size > b.size > 1:
-        return g.verbatim(ops.times, a, b)
     else:
         return None
-    return g.verbatim(ops.times, wide, g(ops.neg, narrow) if a.op is ops.neg else narrow)
+    return _wide_by_narrow(g, wide, g("neg", narrow) if g[a].op == "neg" else narrow)
 
 
-def _common_factor(op: Op) -> Rewrite:
-    def rule(g: Graph, a: Node, b: Node) -> Node | None:
-        (wide, left), (other, right) = _factored(a), _factored(b)
-        if wide is other and left is not None and right is not None:
-            return g.verbatim(ops.times, wide, g(op, left, right))
-        return None
-
-    return rule
-
-
-HOPEFUL[ops.add], HOPEFUL[ops.sub] = [_common_factor(ops.add)], [_common_factor(ops.sub)]
-
-
-@rewrites(HOPEFUL, ops.neg)
-def _negate_factor(g: Graph, x: Node) -> Node | None:
-    wide, narrow = _factored(x)
-    return None if narrow is None else g.verbatim(ops.times, wide, g(ops.neg, narrow))
+@rewrites("add", "sub")
+def _common_factor(g: Builder, new: Instruction, a: int, b: int) -> int | None:
+    (wide, left), (other, right) = _factored(g, a), _factored(g, b)
+    if wide == other and left is not None and right is not None and g.hopes():
+        return _wide_by_narrow(g, wide, g(new.op, left, right))
+    return None
 
 
 # Signs move outward, where they cancel or vanish into a subtraction.
 
 
-@rewrites(SAFE, ops.neg)
-def _neg(g: Graph, x: Node) -> Node | None:
-    return x.inputs[0] if x.op is ops.neg else None
+@rewrites("neg")
+def _neg(g: Builder, new: Instruction, x: int) -> int | None:
+    wide, narrow = _factored(g, x)
+    if narrow is not None and g.is_hopeful:
+        return _wide_by_narrow(g, wide, g("neg", narrow))
+    return g[x].inputs[0] if g[x].op == "neg" else None
 
 
-@rewrites(SAFE, ops.sum_op)
-def _sum(g: Graph, x: Node, **params: Any) -> Node | None:
-    return g(ops.neg, g(ops.sum_op, x.inputs[0], **params)) if x.op is ops.neg else None
+@rewrites("sum", "reshape")
+def _of_negative(g: Builder, new: Instruction, x: int) -> int | None:
+    return g("neg", g.simplified(new._replace(inputs=g[x].inputs))) if g[x].op == "neg" else None
 
 
-@rewrites(SAFE, ops.abs)
-def _abs(g: Graph, x: Node) -> Node | None:
-    return g(ops.abs, x.inputs[0]) if x.op is ops.neg else None
+@rewrites("abs")
+def _abs(g: Builder, new: Instruction, x: int) -> int | None:
+    return g("abs", g[x].inputs[0]) if g[x].op == "neg" and new.dtype.kind == "f" else None
 
 
-@rewrites(SAFE, ops.add)
-def _add(g: Graph, a: Node, b: Node) -> Node | None:
-    if a.op is b.op is ops.neg:
-        return g(ops.neg, g(ops.add, a.inputs[0], b.inputs[0]))
-    if b.op is ops.neg:
-        return g(ops.sub, a, b.inputs[0])
-    return g(ops.sub, b, a.inputs[0]) if a.op is ops.neg else None
+@rewrites("add")
+def _add(g: Builder, new: Instruction, a: int, b: int) -> int | None:
+    if g[a].op == g[b].op == "neg":
+        return g("neg", g("add", g[a].inputs[0], g[b].inputs[0]))
+    if g[b].op == "neg":
+        return g("sub", a, g[b].inputs[0])
+    return g("sub", b, g[a].inputs[0]) if g[a].op == "neg" else None
 
 
-@rewrites(SAFE, ops.sub)
-def _sub(g: Graph, a: Node, b: Node) -> Node | None:
-    return g(ops.add, a, b.inputs[0]) if b.op is ops.neg else a if equals(b, 0) else None
+@rewrites("sub")
+def _sub(g: Builder, new: Instruction, a: int, b: int) -> int | None:
+    return g("add", a, g[b].inputs[0]) if g[b].op == "neg" else a if g.number(b) == 0 else None
 
 
-def _product(op: Op) -> Rewrite:
-    def rule(g: Graph, a: Node, b: Node) -> Node | None:
-        for x, factor in ((a, b), (b, a)):
-            if equals(factor, 1):
-                return x
-            if equals(factor, -1):
-                return g(ops.neg, x)
-        if ops.neg not in (a.op, b.op):
-            return None
-        product = g(op, _unsigned(a), _unsigned(b))
-        return product if a.op is b.op else g(ops.neg, product)
-
-    return rule
-
-
-SAFE[ops.mul], SAFE[ops.times] = [_product(ops.mul)], [_product(ops.times)]
-
-
-# Sigmoid, softplus and their slopes at x and at −x all share one exp(−|x|).
-
-
-def _tail(g: Graph, x: Node) -> Node:
-    return g(ops.exp, g(ops.neg, g(ops.abs, x)))
-
-
-@rewrites(SAFE, ops.sigmoid)
-def _sigmoid(g: Graph, x: Node) -> Node:
-    zero, one = g.constant(0, x.dtype), g.constant(1, x.dtype)
-    positive = g(ops.less if x.op is ops.neg else ops.greater, _unsigned(x), zero)
-    top = g(ops.maximum, _tail(g, x), g.cast(positive, x.dtype))
-    return g(ops.mul, top, g(ops.div, one, g(ops.add, one, _tail(g, x))))
-
-
-@rewrites(SAFE, ops.softplus)
-def _softplus(g: Graph, x: Node) -> Node:
-    shares_relu = g.hopeful and x.op is ops.neg
-    ramp = g(ops.sub, g(ops.relu, x.inputs[0]), x.inputs[0]) if shares_relu else g(ops.relu, x)
-    return g(ops.add, ramp, g(ops.log1p, _tail(g, x)))
-
-
-@rewrites(SAFE, ops.logaddexp)
-def _logaddexp(g: Graph, a: Node, b: Node) -> Node:
-    gap = g(ops.sub, b, a) if not equals(a, 0) else b
-    if not g.hopeful:  # ∞ − ∞
-        gap = g(ops.where, g(ops.equal, a, b), g.constant(0, a.dtype), gap)
-    return g(ops.add, g(ops.maximum, a, b), g(ops.log1p, _tail(g, gap)))
-
-
-@rewrites(SAFE, ops.relu)
-def _relu(g: Graph, x: Node) -> Node:
-    return g(ops.maximum, x, g.constant(0, x.dtype))
-
-
-@rewrites(SAFE, ops.one_minus_exp)
-def _one_minus_exp(g: Graph, x: Node) -> Node:
-    return g(ops.sub, g.constant(0, x.dtype), g(ops.expm1, x))
-
-
-@rewrites(SAFE, ops.square)
-def _square(g: Graph, x: Node) -> Node:
-    return g(ops.mul, x, x)
-
-
-@rewrites(SAFE, ops.power)
-def _small_power(g: Graph, a: Node, b: Node) -> Node | None:
-    if equals(b, -1):
-        return g(ops.div, g.constant(1, a.dtype), a)
-    n = next((n for n in range(5) if equals(b, n)), None)
-    if n is None or n < 2:
-        return None if n is None else a if n else g.constant(1, a.dtype)
-    return g(ops.mul, *(g(ops.power, a, g.constant(k, a.dtype)) for k in (n // 2, n - n // 2)))
-
-
-# p[arange(m), labels] picks one entry from each row. As a mask, it splits by rows.
-
-
-def _label_mask(g: Graph, shape: Shape, keys: tuple[Node, ...], key: tuple[Any, ...]) -> tuple[Node, Node] | None:
-    """The mask of the picked entries, and a fill that is NaN for a bad label, so that the careful graph objects."""
-    if not (g.hopeful or g.must_split) or key != (ops.ARRAY,) * 2 or keys[1].shape != shape[:1] or shape[1] > 256:
+@rewrites("mul", "times")
+def _product(g: Builder, new: Instruction, a: int, b: int) -> int | None:
+    for x, factor in ((a, b), (b, a)):
+        if g.number(factor) in (1, -1):
+            return x if g.number(factor) == 1 else g("neg", x)
+    if "neg" not in (g[a].op, g[b].op):
         return None
-    if not ops.is_constant(keys[0]) or not np.array_equal(keys[0]._value, np.arange(shape[0])):
+    product = g(new.op, under(g, "neg", a), under(g, "neg", b))
+    return product if g[a].op == g[b].op else g("neg", product)
+
+
+@rewrites("div")
+def _by_power_of_two(g: Builder, new: Instruction, a: int, b: int) -> int | None:
+    divisor = g.number(b)
+    is_exact = divisor is not None and abs(math.frexp(divisor)[0]) == 0.5 and 1e-30 < abs(divisor) < 1e30
+    return g("mul", a, g.like(a, 1 / divisor)) if divisor and is_exact else None
+
+
+@rewrites("power")
+def _small_power(g: Builder, new: Instruction, a: int, b: int) -> int | None:
+    n = g.number(b)
+    if n in (0, 1):
+        return a if n else g.like(a, 1)
+    if n in (2, 3, 4):
+        return g("mul", *(g("power", a, g.like(a, k)) for k in (n // 2, n - n // 2)))
+    if new.dtype.kind != "f" or n not in (-1, -2, 0.5):
         return None
-    labels = g(ops.reshape_op, g.cast(keys[1], np.dtype(float)), shape=shape[:1] + (1,) * (len(shape) - 1))
-    labels = g(ops.where, g(ops.less, labels, g.constant(0.0)), g(ops.add, labels, g.constant(shape[1], float)), labels)
-    mask = g(ops.equal, labels, g.constant(np.arange(shape[1]).reshape(-1, *(1,) * (len(shape) - 2)), float))
-    hits = g(ops.sum_op, g.cast(mask, labels.dtype), axis=(1,), keepdims=True)
-    return mask, g(ops.div, g.constant(0.0), hits)
-
-
-@rewrites(SAFE, ops.index_op)
-def _pick_by_label(g: Graph, x: Node, *keys: Node, key: tuple[Any, ...]) -> Node | None:
-    if x.dtype.kind != "f" or (found := _label_mask(g, x.shape, keys, key)) is None:
-        return None
-    return g(ops.sum_op, g(ops.where, found[0], x, g.cast(found[1], x.dtype)), axis=(1,), keepdims=False)
-
-
-@rewrites(SAFE, ops.scatter_op)
-def _place_by_label(g: Graph, x: Node, *keys: Node, key: tuple[Any, ...], shape: Shape) -> Node | None:
-    if (found := _label_mask(g, shape, keys, key)) is None:
-        return None
-    column = g(ops.reshape_op, x, shape=(shape[0], 1, *shape[2:]))
-    return g(ops.where, found[0], column, g.cast(found[1], x.dtype))
+    if n == 0.5:
+        return g("sqrt", a)
+    return g("power", g("div", g.like(a, 1), a), g.like(a, -n))

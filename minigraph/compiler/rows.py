@@ -1,86 +1,72 @@
-"""How each kind of op splits by rows."""
+"""How each instruction splits by rows."""
 
 import math
-from dataclasses import dataclass
-from typing import Any
-
-import numpy as np
+from typing import NamedTuple
 
 from .. import ops
-from ..core.node import Node
-from ..ops import Elementwise
+from .program import ELEMENTWISE, REDUCTIONS, Instruction, Program
 
 
-@dataclass(frozen=True)
-class Split:
-    """A way to compute a node block by block."""
+class Split(NamedTuple):
+    """A way to compute an instruction block by block."""
 
     inputs: tuple[int | None, ...]  # the axis along which each input is cut; None if it is needed whole
     axis: int | None = None  # the axis along which the blocks of the result line up...
-    merge: Any = None  # ...or else the reduction that merges them
+    merge: str | None = None  # ...or else the reduction that merges them
 
 
-def split(node: Node, i: int, axis: int) -> Split | None:
-    """How `node` splits if its input `i` is cut along `axis`, or None if it does not."""
-    op, x = node.op, node.inputs[i]
-    if isinstance(op, Elementwise) or op is ops.broadcast_op:
-        return _aligned(node, axis - x.ndim, x.shape[axis])
-    if op.facts.get("reduces"):
-        reduced = node.options["axis"]
-        if axis in reduced:
-            return Split((axis,), merge=op)
-        return Split((axis,), axis if node.options["keepdims"] else axis - sum(k < axis for k in reduced))
-    if op is ops.matmul:
-        return _product(node, i, axis)
-    if op is ops.transpose_op:
-        return Split((axis,), node.options["axes"].index(axis))
-    if op is ops.reshape_op:
-        before = math.prod(x.shape[:axis])
-        same = (k for k, n in enumerate(node.shape) if n == x.shape[axis] and math.prod(node.shape[:k]) == before)
+def split(program: Program, new: Instruction, i: int, axis: int) -> Split | None:
+    """How the instruction splits if its input `i` is cut along `axis`, or None if it does not."""
+    op, shapes = new.op, [program[k].shape for k in new.inputs]
+    shape = shapes[i]
+    if op in ELEMENTWISE or op == "broadcast" or (op == "call" and isinstance(new.detail.op, ops.Elementwise)):
+        return _aligned(new, shapes, axis - len(shape), shape[axis])
+    if op in REDUCTIONS:
+        return Split((axis,), merge=op) if axis in new.detail else Split((axis,), axis)
+    if op == "matmul":
+        return _product(new, shapes, i, axis)
+    if op == "transpose":
+        return Split((axis,), new.detail.index(axis))
+    if op == "reshape":
+        before = math.prod(shape[:axis])
+        same = (k for k, n in enumerate(new.shape) if n == shape[axis] and math.prod(new.shape[:k]) == before)
         return next((Split((axis,), k) for k in same), None)
-    if op in (ops.concatenate_op, ops.cumsum_op) and axis != node.options["axis"]:
-        return Split((axis,) * len(node.inputs), axis)
-    if op in (ops.index_op, ops.scatter_op):
-        return _indexing(node, i, axis)
+    if op in ("concatenate", "cumsum") and axis != new.detail:
+        return Split((axis,) * len(shapes), axis)
+    if op in ("slice", "pad") and new.detail[axis] == (0, 1) and new.shape[axis] == shape[axis]:
+        return Split((axis,), axis)
+    if op in ("gather", "scatter"):
+        return _lookup(op, shapes, i, axis)
     return None
 
 
-def _aligned(node: Node, from_end: int, rows: int) -> Split:
+def _aligned(new: Instruction, shapes: list[ops.Shape], from_end: int, rows: int) -> Split:
     """Broadcasting lines axes up from the end."""
-    cuts = (x.ndim + from_end if x.ndim >= -from_end and x.shape[from_end] == rows else None for x in node.inputs)
-    return Split(tuple(cuts), node.ndim + from_end)
+    cuts = (len(x) + from_end if len(x) >= -from_end and x[from_end] == rows else None for x in shapes)
+    return Split(tuple(cuts), len(new.shape) + from_end)
 
 
-def _product(node: Node, i: int, axis: int) -> Split | None:
-    a, b = node.inputs
-    inner = (a.ndim - 1, max(b.ndim - 2, 0))
+def _product(new: Instruction, shapes: list[ops.Shape], i: int, axis: int) -> Split:
+    a, b = map(len, shapes)
+    inner = (a - 1, max(b - 2, 0))
     if axis == inner[i]:
-        return Split(inner, merge=ops.sum_op)
-    if i == 0 and axis == a.ndim - 2:
-        return Split((axis, None), node.ndim - 1 - (b.ndim > 1))
-    if i == 1 and axis == b.ndim - 1:
-        return Split((None, axis), node.ndim - 1)
-    stacked = _aligned(node, axis - node.inputs[i].ndim, node.inputs[i].shape[axis])
+        return Split(inner, merge="sum")
+    if i == 0 and axis == a - 2:
+        return Split((axis, None), len(new.shape) - 1 - (b > 1))
+    if i == 1 and axis == b - 1:
+        return Split((None, axis), len(new.shape) - 1)
+    stacked = _aligned(new, shapes, axis - len(shapes[i]), shapes[i][axis])
     assert stacked.axis is not None
-    return Split(stacked.inputs, stacked.axis + (a.ndim == 1) + (b.ndim == 1))
+    return Split(stacked.inputs, stacked.axis + (a == 1) + (b == 1))
 
 
-def _indexing(node: Node, i: int, axis: int) -> Split | None:
-    key, x, whole_keys = node.options["key"], node.inputs[0], (None,) * (len(node.inputs) - 1)
-    picking = node.op is ops.index_op
-    if key[:1] == (ops.ARRAY,) and len(key) == 1 and axis < node.inputs[1].ndim and (i == 1 or not picking):
-        # A lookup such as w[group], and its transpose.
-        return Split((None, axis), axis) if picking else Split((axis, axis), merge=ops.sum_op)
-    if i != 0:
-        return None
-    # An axis that the key leaves alone is the one that grows in the result when it grows in the array.
-    source, picked = (x, node) if picking else (node, x)
-    parts = [part for part in key if part is not None] + [slice(None)] * source.ndim
-    for k in range(source.ndim):
-        if parts[k] == slice(None):
-            grown = (*source.shape[:k], source.shape[k] + 1, *source.shape[k + 1 :])
-            result = ops.index_op.facts["shape"](*[grown, *(x.shape for x in node.inputs[1:])], key=key)
-            (j,) = np.flatnonzero(np.not_equal(result, picked.shape)).tolist()
-            if axis == (k if picking else j):
-                return Split((axis, *whole_keys), j if picking else k)
-    return None
+def _lookup(op: str, shapes: list[ops.Shape], i: int, axis: int) -> Split | None:
+    """The rows are those of the indices, as in w[group], or an axis that the indices leave alone."""
+    count, picked = len(shapes) - 1, len(shapes[1])
+    if op == "gather":
+        if i:
+            return Split((None, *[axis] * count), axis)
+        return Split((axis, *[None] * count), axis - count + picked) if axis >= count else None
+    if axis < picked:
+        return Split((axis,) * len(shapes), merge="sum")
+    return Split((axis, *[None] * count), axis - picked + count)

@@ -1,4 +1,8 @@
-"""One run of a function on placeholders, and its replay on real arrays."""
+"""One run of a function on placeholders, and its replay on real arrays.
+
+The first program is *hopeful*: it leaves out the masks, and the other steps that only clear away a NaN. If they were
+needed, the NaN shows in the result, and a *careful* program runs instead.
+"""
 
 import functools
 import operator
@@ -10,104 +14,122 @@ import numpy as np
 from .. import ops, tree
 from ..core.backprop import as_computed, walk
 from ..core.node import Node
-from ..ops import as_node
+from ..ops.inplace import is_changed, noted
 from ..stable import faults
-from ..stable.masks import Unmasked
+from ..stable.masks import Masked, Unmasked
 from ..transforms.call import TRACED_SEED
-from .arguments import is_static, on_dask, stand_in
-from .executors.choice import Choice
-from .executors.runner import Runner
-from .plan import planned
-from .simplify import simplified
+from .arguments import is_static, on_dask
+from .captures import Captures
+from .executors.runner import Choice, Runner
+from .lowering import lowered, where_nan_could_hide
 
 MOST_ENTRIES_TO_DIAGNOSE = 50_000_000
 
 
 class Trace:
     def __init__(self, f: Callable[..., Any], args: Any, options: dict[str, Any], data: list[Any], wanted: str) -> None:
-        self.f, self.wanted, self.placeholders = f, wanted, list[Node]()
+        self.f, self.wanted = f, wanted
+        self.remote = [k for k, x in enumerate(data) if on_dask(x)]
+        given, arrays = tree.leaves((args, options)), iter(data)
+        self.captures = Captures([f, *filter(is_static, given)])
+        # The data itself is not kept, only how to make placeholders for it.
+        self.outline = tree.mapped(lambda x: x if is_static(x) else _Stand(x, next(arrays)), (args, options))
+        self.runner: Runner | None = None
+        self.may_need_care = False
 
-        def traced(given: Any) -> Any:
-            if is_static(given):
-                return given
-            source, node = stand_in(given, data[len(self.placeholders)])
-            self.placeholders.append(source)
-            return node
+        placeholders, result = self._traced(Masked if self.captures.is_volatile else Unmasked)
+        outputs = _outputs(result)
+        self.assemble = _assembler(result, iter(range(len(outputs))))
+        graph = walk(outputs, as_computed)
+        self.has_gradients = any(node.requires_grad for node in graph)
+        first = min((node.serial for node in placeholders), default=np.inf)
+        if any(not ops.is_constant(node) and (node.serial < first or ops.is_variable(node)) for node in graph):
+            return
+        careful = where_nan_could_hide(outputs)
+        if any(noted(node, "gradient") for node in careful):
+            self.runner = self.careful
+        else:
+            program, has_hoped = lowered(placeholders, outputs, careful, bool(self.remote))
+            self.runner, self.may_need_care = self._runner(program), has_hoped or self.has_gradients
+            if self.runner.is_lazy and self.may_need_care:  # a NaN could not be seen in time
+                self.runner, self.may_need_care = self.careful, False
+        self.captures.note_effects()
 
-        args, options = tree.mapped(traced, (args, options))
-        token = TRACED_SEED.set(Unmasked)
+    def _traced(self, seed: Callable[[Any, Any], Any]) -> tuple[list[Node], Any]:
+        args, options = tree.mapped(lambda x: x.placeholder() if type(x) is _Stand else x, self.outline)
+        leaves = tree.leaves((args, options))
+        token = TRACED_SEED.set(seed)
         try:
-            result = f(*args, **options)
+            result = self.f(*args, **options)
         finally:
             TRACED_SEED.reset(token)
-        self.traced = args, options
-        self.outputs = [as_node(x) for x in tree.leaves(result) if not is_static(x)]
-        is_flat = type(result) is tuple and all(isinstance(x, Node) for x in result)
-        self.assemble = tuple if is_flat else _assembler(result, iter(range(len(self.outputs))))
-        graph = walk(self.outputs, as_computed)
-        self.has_gradients = any(node.requires_grad for node in graph)
-        first = min((node.serial for node in self.placeholders), default=np.inf)
-        is_closed = all(ops.is_constant(node) or (node.serial >= first and not ops.is_variable(node)) for node in graph)
-        self.lazy = [node for node, x in zip(self.placeholders, data, strict=True) if on_dask(x)]
-        self.runner: Runner | None = self.hopeful if is_closed else None
-        if self.runner and self.runner.is_lazy:  # a NaN could not be seen in time
-            self.runner = self.careful
-
-    @functools.cached_property
-    def hopeful(self) -> Runner:
-        return self._runner(hopeful=True)
+        placeholders, now = [x for x in leaves if isinstance(x, Node)], tree.leaves((args, options))
+        if any(map(is_changed, placeholders)) or len(now) != len(leaves) or any(map(operator.is_not, now, leaves)):
+            raise TypeError(
+                "The function changes an argument in place, which its caller would never see under compile. "
+                "Return the new values instead, as in `return [w - step for w in weights]`."
+            )
+        return placeholders, result
 
     @functools.cached_property
     def careful(self) -> Runner:
-        return self._runner(hopeful=False)
+        placeholders, result = self._traced(Masked)
+        return self._runner(lowered(placeholders, _outputs(result), by_rows=bool(self.remote))[0])
 
-    def _runner(self, hopeful: bool) -> Runner:
-        args, options = self.traced
-        given = (
-            self.outputs if hopeful else [as_node(x) for x in tree.leaves(self.f(*args, **options)) if not is_static(x)]
-        )
-        outputs = simplified(given, hopeful, must_split=bool(self.lazy))
-        if not self.lazy:
-            return Runner(planned(self.placeholders, outputs, {}), self.wanted)
+    def _runner(self, program: Any) -> Runner:
+        if not self.remote:
+            return Runner(program, self.wanted)
         from .executors.cluster import OnDask  # Dask is an extra
 
-        return OnDask(self.placeholders, outputs, self.lazy, self.wanted)
+        return OnDask(program, self.remote, self.wanted)
 
     @property
     def choice(self) -> Choice:
         return self.runner.choice if self.runner else Choice("eager", "the function uses a variable from outside")
 
     def replay(self, args: Any, options: dict[str, Any], data: list[Any]) -> Any:
-        runner = self.runner
-        if runner is None:
+        if self.runner is None:
             return self.f(*args, **options)
-        if runner.fused and (values := runner.fused(data)) is not None:
-            return self.assemble(values)
-        values, is_finite = runner(data)
-        if not is_finite and runner is self.hopeful:
-            values, is_finite = self.careful(data)
+        is_hopeful = self.may_need_care
+        values, is_finite = self.runner.run(data)
+        if not is_finite and is_hopeful:
+            values, is_finite = self.careful.run(data)
             if is_finite:  # this data needs the care, so spare it the first try
                 self.runner = self.careful
+                self.may_need_care = False
         if not is_finite and self.has_gradients:
             self._warn(args, options, data)
         return self.assemble(values)
 
     def _warn(self, args: Any, options: dict[str, Any], data: list[Any]) -> None:
         """The eager run still has the graph as written, so it can name the op where the fault began."""
-        if not self.lazy and sum(x.size for x in data) <= MOST_ENTRIES_TO_DIAGNOSE:
-            args, options = tree.mapped(lambda x: x if is_static(x) else as_node(x), (args, options))
-            results = tree.leaves(self.f(*args, **options))
-            if not all(np.isfinite(as_node(x).value).all() for x in results if not is_static(x)):
+        if not self.remote and sum(x.size for x in data) <= MOST_ENTRIES_TO_DIAGNOSE and not self.captures.is_volatile:
+            args, options = tree.mapped(lambda x: x if is_static(x) else ops.as_node(x), (args, options))
+            if not all(np.isfinite(x.value).all() for x in _outputs(self.f(*args, **options))):
                 return
         faults.warn("The result is NaN or infinite. To see where that began, call the function on fewer rows in NumPy.")
 
 
+class _Stand:
+    def __init__(self, given: Any, array: Any) -> None:
+        self.placeholder = functools.partial(ops.placeholder, array.shape, array.dtype, type(given) in (float, int))
+
+
+def _outputs(result: Any) -> list[Node]:
+    leaves = [x for x in tree.leaves(result) if not is_static(x)]
+    return [ops.as_node(float(x) if type(x) is int else x) for x in leaves]
+
+
 def _assembler(result: Any, positions: Any) -> Callable[[Sequence[Any]], Any]:
     """The function that nests a flat list of values as `result` is. Walking the tree on each call would be slow."""
-    if isinstance(result, dict):
-        by_key = {key: _assembler(branch, positions) for key, branch in result.items()}
-        return lambda values: {key: part(values) for key, part in by_key.items()}
-    if isinstance(result, list | tuple):
-        parts, kind = [_assembler(x, positions) for x in result], getattr(type(result), "_make", type(result))
-        return lambda values: kind([part(values) for part in parts])
-    return (lambda values: result) if is_static(result) else operator.itemgetter(next(positions))
+    if not isinstance(result, dict | list | tuple):
+        return (lambda values: result) if is_static(result) else operator.itemgetter(next(positions))
+    branches = list(result.values() if isinstance(result, dict) else result)
+    keys = list(result) if isinstance(result, dict) else []
+    kind: Any = getattr(type(result), "_make", type(result))
+    build = (lambda items: dict(zip(keys, items, strict=True))) if isinstance(result, dict) else kind
+    if branches and all(isinstance(x, Node | np.ndarray) for x in branches):
+        span = [next(positions) for _ in branches]
+        return lambda values: build(values[span[0] : span[-1] + 1])
+    parts = [_assembler(branch, positions) for branch in branches]
+    return lambda values: build([part(values) for part in parts])

@@ -12,6 +12,7 @@ import numpy as np
 from .. import ops, tree
 from ..core.backprop import backprop, steps_between, variable
 from ..core.node import Node, constant
+from ..ops.inplace import note
 from ..ops.tracing import Traced, deferred
 from ..stable import faults
 from ..stable.gradients import as_gradient, backprop_on_nodes
@@ -78,6 +79,8 @@ class Call:
         """NumPy values, unless an outer variable or a trace still needs the node."""
         if not isinstance(x, Node):
             return np.array(x)[()]
+        if ops.is_traced(x):
+            note(x, "gradient", True)  # which the compiler must not compare unless it was found with masks
         if ops.is_traced(x) or self.path(x)[1]:
             return x.copy() if x.shape else x  # so that += on one result leaves the others usable
         return as_gradient(x.value, x)

@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import sys
 from typing import Any
 
 import numpy as np
@@ -36,11 +37,17 @@ class _Derivative:
         """In a class it is a method, as a function would be."""
         return self if instance is None else functools.partial(self, instance)
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        return _Derivative, (self._compute, self._f, self._argnums, self._has_aux)
+    def __reduce__(self) -> Any:
+        return own_name(self) or (_Derivative, (self._compute, self._f, self._argnums, self._has_aux))
 
     def __repr__(self) -> str:
         return f"{self._compute.__name__.lstrip('_')}({self._f!r})"
+
+
+def own_name(wrapper: Any) -> str | None:
+    """As a decorator, a wrapper takes its function's place in the module, and pickle must find it by that name."""
+    name = getattr(wrapper, "__qualname__", "")
+    return name if getattr(sys.modules.get(wrapper.__module__), name, None) is wrapper else None
 
 
 def grad(f: Function, argnums: Argnums = 0, has_aux: bool = False) -> Function:

@@ -33,7 +33,8 @@ def test_the_answer_does_not_depend_on_the_number_of_threads(executor, monkeypat
     f = mg.compile(lambda *args: (logistic(*args), mg.grad(logistic)(*args), mg.hessian(logistic)(*args)[0]), executor)
     args, answers = sample(400_003, 9), []
     for count in (1, 2, 7):
-        monkeypatch.setattr(threads, "allowed_threads", lambda count=count: count)
+        for user in ("tiles", "native.machine"):
+            monkeypatch.setattr(f"minigraph.compiler.executors.{user}.allowed_threads", lambda count=count: count)
         with threadpool_limits(count):
             answers.append(np.hstack(f(*args)))
     assert_array_equal(answers[1:], [answers[0]] * 2)

@@ -1,1 +1,1 @@
-"""The executors of a plan's stages: NumPy on `tiles`, `native` code, and either of those on a Dask `cluster`."""
+"""The executors of a program: NumPy, `native` code, and either of those on `tiles` of rows or on a Dask `cluster`."""

@@ -6,22 +6,19 @@ from typing import Any
 
 import numpy as np
 
-from ... import ops
+from ..meanings import REDUCERS
 from ..plan import Stage
 from .threads import in_parallel
 
 MOST_PARTIAL_ENTRIES = 2**21  # bounds the partial sums that wait to be merged
 FEWEST_SPANS, MOST_SPANS = 4, 256
-MERGES = {ops.sum_op: np.add, ops.max_op: np.maximum, ops.min_op: np.minimum, ops.norm_op: np.hypot}
 
 
-def in_blocks(
-    stage: Stage, run: Callable[[int, int], list[Any]], rows: int, size: int, threads: int | None
-) -> list[Any]:
+def in_blocks(stage: Stage, run: Callable[[int, int], list[Any]], rows: int, size: int, threads: int) -> list[Any]:
     """The merged results of `run(start, stop)` on blocks of `size` rows. A thread takes a span of blocks at a time."""
     if rows <= size:
         return run(0, rows)
-    merged_entries = sum(step.value.width for step in stage.results if step.merge)
+    merged_entries = sum(stage.program[k].size for k in stage.program.outputs if stage.axes[k] is None)
     most_spans = min(max(MOST_PARTIAL_ENTRIES // max(merged_entries, 1), FEWEST_SPANS), MOST_SPANS)
     span_rows = size * -(-rows // (size * most_spans))
 
@@ -40,7 +37,7 @@ def in_blocks(
 @np.errstate(all="ignore")
 def merged(stage: Stage, blocks: Iterable[list[Any]]) -> list[Any]:
     """Merge the blocks' reductions pairwise, which keeps the rounding error as small as in NumPy's own sum."""
-    merges = [MERGES[step.merge] if step.merge else None for step in stage.results]
+    merges = [REDUCERS[merge] if merge else None for merge in stage.merges]
 
     def join(left: list[Any], right: list[Any]) -> list[Any]:
         return [merge(a, b) if merge else a for merge, a, b in zip(merges, left, right, strict=True)]

@@ -1,4 +1,4 @@
-"""The Dask executor: each partition runs the local executor, and only its sums travel."""
+"""The Dask executor: each partition runs a local executor, and only its sums travel."""
 
 import functools
 import operator
@@ -10,12 +10,11 @@ import dask
 import dask.array as da
 import numpy as np
 
-from ...core.node import Node
-from ..plan import Stage, Value, planned
+from ..plan import Stage, partitioned
+from ..program import Program
 from .blocks import merged
-from .choice import Choice, has_llvm
-from .runner import Executor, Runner, local_executor
-from .scalars import Row, unrolled
+from .runner import Checked, Choice, Runner, checked, has_llvm, numpy_executable
+from .tiles import Executable, by_stages
 
 MOST_COLUMNS = 2**14  # a longer axis is taken for the rows, wherever it stands
 MOST_ENTRIES_TO_GATHER = 2**20
@@ -23,107 +22,120 @@ MERGED_AT_ONCE = 16
 
 
 class OnDask(Runner):
-    def __init__(self, arguments: Sequence[Node], outputs: Sequence[Node], spread: Sequence[Node], wanted: str) -> None:
-        """`spread` holds the arguments that are Dask arrays."""
-        shape = max(spread, key=lambda node: node.size).shape or (0,)
-        rows = max(shape) if max(shape) > MOST_COLUMNS else shape[0]
-        cut = {node: node.shape.index(rows) for node in spread if rows > 1 and rows in node.shape}
-        for node in spread:
-            if node not in cut and node.size > MOST_ENTRIES_TO_GATHER:
-                raise ValueError(f"A Dask array of shape {node.shape} lacks the {rows:,} rows of the others.")
-        super().__init__(planned(arguments, outputs, cut), wanted)
-        self.is_lazy = self._ends_lazy({k for k, node in enumerate(arguments) if node in cut})
-        self.gathered = {k for k, node in enumerate(arguments) if node in set(spread) - cut.keys()}
+    def __init__(self, program: Program, remote: Sequence[int], wanted: str) -> None:
+        """`remote` holds the positions of the arguments that are Dask arrays."""
+        super().__init__(program, wanted)
+        spread = {k: x for k, x in enumerate(self.program) if x.op == "argument" and x.detail in remote}
+        shape = max(spread.values(), key=lambda x: x.size).shape if spread else ()
+        rows = max(shape) if max(shape, default=0) > MOST_COLUMNS else (*shape, 0)[0]
+        cut = {k: x.shape.index(rows) for k, x in spread.items() if rows > 1 and rows in x.shape}
+        for k, x in spread.items():
+            if k not in cut and x.size > MOST_ENTRIES_TO_GATHER:
+                raise ValueError(f"A Dask array of shape {x.shape} lacks the {rows:,} rows of the others.")
+        self.plan = partitioned(self.program, rows, cut)
+        self.is_lazy = self._ends_lazy(set(cut))
+        self.gathered = {x.detail for k, x in spread.items() if k not in cut}
 
     def _ends_lazy(self, lazy: set[int]) -> bool:
-        """Follow the slots that hold Dask arrays through the plan. None may be needed whole."""
-        for stage, reads, writes in self.plan.stages:
-            for k, slot in enumerate(reads):
-                if slot in lazy and stage.inputs[k].axis is None:
-                    name = next(step.name for step in stage.steps if k in step.inputs)
+        """Follow the Dask arrays through the plan. None may be needed whole."""
+        for stage in self.plan.stages:
+            for source, k in zip(stage.reads, stage.arguments, strict=True):
+                if source in lazy and stage.axes[k] is None:
+                    name = next(stage.program.name_of(j) for j, x in enumerate(stage.program) if k in x.inputs)
                     raise ValueError(
-                        f"Here {name} needs all the rows at once, so it cannot run by partitions. Across the rows of "
-                        "a Dask array use sum, mean, var, std, norm, max, min or X.T @ v, or call .compute() first."
+                        f"Here {name} needs all the rows at once, so it cannot run by partitions. Across the rows of a "
+                        "Dask array use sum, mean, var, std, norm, max, min, logsumexp or X.T @ v, or call .compute()."
                     )
-            if lazy.intersection(reads):
-                lazy.update(slot for slot, step in zip(writes, stage.results, strict=True) if not step.merge)
-        return bool(lazy.intersection(self.plan.outputs))
+            if lazy.intersection(stage.reads):
+                lazy.update(k for k, merge in zip(stage.writes, stage.merges, strict=True) if not merge)
+        return bool(lazy.intersection(self.program.outputs))
 
     @property
     def choice(self) -> Choice:
-        return Choice("dask", f"the data is a Dask array; each partition runs {self.chooser.choice}")
+        return Choice("dask", f"the data is a Dask array; each partition runs {self.local_choice}")
 
-    def executor(self, stage: Stage, row: Row | None) -> Executor:
-        return functools.partial(_by_partitions, stage, row is not None)
+    @functools.cached_property
+    def in_numpy(self) -> Executable:
+        return functools.partial(self._run, False)
 
-    def __call__(self, data: list[Any]) -> tuple[list[Any], bool]:
-        return super().__call__([np.asarray(x) if k in self.gathered else x for k, x in enumerate(data)])
+    def in_native_code(self) -> Checked:
+        return lambda data: checked(self._run(True, data))
+
+    def _run(self, is_native: bool, data: Sequence[Any]) -> list[Any]:
+        stages = [functools.partial(_by_partitions, stage, is_native, self.plan.rows) for stage in self.plan.stages]
+        return by_stages(self.plan, stages, [np.asarray(x) if k in self.gathered else x for k, x in enumerate(data)])
 
 
-@functools.lru_cache(maxsize=64)
-def _executor(stage: Stage, is_native: bool) -> Executor:
-    """Each worker compiles a stage once, for its own processor."""
-    return local_executor(stage, unrolled(stage) if is_native and has_llvm() else None)
+@functools.lru_cache(maxsize=256)
+def _executable(stage: Stage, is_native: bool, rows: int) -> Executable:
+    """Each worker compiles for its own processor. Dask already runs a task on each core."""
+    if not (is_native and stage.over_rows and has_llvm()):
+        return numpy_executable(stage.on_rows(rows), threads=1)
+    from .native import Native
+
+    return Native(stage.on_rows(rows), threads=1)
 
 
-def _by_partitions(stage: Stage, is_native: bool, inputs: Sequence[Any], rows: int) -> list[Any]:
-    pairs = list(zip(inputs, stage.inputs, strict=True))
-    if not (lazy := [(x, spec) for x, spec in pairs if isinstance(x, da.Array)]):
-        return _executor(stage, is_native)(inputs, rows)
-    largest, spec = max(lazy, key=lambda pair: pair[0].nbytes)  # the others move to meet it
-    sizes = largest.chunks[spec.axis]
-    whole = {k: np.array(x) for k, (x, spec) in enumerate(pairs) if spec.axis is None}  # a copy, for lazy results
-    cut = [(_aligned(x, spec, sizes), _axes(spec, k)) for k, (x, spec) in enumerate(pairs) if k not in whole]
+def _by_partitions(stage: Stage, is_native: bool, rows: int, inputs: Sequence[Any]) -> list[Any]:
+    axes = [stage.axes[k] for k in stage.arguments]
+    if not (lazy := [(x, axis) for x, axis in zip(inputs, axes, strict=True) if isinstance(x, da.Array)]):
+        return _executable(stage, is_native, rows)(list(map(np.asarray, inputs)))
+    largest, along = max(lazy, key=lambda pair: pair[0].nbytes)  # the others move to meet it
+    whole, cut = {}, list[Any]()
+    for j, (x, axis) in enumerate(zip(inputs, axes, strict=True)):
+        if axis is None:
+            whole[j] = np.array(x)  # a copy, for lazy results
+        else:
+            cut += _aligned(x, axis, largest.chunks[along]), _labels(x.ndim, axis, j)
     run = functools.partial(_run_partition, stage, is_native, whole)
-    parts = _blockwise(run, ("rows",), *(x for pair in cut for x in pair), concatenate=True, meta=np.empty(0, object))
+    parts = _blockwise(run, ("rows",), *cut, concatenate=True, meta=np.empty(0, object))
 
-    totals: Any = [None] * len(stage.results)
-    if any(step.merge for step in stage.results):
+    totals: Any = [None] * len(stage.merges)
+    if any(stage.merges):
         level, merge = list(parts.to_delayed()), dask.delayed(functools.partial(_merge, stage), pure=False)
         while len(level) > 1:
             level = [merge(*level[k : k + MERGED_AT_ONCE]) for k in range(0, len(level), MERGED_AT_ONCE)]
         totals = level[0].compute()
-    return [totals[k] if step.merge else _lazy_result(parts, k, step.value) for k, step in enumerate(stage.results)]
+    return [totals[j] if how else _lazy_result(parts, stage, j) for j, how in enumerate(stage.merges)]
 
 
 def _blockwise(f: Any, *args: Any, **options: Any) -> Any:
     return da.blockwise(f, *args, name=f"minigraph-{uuid.uuid4().hex}", align_arrays=False, **options)
 
 
-def _axes(value: Value, label: int) -> tuple[str, ...]:
-    return tuple("rows" if k == value.axis else f"{label}.{k}" for k in range(len(value.shape)))
+def _labels(ndim: int, axis: int | None, owner: int) -> tuple[str, ...]:
+    return tuple("rows" if k == axis else f"{owner}.{k}" for k in range(ndim))
 
 
-def _aligned(x: Any, spec: Value, sizes: tuple[int, ...]) -> Any:
-    chunks = tuple(sizes if k == spec.axis else (n,) for k, n in enumerate(spec.shape))
+def _aligned(x: Any, axis: int, sizes: tuple[int, ...]) -> Any:
+    chunks = tuple(sizes if k == axis else (n,) for k, n in enumerate(x.shape))
     return x.rechunk(chunks, method="tasks") if isinstance(x, da.Array) else da.from_array(x, chunks, name=False)
 
 
-def _lazy_result(parts: Any, k: int, value: Value) -> Any:
-    axes = _axes(value, k)
-    added = {axis: n for axis, n in zip(axes, value.shape, strict=True) if axis != "rows"}
-    meta = np.empty((0,) * len(axes), value.dtype)
-    return _blockwise(operator.itemgetter(k), axes, parts, ("rows",), new_axes=added, meta=meta)
+def _lazy_result(parts: Any, stage: Stage, j: int) -> Any:
+    k = stage.program.outputs[j]
+    result = stage.program[k]
+    labels = _labels(len(result.shape), stage.axes[k], j)
+    added = {label: n for label, n in zip(labels, result.shape, strict=True) if label != "rows"}
+    meta = np.empty((0,) * len(labels), result.dtype)
+    return _blockwise(operator.itemgetter(j), labels, parts, ("rows",), new_axes=added, meta=meta)
 
 
 def _run_partition(stage: Stage, is_native: bool, whole: dict[int, Any], *blocks: Any) -> list[Any]:
-    remaining = iter(blocks)
-    inputs = [whole[k] if k in whole else next(remaining) for k in range(len(stage.inputs))]
-    rows = next(x.shape[spec.axis] for x, spec in zip(inputs, stage.inputs, strict=True) if spec.axis is not None)
-    # A kernel trusts shapes and dtypes, which Dask only declares.
-    inputs = [np.asarray(x, spec.dtype) for x, spec in zip(inputs, stage.inputs, strict=True)]
-    for x, spec in zip(inputs, stage.inputs, strict=True):
-        if x.shape != spec.block_shape(rows):
-            raise ValueError(
-                f"A partition has shape {x.shape}, where its Dask array declares {spec.block_shape(rows)}."
-            )
-    if not rows:
-        return [None if step.merge else np.empty(step.value.block_shape(0), step.value.dtype) for step in stage.results]
-    return _executor(stage, is_native)(inputs, rows, 1)  # Dask already runs a task on each core
+    program, remaining, inputs, rows = stage.program, iter(blocks), [], None
+    for j, k in enumerate(stage.arguments):
+        # Native code trusts shapes and dtypes, which Dask only declares.
+        inputs.append(x := np.asarray(whole[j] if j in whole else next(remaining), program[k].dtype))
+        if (axis := stage.axes[k]) is not None:
+            rows = x.shape[axis] if rows is None else rows
+            if x.shape != (declared := stage.block_shape(k, rows)):
+                raise ValueError(f"A partition has shape {x.shape}, where its Dask array declares {declared}.")
+    if rows:
+        return _executable(stage, is_native, rows)(inputs)
+    outputs = zip(program.outputs, stage.merges, strict=True)
+    return [None if merge else np.empty(stage.block_shape(k, 0), program[k].dtype) for k, merge in outputs]
 
 
 def _merge(stage: Stage, *parts: list[Any]) -> list[Any]:
-    with_rows = [
-        part for part in parts if all(x is not None for x, s in zip(part, stage.results, strict=True) if s.merge)
-    ]
+    with_rows = [part for part in parts if all(x is not None for x in part)]
     return merged(stage, with_rows or parts[:1])

@@ -1,69 +1,124 @@
-"""Run the stages of a plan in turn, on this machine's processor."""
+"""Run a program on this machine: in NumPy, and in native code once that repays compiling.
 
+Work is estimated and never timed, so a program gives the same bits on each run.
+"""
+
+import functools
+import importlib.util
+import math
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..arguments import on_dask
-from ..plan import Plan, Stage
-from .choice import Choice, Chooser
-from .scalars import Row
-from .tiles import Tiles
+from ..plan import streamed
+from ..program import FUNCTIONS, VIEWS, Instruction, Program
+from .straight import Straight
+from .tiles import Executable, in_tiles, widest
 
-Executor = Callable[..., list[Any]]  # from a stage's inputs and their number of rows, its results
+Checked = Callable[[Sequence[Any]], tuple[list[Any], bool]]  # the outputs, and whether they are all finite
+
+TILE_ENTRIES, FEWEST_TILE_ROWS, MOST_TILE_ROWS = 2**19, 256, 2**15
+# Rough costs in seconds.
+NUMPY_NUMBER, NUMPY_STEP, NUMPY_ENTRY = 0.4e-6, 1.5e-6, 0.5e-9
+COMPILE_START, COMPILE_INSTRUCTION, COMPILE_REPEAT, DISTINCT_INSTRUCTIONS = 40e-3, 600e-6, 50e-6, 200
+# A function that has been called this much will probably be called more, so compile before it has broken even.
+EAGERNESS = 4
 
 
-def local_executor(stage: Stage, row: Row | None) -> Executor:
-    if row is None:
-        return Tiles(stage)
-    from .native import Native  # LLVM is optional, and slow to load
+class Choice(NamedTuple):
+    """Which executor ran, and why."""
 
-    return Native(stage, row)
+    name: str
+    reason: str
+
+    def __str__(self) -> str:
+        return f"{self.name}: {self.reason}"
+
+
+@functools.cache
+def has_llvm() -> bool:
+    return importlib.util.find_spec("llvmlite") is not None
 
 
 class Runner:
     is_lazy = False
 
-    def __init__(self, plan: Plan, wanted: str) -> None:
-        self.plan, self.chooser = plan, Chooser(plan, wanted)
-        self.executors = [self.executor(stage, None) for stage, _, _ in plan.stages]
-        self.fused: Callable[[list[Any]], list[Any] | None] | None = None  # a quicker call, to try first
+    def __init__(self, program: Program, wanted: str) -> None:
+        if wanted == "native" and not has_llvm():
+            raise ImportError("The native executor needs llvmlite. Install minigraph with its `fast` extra.")
+        self.program, self.wanted, self.calls = _with_own_outputs(program), wanted, 0
+        self.local_choice = Choice("numpy", "the work so far would not repay compiling")
+        self.calls_to_repay = 0 if wanted == "native" else _calls_to_repay(program)
+        self.run: Checked = self._counted
+        if reason := _why_numpy(program, wanted):
+            self.local_choice, self.calls_to_repay = Choice("numpy", reason), math.inf
 
     @property
     def choice(self) -> Choice:
-        return self.chooser.choice
+        return self.local_choice
 
-    def executor(self, stage: Stage, row: Row | None) -> Executor:
-        return local_executor(stage, row)
+    def _counted(self, data: Sequence[Any]) -> tuple[list[Any], bool]:
+        self.calls += 1
+        if self.calls < self.calls_to_repay:
+            return checked(self.in_numpy(data))
+        self.run = self.in_native_code()
+        reason = "it was asked for" if self.wanted == "native" else "the work repays compiling"
+        names = sorted(
+            {self.program.name_of(k).partition(".")[0] for k, x in enumerate(self.program) if x.op == "call"}
+        )
+        self.local_choice = Choice("native", reason + f"; it calls out for {', '.join(names)}" * bool(names))
+        return self.run(data)
 
-    def __call__(self, data: list[Any]) -> tuple[list[Any], bool]:
-        """The outputs, and whether they are all finite."""
-        rows = None if self.chooser.is_settled else self.chooser.count_call()
-        plan, executors = self.plan, self.executors
-        if rows:  # in this order, so that another thread never finds it settled on the old executors
-            executors = self.executors = list(map(self.executor, self.chooser.stages, rows))
-            self.chooser.is_settled = True
-        slots = data + plan.slots
-        for execute, (_, reads, writes) in zip(executors, plan.stages, strict=True):
-            for k, value in zip(writes, execute([slots[k] for k in reads], plan.rows), strict=True):
-                slots[k] = value
-        if rows and all(rows):
-            from .native import fused
+    @functools.cached_property
+    def in_numpy(self) -> Executable:
+        return numpy_executable(self.program)
 
-            self.fused = fused(plan, executors)
-        values: list[Any] = []
-        for k in plan.outputs:
-            values.append(_for_the_user(slots[k], [*data, *values]))
-        return values, all(np.isfinite(x).all() for x in values if not on_dask(x))
+    def in_native_code(self) -> Checked:
+        from .native import Native  # LLVM is optional, and slow to load
+
+        return Native(self.program).checked
 
 
-def _for_the_user(x: Any, others: Sequence[Any]) -> Any:
-    """A NumPy number, or an array that is the user's to change."""
-    if on_dask(x):
-        return x.copy() if any(x is other for other in others) else x
-    x = np.asarray(x)
-    if not x.ndim:
-        return x[()]
-    is_shared = any(np.may_share_memory(x, other) for other in others if type(other) is np.ndarray)
-    return x.copy() if is_shared or not x.flags.writeable else x
+def numpy_executable(program: Program, threads: int | None = None) -> Executable:
+    is_large = any(x.size > MOST_TILE_ROWS for x in program)
+    if not is_large or not (plan := streamed(program)):
+        return Straight(program)
+    size = min(max(TILE_ENTRIES // widest(plan), FEWEST_TILE_ROWS), MOST_TILE_ROWS)
+    # A product of matrices has BLAS's threads already.
+    uses_blas = any(x.op == "matmul" and min(len(program[k].shape) for k in x.inputs) > 1 for x in program)
+    return in_tiles(plan, Straight, size, 1 if uses_blas else threads) if plan.rows > size else Straight(program)
+
+
+def checked(outputs: list[Any]) -> tuple[list[Any], bool]:
+    outputs = [x[()] if type(x) is np.ndarray and not x.ndim else x for x in outputs]
+    return outputs, all(np.isfinite(x).all() for x in outputs if isinstance(x, np.ndarray | np.generic))
+
+
+def _with_own_outputs(program: Program) -> Program:
+    """The same, with a copy for each output that would share memory with an argument, a constant or another."""
+    taken = set[int]()
+    for j, k in enumerate(program.outputs):
+        source = program[k].inputs[0] if program[k].op == "reshape" else k
+        if source in taken or program[source].op in (*VIEWS, "argument", "constant", "call"):
+            program.outputs[j] = program.add(Instruction("copy", program[k].dtype, (k,), j, program[k].shape))
+        taken.add(source)
+    return program
+
+
+def _why_numpy(program: Program, wanted: str) -> str | None:
+    if wanted == "numpy":
+        return "it was asked for"
+    if not has_llvm():
+        return "the `fast` extra is not installed"
+    return "an array is empty" if not len(program) or any(not x.size for x in program) else None
+
+
+def _calls_to_repay(program: Program) -> float:
+    a_call = NUMPY_STEP
+    for x in program:
+        entries = 0 if x.op in VIEWS or not x.inputs else max(x.size, *(program[k].size for k in x.inputs))
+        slowness = 4 if x.op in FUNCTIONS or x.op in ("where", "gather", "scatter", "matmul") else 1
+        a_call += NUMPY_STEP + NUMPY_ENTRY * entries * slowness if x.shape else NUMPY_NUMBER + NUMPY_ENTRY * entries
+    compiling = COMPILE_START + COMPILE_INSTRUCTION * min(len(program), DISTINCT_INSTRUCTIONS)
+    return (compiling + COMPILE_REPEAT * len(program)) / (EAGERNESS * a_call)

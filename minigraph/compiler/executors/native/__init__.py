@@ -1,5 +1,9 @@
-"""The native executor: one fused pass over the rows in explicit SIMD, compiled for this processor by LLVM."""
+"""The native executor: kernels in explicit SIMD, compiled for this processor by LLVM.
 
-from .executor import Native, fused
+`fusion` turns a program into a `schedule` of tasks: `loops`, matrix `products` and, for narrow data, unrolled `rows`.
+A `machine` places their buffers, and the `driver` runs them all, across threads, without returning to Python.
+"""
 
-__all__ = ["Native", "fused"]
+from .executor import Native
+
+__all__ = ["Native"]

@@ -102,14 +102,4 @@ def log1p(x: Vector) -> Vector:
     return _log_of_parts(total, k, (x * fourfold).fma(0.25, fourfold.fma(0.25, -1)))
 
 
-FUNCTIONS: dict[str, Callable[..., Vector]] = {
-    "exp": exp,
-    "expm1": expm1,
-    "tanh": tanh,
-    "log": log,
-    "log1p": log1p,
-    # These go to the C library, one lane at a time.
-    "sin": lambda x: x.call("sin"),
-    "cos": lambda x: x.call("cos"),
-    "power": lambda x, y: x.call("pow", y),
-}
+IN_VECTORS: dict[str, Callable[..., Vector]] = {"exp": exp, "expm1": expm1, "tanh": tanh, "log": log, "log1p": log1p}

@@ -1,77 +1,111 @@
-"""Run a stage's kernel on blocks of rows, across threads."""
+"""Choose how a program becomes native code, and keep a machine for each layout of its arguments."""
 
-import operator
-from collections.abc import Callable, Sequence
+import functools
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
-from ...plan import Layout, Plan, Stage, Value
-from ..blocks import in_blocks
-from ..scalars import Row
-from ..tiles import Tiles
-from . import jit
-from .kernel import FINITE, kernel_text
+from ...plan import Plan, streamed
+from ...program import Instruction, Program
+from ..straight import Straight
+from ..tiles import Executable, in_tiles, widest
+from .driver import OTHER_LAYOUT
+from .fusion import fuse
+from .machine import Machine, placed
+from .rows.passes import add_pass, unrolled_passes
+from .rows.unroll import Row
+from .schedule import Schedule, Storage, View, view_of
 
-BLOCK_TERMS = 2**23  # a few hundred microseconds of work: worth a thread, and no delay to Ctrl-C
+LARGEST_WORKSPACE = 2**24  # past this, the rows go a tile at a time if they can
+TILE_ENTRIES, FEWEST_TILE_ROWS = 2**16, 120
+MOST_LAYOUTS = 16
 
 
 class Native:
-    def __init__(self, stage: Stage, row: Row) -> None:
-        self.stage, self.row = stage, row
-        self.lanes = jit.LANES if stage.over_rows else 1
-        self.block_rows = BLOCK_TERMS // (row.size + 32) // self.lanes * self.lanes
-        self.kernels: dict[tuple[Layout, ...], jit.Kernel] = {}
-        self.latest: Any = None
+    def __init__(self, program: Program, threads: int | None = None, may_tile: bool = True) -> None:
+        self.program, self.threads, self.may_tile = program, threads, may_tile
+        self.machines: dict[Any, Any] = {}
+        self.latest: Any = lambda data: ([], OTHER_LAYOUT)
 
-    def __call__(self, inputs: Sequence[Any], rows: int, threads: int | None = None) -> list[Any]:
-        rows = rows if self.stage.over_rows else 1
-        if rows < self.lanes:
-            return Tiles(self.stage)(inputs, rows)
-        inputs = list(map(np.asarray, inputs))
-        layouts = tuple(map(Value.layout_of, self.stage.inputs, inputs))
-        if layouts not in self.kernels:
-            self.kernels[layouts] = jit.compiled(kernel_text(self.stage, self.row, layouts, self.lanes))
-        kernel = self.latest = self.kernels[layouts]
-        values = [step.value for step in self.stage.results]
-        by_row = {k: value.by_columns(rows) for k, value in enumerate(values) if value.axis is not None}
+    def __call__(self, data: Sequence[Any]) -> list[Any]:
+        return self.checked([np.asarray(x) for x in data])[0]
 
-        def block(start: int, stop: int) -> list[Any]:
-            outputs = [by_row[k] if k in by_row else np.empty(x.shape, x.dtype) for k, x in enumerate(values)]
-            kernel((*inputs, *outputs, np.array([rows, start, stop], np.int64)))
-            return outputs
+    def checked(self, data: Sequence[Any]) -> tuple[list[Any], bool]:
+        """The outputs, and whether they are all finite."""
+        outputs, status = self.latest(data)
+        if not status:
+            return outputs, True
+        if status == OTHER_LAYOUT:
+            layout = tuple(x.strides for x in data)
+            self.latest = machine = self.machines.get(layout) or self._built(data)
+            self.machines = dict([*self.machines.items(), (layout, machine)][-MOST_LAYOUTS:])
+            outputs, status = machine(data)
+        if status > 1:  # NumPy words the error for an index that is out of range
+            outputs = [np.asarray(x)[()] for x in Straight(self.program)(data)]
+        return outputs, not status or all(np.isfinite(x).all() for x in outputs)
 
-        return in_blocks(self.stage, block, rows, self.block_rows, threads)
+    @functools.cached_property
+    def _plan(self) -> Plan | None:
+        return streamed(self.program)
+
+    @functools.cached_property
+    def _rows(self) -> list[Row] | None:
+        return unrolled_passes(self._plan) if self._plan else None
+
+    def _built(self, data: Sequence[Any]) -> Any:
+        schedule, plan, program = Schedule(), self._plan, self.program
+        arguments = [view_of(x, Storage(slot=1 + k)) for k, x in enumerate(data)]
+        if plan and self._rows:
+            outputs = _by_stages(schedule, plan, self._rows, arguments)
+        else:
+            outputs = fuse(schedule, program, arguments, range(len(program.outputs)))
+        outputs = _as_results(schedule, outputs, 1 + len(data))
+        if plan and not self._rows and self.may_tile and placed(schedule)[1] > LARGEST_WORKSPACE:
+            size = max(TILE_ENTRIES // widest(plan), FEWEST_TILE_ROWS)
+            prepare = functools.partial(Native, threads=1, may_tile=False)
+            return functools.partial(_tiled, in_tiles(plan, prepare, size, self.threads))
+        return Machine(schedule, arguments, outputs, self.threads)
 
 
-def fused(plan: Plan, executors: Sequence[Any]) -> Callable[[list[Any]], list[Any] | None] | None:
-    """A small plan's kernels, called back to back. At this size the time goes on Python, so little of it is left.
+def _tiled(execute: Executable, data: Sequence[Any]) -> tuple[list[Any], int]:
+    return [np.asarray(x)[()] for x in execute(data)], 1  # so they are yet to be tested for being finite
 
-    The function gives None if a result is not finite, or if an array is laid out otherwise than in the last call.
-    """
-    calls, results, bounds = [], {}, list[Any]()
-    for (stage, reads, writes), executor in zip(plan.stages, executors, strict=True):
-        rows = plan.rows if stage.over_rows else 1
-        if not isinstance(executor, Native) or rows > executor.block_rows:
-            return None
-        bounds.insert(0, np.array([rows, 0, rows], np.int64))
-        calls.append((executor.latest, operator.itemgetter(*[*reads, *writes, -len(bounds)])))
-        results.update({k: step.value for k, step in zip(writes, stage.results, strict=True)})
-    constants = [x for x in plan.slots if x is not None]
-    idle: list[list[Any]] = []  # a call borrows its working arrays from here, so no two threads share any
 
-    def run(data: list[Any]) -> list[Any] | None:
-        try:
-            borrowed = idle.pop()
-        except IndexError:
-            borrowed = [*constants, *(results[k].by_columns(plan.rows) for k in sorted(results)), *bounds]
-        slots, values = data + borrowed, []
-        for kernel, arrays_of in calls:
-            if kernel(arrays_of(slots)) != FINITE:
-                return None
-        for k in plan.outputs:
-            values.append(x.copy("K") if (x := slots[k]).ndim else x[()])
-        idle.append(borrowed)
-        return values
+def _by_stages(schedule: Schedule, plan: Plan, rows: list[Row], arguments: Sequence[View]) -> list[View]:
+    program, remaining = plan.program, iter(rows)
+    views = {k: arguments[x.detail] for k, x in enumerate(program) if x.op == "argument"}
+    for k, x in enumerate(program):
+        if x.op == "constant":
+            views[k] = view_of(x.detail.array, Storage(constant=x.detail.array))
+    for stage in plan.stages:
+        inputs, checked = (
+            [views[k] for k in stage.reads],
+            {j for j, k in enumerate(stage.writes) if k in program.outputs},
+        )
+        if stage.over_rows:
+            found = add_pass(schedule, stage, next(remaining), plan.rows, inputs, checked)
+        else:
+            found = fuse(schedule, stage.program, inputs, checked)
+        views.update(zip(stage.writes, found, strict=True))
+    return [views[k] for k in program.outputs]
 
-    return run
+
+def _as_results(schedule: Schedule, outputs: list[View], first_slot: int) -> list[View]:
+    """Kernels write straight into the arrays that are returned. What does not fill a storage of its own is copied."""
+    results = []
+    for j, view in enumerate(outputs):
+        storage, size = view.storage, np.prod(view.shape) * view.dtype.itemsize
+        is_own = storage.slot is None and storage.size == size and not view.offset
+        if not is_own or any(stride <= 0 for stride, n in zip(view.strides, view.shape, strict=True) if n > 1):
+            (view,) = fuse(schedule, _copying(view), [view], ())
+        view.storage.slot = first_slot + j
+        results.append(view)
+    return results
+
+
+def _copying(view: View) -> Program:
+    program = Program()
+    given = program.add(Instruction("argument", view.dtype, (), 0, view.shape))
+    program.outputs = [program.add(Instruction("copy", view.dtype, (given,), None, view.shape))]
+    return program

@@ -19,11 +19,30 @@ def element_type(dtype: np.dtype[Any]) -> str:
 
 
 class Code:
-    """The body of one function."""
+    """The body of one kernel, `void kernel(ptr %record, i64 %chunk)`."""
 
     def __init__(self) -> None:
         self.lines, self.block = ["entry:"], "entry"
         self.globals: dict[str, str] = {}
+
+    def text(self) -> str:
+        return "\n".join([*self.globals.values(), *self.lines, "ret void"])
+
+    def parameter(self, k: int, kind: str = "i64") -> str:
+        """A task's numbers, and then its pointers, follow three words that are for the driver."""
+        return self.value(f"load {kind}, ptr {self.at('%record', 3 + k, 'i64')}")
+
+    def least(self, a: Any, b: Any) -> str:
+        return self.value(self.intrinsic("smin.i64", "i64", ("i64", a), ("i64", b)))
+
+    @contextlib.contextmanager
+    def rarely(self, condition: str) -> Iterator[None]:
+        name = f"rare{len(self.lines)}"
+        self.do(f"br i1 {condition}, label %{name}, label %{name}.end")
+        self.start_block(name)
+        yield
+        self.do(f"br label %{name}.end")
+        self.start_block(f"{name}.end")
 
     def value(self, instruction: str) -> str:
         self.lines.append(f"%v{len(self.lines)} = {instruction}")
@@ -43,7 +62,7 @@ class Code:
         self.block = name
 
     @contextlib.contextmanager
-    def loop(self, start: Any, stop: Any, step: int | Callable[[], str] = 1) -> Iterator[str]:
+    def loop(self, start: Any, stop: Any, step: int | str | Callable[[], str] = 1) -> Iterator[str]:
         """`for i in range(start, stop, step)`, which must run at least once. A function gives the next `i` itself."""
         name, before = f"loop{len(self.lines)}", self.block
         self.do(f"br label %{name}")
@@ -81,15 +100,40 @@ class Code:
         return self.value(f"getelementptr {unit}, ptr {pointer}, i64 {offset}") if offset else pointer
 
     def load(self, pointer: str, element: str, lanes: int) -> Vector:
-        return Vector(self, self.value(f"load <{lanes} x {element}>, ptr {pointer}, align 1"), element, lanes)
+        return Vector(self, self.value(f"load {_type(element, lanes)}, ptr {pointer}, align 1"), element, lanes)
 
-    def splat(self, scalar: str, element: str, lanes: int) -> Vector:
-        first = self.value(f"insertelement <1 x {element}> poison, {element} {scalar}, i32 0")
-        return Vector(self, first, element, 1).shuffled([0] * lanes)
+    def masked_load(self, pointer: str, element: str, mask: Vector) -> Vector:
+        """Nothing is read where the mask is false."""
+        zero = self.constant(0, element, mask.lanes)
+        args = ("ptr", pointer), ("i32", 1), (mask.type, mask.name), (zero.type, zero.name)
+        return replace(zero, name=self.value(self.intrinsic(f"masked.load.{zero.suffix}.p0", zero.type, *args)))
+
+    def splat(self, scalar: Any, element: str, lanes: int) -> Vector:
+        return Vector(self, str(scalar), element, 1).shuffled([0] * lanes)
+
+    def assembled(self, numbers: Sequence[Vector]) -> Vector:
+        x = replace(numbers[0], name="poison", lanes=len(numbers))
+        for lane, number in enumerate(numbers if len(numbers) > 1 else ()):
+            x = replace(x, name=self.value(f"insertelement {x}, {number}, i32 {lane}"))
+        return x if len(numbers) > 1 else numbers[0]
 
     def constant(self, number: float, element: str, lanes: int) -> Vector:
-        text = "0x" + struct.pack(">d", number).hex() if element in FLOATS else int(number)
-        return Vector(self, f"splat ({element} {text})", element, lanes)
+        text = "0x" + struct.pack(">d", number).hex() if element in FLOATS else str(int(number))
+        return Vector(self, f"splat ({element} {text})" if lanes > 1 else text, element, lanes)
+
+    def ramp(self, lanes: int, step: int = 1) -> Vector:
+        return Vector(self, f"<{', '.join(f'i64 {k * step}' for k in range(lanes))}>", "i64", lanes)
+
+    def lane_by_lane(self, function: str, args: Sequence[Vector]) -> Vector:
+        """A function of the C library's, on doubles."""
+        self.globals[function] = f"declare double @{function}({', '.join('double' for _ in args)})"
+        calls = (", ".join(str(x.shuffled([lane])) for x in args) for lane in range(args[0].lanes))
+        return self.assembled([Vector(self, self.value(f"call double @{function}({x})"), "double", 1) for x in calls])
+
+
+def _type(element: str, lanes: int) -> str:
+    """A vector of one lane is a plain number."""
+    return f"<{lanes} x {element}>" if lanes > 1 else element
 
 
 @dataclass
@@ -101,7 +145,12 @@ class Vector:
 
     @property
     def type(self) -> str:
-        return f"<{self.lanes} x {self.element}>"
+        return _type(self.element, self.lanes)
+
+    @property
+    def suffix(self) -> str:
+        """How the name of an intrinsic gives this type."""
+        return f"v{self.lanes}" * (self.lanes > 1) + FLOATS.get(self.element, self.element)
 
     def __str__(self) -> str:
         return f"{self.type} {self.name}"
@@ -122,12 +171,12 @@ class Vector:
 
     def call(self, name: str, *others: Vector | float) -> Vector:
         args = [(self.type, self.like(x).name) for x in (self, *others)]
-        return self._result(self.code.intrinsic(f"{name}.v{self.lanes}{FLOATS[self.element]}", self.type, *args))
+        return self._result(self.code.intrinsic(f"{name}.{self.suffix}", self.type, *args))
 
     def convert(self, instruction: str, element: str) -> Vector:
         if element == self.element:
             return self
-        return self._result(f"{instruction} {self} to <{self.lanes} x {element}>", element)
+        return self._result(f"{instruction} {self} to {_type(element, self.lanes)}", element)
 
     def replaced(self, condition: Vector, other: Vector | float) -> Vector:
         """`other` where the condition holds, and this vector elsewhere."""
@@ -135,10 +184,24 @@ class Vector:
 
     def shuffled(self, picks: Sequence[int], other: Vector | None = None) -> Vector:
         """The chosen lanes of this vector followed by `other`."""
-        mask = f"<{len(picks)} x i32> <{', '.join(f'i32 {k}' for k in picks)}>"
-        return Vector(
-            self.code, self.code.value(f"shufflevector {self}, {other or self}, {mask}"), self.element, len(picks)
-        )
+        code, count = self.code, len(picks)
+        if list(picks) == list(range(self.lanes)):
+            return self
+        if self.lanes == 1 and other:
+            return code.assembled([(self, other)[k] for k in picks])
+        if count == 1:
+            return Vector(code, code.value(f"extractelement {self}, i32 {picks[0]}"), self.element, 1)
+        given = f"{self}, {other or self}"
+        if self.lanes == 1:
+            kind = _type(self.element, count)
+            given = f"{kind} {code.value(f'insertelement {kind} poison, {self}, i32 0')}, {kind} poison"
+        mask = f"<{count} x i32> <{', '.join(f'i32 {k}' for k in picks)}>"
+        return Vector(code, code.value(f"shufflevector {given}, {mask}"), self.element, count)
+
+    def any(self) -> str:
+        if self.lanes == 1:
+            return self.name
+        return self.code.value(f"icmp ne i{self.lanes} {self.code.value(f'bitcast {self} to i{self.lanes}')}, 0")
 
     def store(self, pointer: str) -> None:
         self.code.do(f"store {self}, ptr {pointer}, align 1")

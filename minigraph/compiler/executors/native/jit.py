@@ -1,20 +1,19 @@
-"""Turn a kernel's text into a function that Python can call."""
+"""Turn the texts of kernels into machine code."""
 
-import ctypes
-import functools
 import os
 import threading
-from collections.abc import Callable
+from collections.abc import Collection
+from typing import Any, NamedTuple
 
 import llvmlite.binding as llvm
-
-Kernel = Callable[..., int]
-SIGNATURE = ctypes.CFUNCTYPE(ctypes.c_int32, ctypes.py_object)  # a call releases the GIL
 
 llvm.initialize_native_target()
 llvm.initialize_native_asmprinter()
 FEATURES = llvm.get_host_cpu_features().flatten()
+IS_X86 = llvm.get_process_triple().startswith("x86")
 LANES = 8 if "+avx512f" in FEATURES else 4
+MOST_KEPT = 2048
+MOST_LINES_TO_OPTIMISE = 20_000  # of straight code on single numbers, which gains little and takes long
 
 # A fork waits for any compilation to end, or the child would inherit LLVM's locks with nobody to release them.
 _compiling = threading.Lock()
@@ -24,15 +23,46 @@ if hasattr(os, "register_at_fork"):
     )
 
 
-@functools.lru_cache(maxsize=256)
-def compiled(text: str) -> Kernel:
+class Kernel(NamedTuple):
+    address: int
+    engine: Any  # the machine code lives as long as this does
+
+
+_kept: dict[str, Kernel] = {}
+
+
+def compiled(texts: Collection[str]) -> dict[str, Kernel]:
+    """Each text is some declarations, and then the body of `void kernel(ptr %record, i64 %chunk)`."""
+    found = {text: kernel for text in texts if (kernel := _kept.get(text))}
+    missing = sorted(set(texts) - found.keys())
+    straight = [text for text in missing if " x " not in text]
+    if sum(text.count("\n") for text in straight) > MOST_LINES_TO_OPTIMISE:
+        found |= _together(straight, level=0)
+    found |= _together([text for text in missing if text not in found], level=2)
+    if len(_kept) > MOST_KEPT:
+        _kept.clear()
+    _kept.update(found)
+    return found
+
+
+def _together(texts: list[str], level: int) -> dict[str, Kernel]:
+    if not texts:
+        return {}
+    declarations, functions = set[str](), []
+    for k, text in enumerate(texts):
+        head, _, body = text.replace("@table", f"@table{k}.").partition("entry:")
+        declarations.update(head.splitlines())
+        functions.append(f"define void @kernel{k}(ptr %record, i64 %chunk) nounwind {{\nentry:{body}\n}}")
+    engine = compiled_module("\n".join([*sorted(declarations), *functions]), level)
+    return {text: Kernel(engine.get_function_address(f"kernel{k}"), engine) for k, text in enumerate(texts)}
+
+
+def compiled_module(text: str, level: int = 2) -> Any:
     """The text is already in vectors and free of duplicates, so LLVM only has to choose instructions."""
     with _compiling:
         target = llvm.Target.from_triple(llvm.get_process_triple())
         # Naming the processor's model as well as its features takes longer to compile, and runs no faster.
-        machine = target.create_target_machine("generic", FEATURES, jit=True)
+        machine = target.create_target_machine("generic", FEATURES, opt=level, jit=True)
         engine = llvm.create_mcjit_compiler(llvm.parse_assembly(text, llvm.create_context()), machine)
         engine.finalize_object()
-        kernel = SIGNATURE(engine.get_function_address("kernel"))
-    kernel.engine = engine  # type: ignore[attr-defined]  # the machine code lives as long as its engine
-    return kernel
+    return engine

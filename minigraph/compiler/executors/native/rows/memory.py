@@ -2,33 +2,21 @@
 
 from collections.abc import Iterable
 
-import numpy as np
-
-from ...plan import Layout, Value
-from .ir import Code, Vector, element_type
+from ..ir import Code, Vector, element_type
+from .unroll import Layout, Value
 
 Index = tuple[int, ...]
-WORD = np.dtype(np.intp).itemsize
-# Where CPython keeps a tuple's items, and NumPy an array's data and strides. These are part of their C interfaces.
-ITEMS, DATA, STRIDES = tuple.__basicsize__, object.__basicsize__, object.__basicsize__ + 3 * WORD
 CACHE_LINE, PREFETCH_BYTES = 64, 1024
-
-
-def field(code: Code, position: int, offset: int) -> str:
-    """A pointer inside one of the arrays in the tuple that the kernel is given."""
-    array = code.value(f"load ptr, ptr {code.at('%arrays', ITEMS + WORD * position)}")
-    return code.value(f"load ptr, ptr {code.at(array, offset)}")
 
 
 class Source:
     """One input of a kernel."""
 
     def __init__(
-        self, code: Code, position: int, spec: Value, layout: Layout, used: Iterable[Index], lanes: int
+        self, code: Code, data: str, strides: list[str], spec: Value, layout: Layout, used: Iterable[Index], lanes: int
     ) -> None:
         self.code, self.spec, self.layout, self.element = code, spec, layout, element_type(spec.dtype)
-        self.data, strides = field(code, position, DATA), field(code, position, STRIDES)
-        self.strides = [code.value(f"load i64, ptr {code.at(strides, WORD * k)}") for k in range(len(layout))]
+        self.data, self.strides = data, strides
         self.row_stride = 0 if spec.axis is None else layout[spec.axis] or 0
         self.unread = set(map(self._offset, used))
         self.lanes, self.is_dense = (
@@ -36,10 +24,6 @@ class Source:
             spec.dtype.itemsize < self.row_stride <= 2 * spec.dtype.itemsize * len(self.unread),
         )
         self.columns: dict[int, Vector] = {}
-
-    def mismatches(self) -> list[str]:
-        pairs = zip(self.strides, self.layout, strict=True)
-        return [self.code.value(f"icmp ne i64 {given}, {known}") for given, known in pairs if known is not None]
 
     def _offset(self, index: Index) -> int:
         return sum(k * (stride or 0) for k, stride in zip(index, self.layout, strict=True))

@@ -8,10 +8,11 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
-from ..scalars import Row, Total
-from ..terms import Term, needed_by
-from .ir import Vector
+from ....program import Instruction
+from ..ir import Vector
+from ..terms import needed_by
 from .memory import Index, Source, exchanged
+from .unroll import Row, Total
 
 BY_RUNS = "by runs"  # the op of such a dot product, and the merge of such a total
 Place = tuple[Total, int]  # a total and its lane
@@ -25,7 +26,9 @@ def in_runs(row: Row, sources: Sequence[Source]) -> tuple[Row, list[Place]]:
         if len(weight_of) == len(pairs) and (runs := _runs(row, sources, weight_of)):
             weights = [weight_of.pop(x) for run in runs for x in run]
             left_over = (term for pair in weight_of.items() for term in pair)
-            terms[k] = Term(BY_RUNS, terms[k].dtype, (*weights, *left_over), [terms[run[0]].detail for run in runs])
+            terms[k] = Instruction(
+                BY_RUNS, terms[k].dtype, (*weights, *left_over), [terms[run[0]].detail for run in runs]
+            )
             taken.update(*runs)
 
     partners: dict[int, dict[int, int]] = defaultdict(dict)
@@ -55,7 +58,7 @@ def _runs(row: Row, sources: Sequence[Source], among: Iterable[int]) -> list[lis
     return [[terms[index] for index in run] for source, terms in loads.items() for run in sources[source].runs(terms)]
 
 
-def dot(term: Term, inputs: Sequence[Vector], sources: Sequence[Source]) -> Vector:
+def dot(term: Instruction, inputs: Sequence[Vector], sources: Sequence[Source]) -> Vector:
     lanes = inputs[0].lanes
     weights = [_packed(inputs[k * lanes : (k + 1) * lanes]) for k in range(len(term.detail))]
     sums = []

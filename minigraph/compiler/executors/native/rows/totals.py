@@ -8,11 +8,11 @@ import functools
 import math
 from collections.abc import Callable, Sequence
 
-from ..scalars import Total
+from ..ir import Code, Vector
 from .batch import Batch
-from .ir import Code, Vector
 from .memory import Source
 from .runs import BY_RUNS, Place
+from .unroll import Total
 
 START = {"sum": 0.0, "max": -math.inf, "min": math.inf, BY_RUNS: 0.0}
 SUMS = ("sum", BY_RUNS)

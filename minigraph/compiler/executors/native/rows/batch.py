@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from .ir import Code, Vector
+from ..ir import Code, Vector
 
 CACHE_BYTES = 12 * 1024  # leaves room in the first-level cache for this batch's rows and the next
 
