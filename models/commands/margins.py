@@ -1,11 +1,13 @@
 """Rows that are not observations: the header again, titles, remarks and totals."""
 
+import re
 from collections import Counter
 from functools import cache
+from itertools import islice
 
 import numpy as np
 
-from .numbers import is_word
+from .numbers import is_number, is_word
 from .table import Table
 from .totals import Doubt, find_totals
 from .words import counted, listed
@@ -17,13 +19,13 @@ def without_headings(table: Table) -> Table:
     """The table without its empty rows, and without the rows of words that stand between its observations."""
     table = table.without(np.flatnonzero(~table.filled.any(axis=1)))
     headers = _headers(table)
-    table = _left_out(table, headers + _titles(table, headers), "the column names again, or a title above them")
+    table = _left_out(table, [*{*headers, *_titles(table, headers)}], "the column names again, or a title above them")
     table = _left_out(table, _remarks(table), "a remark")
     short = table.rows[table.lengths[table.rows] < max(k for k, name in enumerate(table.names, 1) if name)]
-    if table.sheet.delimiter == " " and len(short := table.rows[~table.filled[table.rows, -1]]):
+    if table.sheet.delimiter == " " and len(gaps := table.rows[~table.filled[table.rows, -1]]):
         raise ValueError(
-            f"Row {short[0] + table.first} has too few cells, and spaces do not show which one is missing. "
-            f"Write NA in its place, put quotes around a name of several words, or name the file's --delimiter."
+            f"Row {gaps[0] + table.first} has too few cells, and spaces do not show which one is missing. "
+            "Write NA in its place, put quotes around a name of several words, or name the file's --delimiter."
         )
     if len(short):
         rows = counted(len(short), "short row")
@@ -32,13 +34,12 @@ def without_headings(table: Table) -> Table:
 
 
 def without_totals(table: Table) -> Table:
-    numeric = [k for k in range(len(table.names))[: 10 * SUMMED_COLUMNS] if table.is_numeric(k)][:SUMMED_COLUMNS]
+    numeric = list(islice((k for k, name in enumerate(table.names) if name and table.is_numeric(k)), SUMMED_COLUMNS))
     values = np.empty((len(table.rows), len(numeric)), order="F")
     for j, k in enumerate(numeric):
         values[:, j] = table.numbers(k).values.reindex(table.rows + table.first)
     has_number = ~np.isnan(values).all(axis=1)
     rows = table.rows[has_number]
-
     counts = cache(lambda k: Counter(table.cells[:, k].tolist()))
 
     def is_labelled(row: int) -> bool:
@@ -53,16 +54,15 @@ def without_totals(table: Table) -> Table:
             f"Row {row + table.first} ({_start(table, row)}) {reason}. Name the rows that are not data, as in "
             f"--skip-rows {row + table.first}, or fit every row with --keep-totals."
         ) from None
-    return _left_out(
-        table, rows[totals].tolist(), "a total or a statistic of other rows", " To fit it, add --keep-totals."
-    )
+    kind = "a total or a statistic (--keep-totals would fit it)"
+    return _left_out(table, rows[totals].tolist(), kind)
 
 
-def _left_out(table: Table, rows: list[int], kind: str, advice: str = "") -> Table:
+def _left_out(table: Table, rows: list[int], kind: str) -> Table:
     if rows:
         numbers = ", ".join(str(row + table.first) for row in sorted(rows)[:8]) + ", …" * (len(rows) > 8)
         which = f"row {numbers}, which is" if len(rows) == 1 else f"{len(rows):,} rows ({numbers}), each of which is"
-        table.notes.append(f"Left out {which} {kind}: {_start(table, min(rows))}.{advice}")
+        table.notes.append(f"Left out {which} {kind}: {_start(table, min(rows))}.")
     table = table.without(rows)
     if not len(table.rows):
         raise ValueError(f"There are no rows of data below the column names in {table.sheet.source}.")
@@ -85,12 +85,15 @@ def _headers(table: Table) -> list[int]:
 
 
 def _titles(table: Table, headers: list[int]) -> list[int]:
-    """The lone cells, and the empty rows between them, that lead down to a header."""
+    """The rows that lead down to a header and have a single cell, or only words where its first row has numbers."""
     titles = []
     for header in headers:
-        row = header - 1
-        while row >= 0 and (count := table.filled[row].sum()) <= 1:
-            titles += [row] * int(count)
+        row, below = header - 1, table.cells[min(header + 1, len(table.cells) - 1)].tolist()
+        while row >= 0:
+            texts = [text.strip() for text, under in zip(table.cells[row], below, strict=True) if is_number(under)]
+            if table.filled[row].sum() > 1 and (any(map(is_number, texts)) or not any(map(is_word, texts))):
+                break
+            titles += [row] * bool(table.filled[row].any())
             row -= 1
     return titles
 
@@ -104,5 +107,10 @@ def _remarks(table: Table) -> list[int]:
     return [
         row
         for row, k in zip(lone.tolist(), table.filled[lone].argmax(axis=1).tolist(), strict=True)
-        if is_word(table.cells[row, k].strip()) and (is_numeric(k) or table.lengths[row] == 1 < len(table.names) - 1)
+        if _is_prose(table.cells[row, k].strip()) and (is_numeric(k) or table.lengths[row] == 1 < len(table.names) - 1)
     ]
+
+
+def _is_prose(text: str) -> bool:
+    """What starts with a number is more likely a typo, or a row with the wrong delimiter."""
+    return is_word(text) and not re.match(r"[-+]?\d", text)

@@ -45,7 +45,7 @@ def is_missing(text: str) -> bool:
 
 
 def is_number(text: str) -> bool:
-    return not (math.isnan(value(text, ".")) and math.isnan(value(text, ",")))
+    return math.isfinite(value(text, ".")) or math.isfinite(value(text, ","))
 
 
 def is_word(text: str) -> bool:

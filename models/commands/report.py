@@ -12,6 +12,7 @@ from typing import Any
 import jinja2
 import matplotlib
 import numpy as np
+from matplotlib.contour import ContourSet
 from matplotlib.figure import Figure
 
 import minigraph as mg
@@ -79,6 +80,6 @@ def _image(plot: Plot) -> str:
         legend = plot(ax=ax).get_legend()
         figure.set_figheight(figure.get_figheight() + legend.get_window_extent().height / figure.dpi)
         for points in [*ax.collections, *ax.lines]:
-            points.set_rasterized(True)  # thousands of them would take megabytes as shapes
+            points.set_rasterized(not isinstance(points, ContourSet))  # thousands would take megabytes as shapes
         figure.savefig(image, format="svg", dpi=180, metadata={"Date": None})
     return b64encode(image.getvalue()).decode()

@@ -87,9 +87,7 @@ def _target(table: Table, position: int, choice: Choice, is_categorical: bool) -
         values = _numbers(table, position)
         if choice.model == "linear" or (choice.model is None and values.nunique() != 2):
             return values
-        cells = values.map({x: repr(x).removesuffix(".0") for x in values.dropna().unique().tolist()}).dropna()
-    else:
-        cells = _categories(table, position)
+    cells = _categories(table, position)
     if is_identifier(cells):
         raise ValueError(
             f"The target {name!r} has {_variety(cells)}, too many to be classes. "

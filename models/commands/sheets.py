@@ -83,6 +83,7 @@ def _records(
 ) -> Iterator[list[str]]:
     file.seek(0)
     lines = (line.lstrip("\ufeff") for line in file)  # files that were joined each bring their mark
+    lines = (line.replace("\t", " ") for line in lines) if delimiter == " " else lines
     reader, count = csv.reader(lines, delimiter=delimiter, skipinitialspace=is_padded, strict=strict), 0
     try:
         for count, row in enumerate(reader, 1):

@@ -27,9 +27,17 @@ class Doubt(Exception):
 def find_totals(values: Array, is_labelled: IsLabelled) -> list[int]:
     """The rows that sum up the rows above them, or those below them. A cell without a number is NaN."""
     with warnings.catch_warnings(action="ignore", category=RuntimeWarning):  # of empty columns and vast numbers
-        below = _closing_rows(values, np.arange(len(values)), is_labelled)
-        rest = np.delete(np.arange(len(values)), below)[::-1]
-        return below + _closing_rows(values[rest], rest, is_labelled)
+        rows = np.arange(len(values))
+        # A total on top would spoil the sums for the rows at the foot, so a second try leaves it out of them.
+        may_top = len(values) > 3 and np.any(
+            (values[0] >= np.nanmax(values, axis=0)) & (6 * values[0] > np.nansum(abs(values), axis=0))
+        )
+        for skipped in range(1 + may_top):
+            below = _closing_rows(values[skipped:], rows[skipped:], is_labelled)
+            rest = np.delete(rows, below)[::-1]
+            if (above := _closing_rows(values[rest], rest, is_labelled)) or (below and not skipped):
+                return below + above
+    return []
 
 
 def _closing_rows(values: Array, rows: Any, is_labelled: IsLabelled) -> list[int]:
@@ -40,11 +48,17 @@ def _closing_rows(values: Array, rows: Any, is_labelled: IsLabelled) -> list[int
     rest = values[start : len(values) - foot]
     if totals and len(rest) > (np.diff([-1, *totals]).max() if len(totals) > 1 else 0):
         raise Doubt(rows[totals[-1]], "is a total, but the rows beyond it are neither in a total nor statistics")
-    if len(rest) > 1 and is_labelled(last := rows[start + len(rest) - 1]):
-        near = abs(rest[-1] - np.nansum(rest[:-1], axis=0)) <= 0.05 * abs(rest[-1])
-        if 2 * np.sum(near & (abs(rest[-1]) > 3 * np.nanmax(abs(rest[:-1]), axis=0))) >= np.isfinite(rest[-1]).sum():
-            raise Doubt(last, "looks like a total, but does not quite add up")
+    if len(rest) > 1 and _is_like_total(rest[-1], rest[:-1]) and is_labelled(last := rows[start + len(rest) - 1]):
+        raise Doubt(last, "may be a total, but too few of its numbers add up to be sure")
     return [int(rows[k]) for k in [*totals, *data[len(data) - foot :]]]
+
+
+def _is_like_total(row: Array, block: Array) -> bool:
+    """Whether one number is the sum of many, or half of them are near such a sum."""
+    miss, size = abs(row - np.nansum(block, axis=0)) / abs(row), abs(row) / np.nanmax(abs(block), axis=0)
+    return bool(
+        np.any((miss < 1e-3) & (size > 2.1)) or 2 * np.sum((miss < 0.05) & (size > 3)) >= np.isfinite(row).sum()
+    )
 
 
 def _totals(values: Array, is_labelled: IsLabelled) -> list[int]:
@@ -84,7 +98,9 @@ def _chance_of_sum(row: Array, block: Array, is_labelled: bool) -> float | None:
     sums, step = np.nansum(block, axis=0), _step(*block[-50:], row)
     miss, rounding = abs(row - sums), np.maximum(step * np.sqrt(count), _step(row, 1) / 2)
     adds_up = (miss <= rounding + 1e-9 * abs(row)) & ~_differs(row, sums)
-    others = np.sum(np.isfinite(row) & ~adds_up & ((low != row) | (row != high)))  # rates, averages and row numbers
+    is_mean = abs(row - np.nanmean(block, axis=0)) < np.minimum(_step(row, 1) / 2, MAX_ROUNDING * abs(row))
+    has_hidden_parts = np.isnan(block).any(axis=0) & (row > sums)
+    others = np.sum(np.isfinite(row) & ~(adds_up | is_mean | has_hidden_parts))  # such as rates
     # In 1, 2, 4, 8, … each number is about the sum of those before it.
     doubles = (row == 2 * high) & (block == high / 2).any(axis=0) & (count > 2)
     telling = adds_up & ((row > high) | (row < low)) & (count > 1) & ~doubles

@@ -81,6 +81,7 @@ SAVED_AS = {
     "dates as serial numbers": lambda t: text(t.assign(date=range(45292, 45372))),
     "total": lambda t: text(t) + f"Total,{t.income.sum()},,\n",
     "the header again": lambda t: text(t[:30]) + ",,,\nSecond shop,,,\n\n" + text(t[30:]),
+    "a title of two cells": lambda t: text(t[:30]) + "Shop:,Second,,\n" + text(t[30:]),
     "files joined": lambda t: b"".join(text(x, quoting=csv.QUOTE_ALL).encode("utf-8-sig") for x in (t[:9], t[9:])),
     "runs of spaces": lambda t: t.replace("New York", '"New York"').to_string(index=False),
     "spaces from R": lambda t: t.set_axis(t.index + 1).to_csv(sep=" ", index_label=False),
@@ -323,8 +324,13 @@ def test_words_can_be_kept_apart(fit):
     assert len(fit(kinds("Polish", "polish", "wax"), "--match-case", target="y")["terms"]) == 3
 
 
+def test_tabs_count_as_spaces_when_spaces_are_named(fit):
+    assert fit("a x\ty\n0 1\t3\n1 2 5\n0\t4 9\n", "--delimiter", " ", target="y")["estimates"]["x"] == pytest.approx(2)
+
+
 def test_versions_are_apart(fit):
     content, options = kinds("3", "3.1", "3.10"), ["--categorical", "g"]
+    assert fit(content, "--model", "logistic", target="g")["classes"] == ["3", "3.1", "3.10"]
     assert fit(content, *options, target="y")["estimates"] == pytest.approx(
         {"intercept": 0, "g[3.1]": 10, "g[3.10]": 20}
     )
@@ -368,6 +374,7 @@ BROKEN = {
     "--delimiter": lambda t: text(t, sep="~"),
     "is not text": lambda t: bytes(range(256)) * 20,
     "Row 3 has too few cells": lambda t: "a  b  bought\n1  2  No\n2     Yes\n3  4  No\n",
+    "Row 7, column 'change': '1;2000;Leeds;No'": lambda t: with_line(text(t), 7, "1;2000;Leeds;No"),
     "no rows of data": lambda t: text(t[:0]) * 2,
     "Every row has a missing cell": lambda t: "a,b,bought\n1,,No\n,2,Yes\n",
 }

@@ -22,6 +22,9 @@ SUMMED = {  # y = 1 + 2x in the rows of data, whose number follows
     "subtotals on top": ("All,10,24 N,3,8 a,1,3 b,2,5 S,7,16 c,3,7 d,4,9", 4),
     "a last group without one": ("a,1,3 b,2,5 N,3,8 c,3,7 d,4,9 S,7,16 e,5,11", 5),
     "nested": ("a,1,3 b,2,5 A,3,8 c,3,7 d,4,9 B,7,16 AB,10,24 e,5,11 f,7,15 C,12,26 g,1,3 D,1,3 CD,13,29 All,23,53", 7),
+    "at both ends": (f"All,10,24 {ROWS} All,10,24", 4),
+    "on top, with a mean at the foot": (f"All,10,24 {ROWS} Mean,2.5,6", 4),
+    "beside a mean": (f"{ROWS} All,2.5,24", 4),
     "of large numbers": ("a,700,1401 b,500,1001 c,300,601 All,1.500,3.003", 3),
 }
 
@@ -44,6 +47,11 @@ def test_a_total_may_hold_rates_and_stand_in_a_column_of_years(fit):
     assert fit(table(rows, "year,n,rate,y"), target="y")["rows_used"] == 5
 
 
+def test_a_total_may_count_cells_that_are_withheld(fit):
+    result = fit(table(f"{ROWS} e,..,13 All,16,37"), target="y")
+    assert (result["rows_used"], result["rows_dropped"]) == (4, 1)
+
+
 @pytest.mark.parametrize(
     "rows",
     [
@@ -63,7 +71,8 @@ def test_rows_of_data_are_kept(fit, rows):
 
 
 @pytest.mark.parametrize(
-    ("rows", "number"), [(f"{ROWS} All,10,24 e,6,13", 6), (f"{ROWS} e,3,7 f,4,9 g,4,9 All,22,51", 9)]
+    ("rows", "number"),
+    [(f"{ROWS} All,10,24 e,6,13", 6), (f"{ROWS} e,3,7 f,4,9 g,4,9 All,22,51", 9), (f"{ROWS} All,10,4", 6)],
 )
 def test_a_doubtful_total_is_a_stop(fit, refusal, rows, number):
     assert re.search(f"Row {number} .*--skip-rows {number}.*--keep-totals", refusal(table(rows), target="y"))
