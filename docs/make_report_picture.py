@@ -20,7 +20,7 @@ if __name__ == "__main__":
         for command in ([sys.executable, "-c", make_table], fit):
             subprocess.run(command, cwd=folder, check=True)
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
-        page = browser.new_page(viewport={"width": 960, "height": 1540})
+        page = browser.new_page(viewport={"width": 960, "height": 1640})
         page.goto(Path(folder, "report.html").as_uri())
         page.screenshot(path=PICTURE)
     Image.open(PICTURE).convert("RGB").quantize(128).save(PICTURE, optimize=True)

@@ -49,8 +49,9 @@ def finished(ax: Axes, remarks: Iterable[str] = (), legend_title: str = "") -> A
         loc="upper center",
         bbox_to_anchor=(0.5, 0),
         bbox_transform=ax.transAxes + ScaledTranslation(0, -LEGEND_DROP, inches),
-        ncols=max(letters // (max(map(cell_len, labels)) + 7), 1),
+        ncols=max(letters // (max(map(cell_len, labels)) + 4), 1),
         columnspacing=1,
+        handlelength=1.4,
         frameon=False,
         fontsize="small",
         title_fontsize="small",
@@ -60,6 +61,11 @@ def finished(ax: Axes, remarks: Iterable[str] = (), legend_title: str = "") -> A
             handle.set(sizes=[24], alpha=1)
     for text in (legend.get_title(), *legend.get_texts()):
         text.set_parse_math(False)
+    if ax.figure.figure.get_layout_engine() is None:  # nothing else would make room for the legend
+        box, room = ax.get_position(), legend.get_window_extent().height / ax.figure.bbox.height
+        room = min(room, box.height / 2)
+        ax.set_position((box.x0, box.y0 + room, box.width, box.height - room))
+        ax.set_in_layout(True)
     return ax
 
 

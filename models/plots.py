@@ -131,7 +131,7 @@ def residuals(fit: Fit, data: Data, ax: Axes | None) -> Axes:
         means = _binned(round(len(left) ** (1 / 3)), fitted, left)[1:]
         ax.plot(*means, "o-", color="C1", ms=4, label="local mean")
     else:
-        ax = labelled(ax, "fitted probability", "observed − fitted, averaged in bins")
+        ax = labelled(ax, "fitted probability", "observed − fitted, in bins")
         p, seen, shown = probabilities(Z, fit.theta), one_hot(data.y, len(fit.classes)), _shown_classes(fit)
         for c in shown:
             chance = p[:, c]

@@ -135,12 +135,13 @@ def test_a_plot_says_when_it_shows_a_sample(rows, remark):
     assert fitted("linear").plot_residuals(table, table.b, ax=Figure().subplots()).get_title("right") == remark
 
 
-def test_long_names_neither_cover_nor_crowd_out_the_data():
+@pytest.mark.parametrize("layout", ["constrained", None])
+def test_long_names_neither_cover_nor_crowd_out_the_data(layout):
     long = "How satisfied were you with the service on your most recent visit to one of our branches? "
     X, y = TABLE.add_prefix(long), TARGETS["softmax"].map(lambda k: long + str(k)).rename(long)
     model = LogisticRegression().fit(X, y)
     for plot in model.plot_fit, model.plot_boundary, model.plot_residuals:
-        figure = Figure(figsize=(5.4, 4.2), layout="constrained")
+        figure = Figure(layout=layout)
         ax = plot(X, y, ax=figure.subplots())
         figure.draw_without_rendering()
         legend = ax.get_legend()
