@@ -44,7 +44,7 @@ dawsn = Special("dawsn", lambda out, x: 1 - 2 * times(x, out), sympy="sqrt(pi)/2
 
 ndtr = Special("ndtr", lambda out, x: exp(-square(x) / 2) / ROOT_2PI, symbol="Φ", sympy="erfc(-a/sqrt(2))/2")
 log_ndtr = Special("log_ndtr", lambda out, x: inverse_mills(x), sympy="log(erfc(-a/sqrt(2))/2)")
-inverse_mills = Elementwise(  # φ(x)/Φ(x)
+inverse_mills: Elementwise = Elementwise(  # φ(x)/Φ(x)
     "inverse_mills",
     lambda x: ROOT_2 / ROOT_PI / scipy_kernel("erfcx")(-x / ROOT_2),
     lambda out, x: -times(out, _gap(x, out)),
