@@ -41,19 +41,50 @@ def summary() -> mg.Node:
     return total.named("f")
 
 
-def screenshot(node: mg.Node, steps: int, path: Path) -> None:
+def layers() -> mg.Node:
+    def layer(weights, x):
+        return [mg.tanh(sum(w * v for w, v in zip(row, x, strict=True))) for row in weights]
+
+    def network(w, x):
+        for rows in w:
+            x = layer(rows, x)
+        y_hat = x[0]
+        L = (y_hat - 1) ** 2
+        return L
+
+    rng = np.random.default_rng(0)
+    return mg.record(network)([(rng.normal(size=n) / 3).tolist() for n in [(16, 2), (16, 16), (1, 16)]], [1.0, 2.0])
+
+
+def recurrent() -> mg.Node:
+    def cell(W, h, x):
+        return np.tanh(W @ h + x)
+
+    def loss(W, h, X):
+        for x in X:
+            h = cell(W, h, x)
+        L = np.sum(h**2)
+        return L
+
+    rng = np.random.default_rng(0)
+    return mg.record(loss)(rng.normal(size=(8, 8)) / 4, np.zeros(8), rng.normal(size=(25, 8)))
+
+
+def screenshot(node: mg.Node, path: Path) -> None:
     with tempfile.TemporaryDirectory() as folder, sync_playwright() as playwright:
         mg.draw(node).save(html := Path(folder, "graph.html"))
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
-        page = browser.new_page(viewport={"width": 1200, "height": 600}, reduced_motion="reduce")
-        page.goto(html.as_uri())
-        for _ in range(steps):
-            page.keyboard.press("ArrowRight")
+        size = {"width": 1440, "height": 540}
+        page = browser.new_page(viewport=size, device_scale_factor=1.25, reduced_motion="reduce")
+        page.goto(f"{html.as_uri()}#b=-1.5&rate=0.03")
+        for _ in range(12):
+            page.click("#descend")
         page.screenshot(path=path)
 
 
 if __name__ == "__main__":
-    for graph in (logistic, softmax, fault, summary):
+    for graph in (logistic, softmax, fault, summary, layers, recurrent):
         mg.draw(graph()).save(IMAGES / f"{graph.__name__}.svg")
     mg.draw(logistic(), detail="ops").save(IMAGES / "logistic-ops.svg")
-    screenshot(logistic(), 6, IMAGES / "step-through.png")
+    mg.draw(logistic(), blanks=True).save(IMAGES / "worksheet.svg")
+    screenshot(logistic(), IMAGES / "live-page.png")

@@ -55,7 +55,7 @@ class Folding:
         closed = {node: part for part in self._closed(opened) for node in part.steps}
         crossing = {x for node in self.order for x in sources(node) if closed.get(x) is not closed.get(node)}
         results = [node for node in self.order if node in closed and (node in crossing or node is self.order[-1])]
-        cuts = cuts_of(self.order, self.names, self.detail, [*results, *self.keep])
+        cuts = cuts_of(self.order, self.names, self.detail, [*filter(sources, crossing), *self.keep])
         users: dict[Node, dict[Part | None, None]] = defaultdict(dict)  # the parts that use a node, and None for a box
         users[self.order[-1]][None] = None
         for node in reversed(self.order):

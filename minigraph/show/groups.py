@@ -22,7 +22,7 @@ def stem_and_indices(name: str) -> tuple[str, tuple[int, ...]]:
 class Group:
     """`node` is the members stacked, in the shape that their names suggest. `name` is what the names share."""
 
-    def __init__(self, members: list[Node], names: Mapping[Node, str]) -> None:
+    def __init__(self, members: list[Node], names: Mapping[Node, str], gradients: Mapping[Node, Any]) -> None:
         parsed = {node: stem_and_indices(names.get(node, "")) for node in members}
         stems = {stem for stem, _ in parsed.values()}
         self.name, self.members = stems.pop() if len(stems) == 1 else "", members
@@ -30,6 +30,10 @@ class Group:
         if self.name and len({len(indices) for _, indices in parsed.values()}) == 1:
             self._arrange({node: indices for node, (_, indices) in parsed.items()})
         self.node: Node = ops.stack(self.members).reshape(self.shape + members[0].shape)
+        self.gradient: Any = None
+        if any(node in gradients for node in members):
+            pieces = [gradients[node] if node in gradients else np.zeros(node.shape) for node in self.members]
+            self.gradient = np.reshape(pieces, self.node.shape)
 
     def _arrange(self, indices: dict[Node, tuple[int, ...]]) -> None:
         axes = [set(axis) for axis in zip(*indices.values(), strict=True)]
@@ -42,10 +46,3 @@ class Group:
     def entries(self, array: Any) -> dict[Node, Any]:
         """The piece of an array of this shape that belongs to each member."""
         return {node: array[index] for node, index in zip(self.members, np.ndindex(self.shape), strict=True)}
-
-    def gathered(self, gradients: Mapping[Node, Any]) -> Any:
-        """The members' gradients as one array."""
-        if not any(node in gradients for node in self.members):
-            return None
-        pieces = [gradients[node] if node in gradients else np.zeros(node.shape) for node in self.members]
-        return ops.stack(pieces).reshape(self.node.shape)

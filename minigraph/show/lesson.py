@@ -228,7 +228,10 @@ def _local_reading(link: Link) -> Reading | None:
     """∂user/∂source, if it is one number."""
     if link.local is None or link.source.node.shape or link.user.node.shape:
         return None
-    return Reading(evaluated(link.local).value * 1.0, "formula", link.local)
+    try:
+        return Reading(evaluated(link.local).value * 1.0, "formula", link.local)
+    except NO_FORMULA:
+        return None
 
 
 def _local_value(link: Link) -> Any:

@@ -77,6 +77,7 @@ class Outline:
         self.gradients = gradients(root) if root.size == 1 else {}
         self.is_sound = is_finite(root.value) and spoiled_variable(self.gradients) is None
         self.given = given_names(self.order, variables or {})
+        self.groups: dict[tuple[int, ...], Group] = {}  # shared by all views
         kept = [node for node in self.order if node in keep]
         self.folding = Folding(self.order, self.given, detail, kept)
         cuts = cuts_of(self.order, self.given, detail, kept)
@@ -107,7 +108,7 @@ class Outline:
 
     def _lay_out(self, plan: Plan) -> None:
         self.plan = plan
-        groups = {members[-1]: Group(members, self.given) for members in plan.groups}
+        groups = {members[-1]: self._group(members) for members in plan.groups}
         grouped = {node for members in plan.groups for node in members}
         self.names = Names({node: name for node, name in self.given.items() if node not in grouped})
         nodes = [node for node in self.order if node in plan.kept or node in groups]
@@ -124,13 +125,18 @@ class Outline:
                 with suppress(TooLong):
                     box.formula = written(box.node, self.symbols)
 
+    def _group(self, members: list[Node]) -> Group:
+        if (key := tuple(node.serial for node in members)) not in self.groups:
+            self.groups[key] = Group(members, self.given, self.gradients)
+        return self.groups[key]
+
     def _box(self, node: Node, group: Group | None, is_only_nameless: bool) -> Box:
         kind, part = _kind(node), self.plan.closed.get(node)
         letter = LETTERS[kind]
         if group:
             stem = group.name or self._parameter_for(node) or letter
             symbol = Symbol(self.names.invented(stem, *[stem] * (kind != "result")), group.node)
-            return Box(group.node, symbol, kind, group.gathered(self.gradients), bool(group.name), group, part)
+            return Box(group.node, symbol, kind, group.gradient, bool(group.name), group, part)
         rather = "f" if node is self.order[-1] else letter * is_only_nameless
         symbol = Symbol(self.names.own.get(node) or self.names.invented(letter, *rather), node)
         return Box(node, symbol, kind, self.gradients.get(node), node in self.given, None, part)

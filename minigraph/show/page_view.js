@@ -5,8 +5,9 @@ const clamp = (x, low, high) => Math.max(low, Math.min(high, x));
 const stage = byId("stage");
 const isEmbedded = location.protocol === "about:"; // in a notebook's frame
 // In pixels to a point of the picture, whose formulas are in 13 and 14 points.
-const READABLE = 0.7, COMFORTABLE = 0.9, LARGEST_FIT = 1.5, LARGEST = 6;
+const READABLE = isEmbedded ? 0.55 : 0.7, COMFORTABLE = 0.9, LARGEST_FIT = 1.5, LARGEST = 6;
 const MARGIN = 16;
+const WIDE_WINDOW = matchMedia("(min-width: 1000px) and (min-height: 460px) and (orientation: landscape)");
 
 let svg, whole;
 const view = { x: 0, y: 0, scale: 1, isChosen: false, isPanned: false }; // x and y are at its centre
@@ -24,7 +25,8 @@ function mountPicture() {
   svg = stage.querySelector("svg");
   const [x, y, width, height] = (svg.dataset.whole ??= svg.getAttribute("viewBox")).split(" ").map(Number);
   whole = { x, y, width, height };
-  document.body.classList.toggle("tall", height > 0.7 * width);
+  const chooseLayout = () => document.body.classList.toggle("tall", WIDE_WINDOW.matches && height > 0.7 * width);
+  (WIDE_WINDOW.onchange = chooseLayout)();
   view.isChosen = view.isPanned = false;
   settle();
 }

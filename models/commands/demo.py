@@ -34,7 +34,8 @@ def demo(folder: Annotated[Path, typer.Option("--output", "-o", help="Where the 
     picture, image, page = mg.draw(L), folder.resolve() / "graph.svg", folder.resolve() / "graph.html"
     picture.save(image)
     picture.save(page)
-    _section("The files", f"{image}   the graph\n{page}  open it in a browser to step through backprop")
+    invitation = "the live page: open it in a browser, step through backprop, drag an input, and run gradient descent"
+    _section("The files", f"{image}   the graph\n{page}  {invitation}")
 
 
 def _one_sample(w1: mg.Node, w2: mg.Node, b: mg.Node) -> tuple[mg.Node, ...]:
