@@ -1,9 +1,10 @@
-"""Linear and logistic regression as scikit-learn estimators.
+"""Linear and logistic regression as scikit-learn estimators, and `maximum_likelihood` for any other model.
 
-A fit codes its `columns` and `targets`, lays out the `terms`, drops the redundant ones (`conditioning`), and minimises
-a textbook cost (`costs`, `descent`). Every pass over the rows is a compiled function, so it runs where the data lives.
+A regression codes its `columns` and `targets`, lays out the `terms`, drops the redundant ones (`conditioning`), and
+minimises a textbook cost (`costs`, `descent`). Every pass over the rows is compiled, so it runs where the data lives.
 """
 
+from .likelihood import LikelihoodFit, maximum_likelihood
 from .linear import LinearRegression
 from .loading import from_dict
 from .logistic import LogisticRegression
@@ -11,4 +12,9 @@ from .summary import Summary
 from .terms import MAX_DEGREE, MAX_TERMS
 from .training import FitWarning
 
-__all__ = ["MAX_DEGREE", "MAX_TERMS", "FitWarning", "LinearRegression", "LogisticRegression", "Summary", "from_dict"]
+# fmt: off
+__all__ = [
+    "MAX_DEGREE", "MAX_TERMS", "FitWarning", "LikelihoodFit", "LinearRegression", "LogisticRegression", "Summary",
+    "from_dict", "maximum_likelihood",
+]
+# fmt: on

@@ -5,11 +5,12 @@ one. But it does show what is left of each term after the earlier ones are taken
 remainders afresh. This is QR by repeated Cholesky steps. It needs only sums over rows, and most designs need one pass.
 """
 
-import contextlib
 from dataclasses import replace
 
 import numpy as np
-from scipy.linalg import lapack, solve_triangular
+from scipy.linalg import solve_triangular
+
+from minigraph.optimize import inverse_root
 
 from .costs import Objective, Point
 from .partitions import Array
@@ -19,18 +20,6 @@ from .terms import Design
 EPS = float(np.finfo(float).eps)
 MOST_INFLATION = 1e3  # of a variance, in a Hessian that is used as it is
 MOST_PASSES = 8
-
-
-def inverse_root(hessian: Array) -> tuple[Array, float]:
-    """A matrix F with F·Fᵀ = H⁻¹, and the most that the other terms inflate any term's variance."""
-    scale = np.maximum(hessian.diagonal(), 1e-300) ** -0.5
-    correlations = scale[:, None] * hessian * scale
-    with contextlib.suppress(np.linalg.LinAlgError):
-        root = lapack.dtrtri(np.linalg.cholesky(correlations, upper=True))[0]
-        if (inflation := np.max(np.sum(root**2, axis=1))) < 1 / EPS:
-            return scale[:, None] * root, inflation
-    values, vectors = np.linalg.eigh(correlations)  # it is singular but for rounding
-    return scale[:, None] * vectors / np.sqrt(np.maximum(values, 4 * EPS * values.max(initial=1))), np.inf
 
 
 def rounding(design: Design, survey: Survey, precisions: Array) -> Array:

@@ -9,6 +9,7 @@ import numpy as np
 from scipy import sparse
 
 import minigraph as mg
+from minigraph import optimize
 
 from .partitions import Array
 from .terms import Design, after
@@ -89,14 +90,9 @@ def _derivatives(cost: Callable[..., Any], curvature: bool, *args: Any) -> Any:
     return *mg.value_and_grad(cost)(*args), mg.hessian(cost)(*args) if curvature else None
 
 
-class Point(NamedTuple):
-    """The cost and its derivatives at `theta`, which is flat."""
-
-    theta: Array
-    loss: float
-    cost: float  # the loss and the penalty
-    gradient: Array
-    hessian: Any
+@dataclass(frozen=True, eq=False)
+class Point(optimize.Point):
+    loss: float = 0.0  # the cost without the penalty
 
 
 @dataclass(frozen=True)
@@ -115,11 +111,11 @@ class Objective:
         arguments = self.shaped(theta), self.loss, self.design, self.basis, self.data
         loss, gradient, hessian = _flat(*_derivatives(_summed_loss, curvature, *arguments))
         if not self.l2:
-            return Point(theta, loss, loss, gradient, hessian)
+            return Point(theta, loss, gradient, hessian, loss)
         raw = self.penalised
         penalty, slope, bend = _flat(*_derivatives(_penalty, curvature, self.shaped(raw @ theta), self.l2))
         hessian = hessian + raw.T @ bend @ raw if curvature else None
-        return Point(theta, loss, loss + penalty, gradient + raw.T @ slope, hessian)
+        return Point(theta, loss + penalty, gradient + raw.T @ slope, hessian, loss)
 
     @functools.cached_property
     def penalised(self) -> Any:

@@ -1,14 +1,17 @@
-"""Newton's method, L-BFGS and gradient descent: one line search, and one test of convergence."""
+"""A fit in progress: the steps of `minigraph.optimize`, taken in a basis that keeps the Hessian's digits.
 
-from collections import deque
+The costs are convex and their scores have a natural size, so the test of convergence is the error of those scores.
+"""
+
 from collections.abc import Callable
-from typing import Any
+from functools import partial
 
 import numpy as np
 from scipy import sparse
-from scipy.optimize import LbfgsInvHessProduct
 
-from .conditioning import MOST_INFLATION, inverse_root
+from minigraph.optimize import Secants, inverse_root, line_search, newton_step
+
+from .conditioning import MOST_INFLATION
 from .costs import Objective, Point, squared_error
 from .partitions import Array
 
@@ -16,6 +19,7 @@ Progress = Callable[[int, float], object]
 
 AIM, CONVERGED = 1e-9, 1e-7  # the relative error of the fitted scores
 ROUND = 100  # first-order steps between two looks at the Hessian
+MEMORY = 10  # moves that L-BFGS keeps
 LEAST_DAMPING = 1e-60
 PATIENCE = 10  # rounds without progress
 
@@ -36,7 +40,7 @@ class Descent:
     @property
     def step(self) -> Array:
         """Newton's step."""
-        return np.asarray(-self.root @ (self.root.T @ self.point.gradient))
+        return newton_step(self.root, self.point.gradient)
 
     @property
     def gain(self) -> float:
@@ -45,7 +49,7 @@ class Descent:
 
     @property
     def error(self) -> float:
-        return float(np.sqrt(max(self.gain, self._length(self.step) / max(1, self._length(self.point.theta)), 0)))
+        return float(np.sqrt(max(self.gain, self._length(self.step) / max(1, self._length(self.point.x)), 0)))
 
     @property
     def flattening(self) -> float:
@@ -79,44 +83,32 @@ class Descent:
 
     def _look(self, damping: float) -> None:
         """Take in the Hessian here. If it is losing digits, measure it again in a basis where it keeps them."""
-        point = self.point if self.point.hessian is not None else self.objective.at(self.point.theta, curvature=True)
+        point = self.point if self.point.hessian is not None else self.objective.at(self.point.x, curvature=True)
         change, inflation = inverse_root(self.objective.shared(point.hessian + damping * self.metric))
         if inflation > MOST_INFLATION:
             self.objective, full = self.objective.rebased(change), self.objective.for_each_output(change)
             self.metric = full.T @ self.metric @ full
-            point = self.objective.at(np.linalg.solve(full, point.theta), curvature=True)
+            point = self.objective.at(np.linalg.solve(full, point.x), curvature=True)
         self.point, self.root = point, inverse_root(point.hessian + damping * self.metric)[0]
 
     def _first_order_round(self) -> None:
         """The first round scales each term alone. If that is not enough, the Hessian sets the scales."""
         scale = self.diagonal if len(self.costs) == 1 else self.root
-        slope, length = scale.T @ self.point.gradient, 1.0
-        pairs = deque[tuple[Array, Array]](maxlen=10)
+        slope, secants = scale.T @ self.point.gradient, Secants(MEMORY if self.solver == "lbfgs" else 0)
         for _ in range(min(ROUND, self.max_iter + 1 - len(self.costs))):
-            direction = -length * slope
-            if pairs and self.solver == "lbfgs":
-                moves, changes = map(np.array, zip(*pairs, strict=True))
-                direction = LbfgsInvHessProduct(moves, length * changes) @ direction
+            direction = secants.move(slope)
             moved = self._move(scale @ direction, curvature=False) * direction
             change, slope = (new := scale.T @ self.point.gradient) - slope, new
-            if moved @ change <= 0 or slope @ slope <= (AIM / 1000) ** 2 * self.unit:
+            if not secants.learn(moved, change) or slope @ slope <= (AIM / 1000) ** 2 * self.unit:
                 break
-            length = (moved @ change) / (change @ change)  # Barzilai and Borwein's step
-            pairs.append((moved, change))
 
     def _move(self, direction: Array, curvature: bool) -> float:
         """Go as much of the way along `direction` as lowers the cost, and return that share."""
-        here, share = self.point, 1.0
-        slope: Any = direction @ here.gradient
-        for _ in range(30):
-            there = self.objective.at(here.theta + share * direction, curvature)
-            rise = there.cost - here.cost
-            # Near the minimum the fall in cost is lost in rounding, but the slope still shows an overshoot.
-            if rise < 1e-4 * share * slope or (rise <= 1e-13 * self.unit and direction @ there.gradient <= -slope / 2):
-                self.point = there
-                self.costs.append(self.objective.data.in_units_of_y(there.cost))
-                if self.progress:
-                    self.progress(len(self.costs) - 1, self.costs[-1])
-                return share
-            share /= 4
-        return 0.0
+        found = line_search(partial(self.objective.at, curvature=curvature), self.point, direction, 1e-13 * self.unit)
+        if not found:
+            return 0.0
+        self.point, share = found
+        self.costs.append(self.objective.data.in_units_of_y(self.point.cost))
+        if self.progress:
+            self.progress(len(self.costs) - 1, self.costs[-1])
+        return share

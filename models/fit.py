@@ -40,7 +40,11 @@ class Fit:
         return stats.norm if freedom is None else stats.t(freedom)
 
     def quantile(self, level: float) -> float:
-        """How many standard errors an interval reaches to each side."""
-        if not 0 < level < 1:
-            raise ValueError(f"level must lie between 0 and 1, such as 0.95, not {level!r}.")
-        return float(self.distribution.isf((1 - level) / 2))
+        return quantile(self.distribution, level)
+
+
+def quantile(distribution: Any, level: float) -> float:
+    """How many standard errors an interval reaches to each side."""
+    if not 0 < level < 1:
+        raise ValueError(f"level must lie between 0 and 1, such as 0.95, not {level!r}.")
+    return float(distribution.isf((1 - level) / 2))

@@ -162,13 +162,13 @@ def _separation_if_suspicious(training: Training) -> Separation | None:
     descent = training.descent
     if descent.gain <= FLAT and descent.flattening < SUSPICIOUS:
         return None
-    return separation(descent.objective, descent.objective.in_design(descent.point.theta), training.kept)
+    return separation(descent.objective, descent.objective.in_design(descent.point.x), training.kept)
 
 
 def _reported(found: Separation, training: Training) -> Array:
     """Warn, and return the infinity that each raw coefficient tends to, or 0 where it has a limit."""
     objective, kept = training.descent.objective, training.kept
-    theta = objective.in_design(training.descent.point.theta)
+    theta = objective.in_design(training.descent.point.x)
     infinite = limits(found, objective, theta)
     columns = [training.problem.columns.names[k] for k in sorted(culprits(found, objective, theta, kept))]
     terms = [training.names[term] for term in kept if infinite[term].any()]

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from rich.cells import cell_len
 
-from .fit import Fit
+from .fit import Fit, quantile
 
 PENALISED = "The penalty biases the estimates, so standard errors and p-values would mislead and are left out."
 
@@ -23,6 +23,7 @@ class Summary:
     statistics: dict[str, float]
     notes: list[str]
     level: float
+    test: str = "t"  # or "z", which heads the column of statistics
 
     def __repr__(self) -> str:
         cells, labels = self._cells(), self.table.index.nlevels
@@ -51,7 +52,7 @@ class Summary:
         shown = {
             "estimate": (table["estimate"], "#.6g"),
             "std error": (table["std_error"], "#.4g"),
-            "t" if self.odds_ratios is None else "z": (table["statistic"], "#.4g"),
+            self.test: (table["statistic"], "#.4g"),
             "p-value": (table["p_value"], "#.3g"),
             f"{percent} low": (table["ci_low"], "#.4g"),
             f"{percent} high": (table["ci_high"], "#.4g"),
@@ -70,23 +71,28 @@ def summarised(fit: Fit, level: float) -> Summary:
     index: Any = pd.Index(fit.names, name="term")
     if fit.classes is not None and len(fit.classes) > 2:
         index = pd.MultiIndex.from_product([fit.classes[1:], index], names=["class", "term"])
-    with np.errstate(all="ignore"):
-        statistic, reach = estimate / error, fit.quantile(level) * error
-        bounds = {"ci_low": estimate - reach, "ci_high": estimate + reach}
-        odds = pd.DataFrame({"odds_ratio": estimate, **bounds}, index).apply(np.exp)
-    tests = {"statistic": statistic, "p_value": 2 * fit.distribution.sf(np.abs(statistic))}
-    table = pd.DataFrame({"estimate": estimate, "std_error": error, **tests, **bounds}, index)
+    table = inference(estimate, error, index, fit.distribution, level)
+    with np.errstate(over="ignore"):
+        odds = np.exp(table[["estimate", "ci_low", "ci_high"]].rename(columns={"estimate": "odds_ratio"}))
     causes = {
         "The term is redundant, so it was left out.": np.isnan(estimate),
         "The classes are separated, so this term has no finite estimate.": np.isinf(estimate),
         PENALISED if fit.l2 else "This fit has no standard errors.": np.isnan(error),
-        "The fit is exact, so the standard error is zero.": ~np.isfinite(statistic),
+        "The fit is exact, so the standard error is zero.": ~np.isfinite(table["statistic"]),
     }
     reasons = pd.Series(np.select(list(causes.values()), list(causes), ""), index)
     notes = fit.notes + [PENALISED] * bool(fit.l2)
-    return Summary(
-        _title(fit), table, None if fit.classes is None else odds, reasons, dict(fit.statistics), notes, level
-    )
+    odds, test = (None, "t") if fit.classes is None else (odds, "z")
+    return Summary(_title(fit), table, odds, reasons, dict(fit.statistics), notes, level, test)
+
+
+def inference(estimate: Any, error: Any, index: Any, distribution: Any, level: float) -> pd.DataFrame:
+    """The table of a summary, given the distribution of an estimate's error in units of its standard error."""
+    with np.errstate(all="ignore"):
+        statistic, reach = estimate / error, quantile(distribution, level) * error
+        bounds = {"ci_low": estimate - reach, "ci_high": estimate + reach}
+    tests = {"statistic": statistic, "p_value": 2 * distribution.sf(np.abs(statistic))}
+    return pd.DataFrame({"estimate": estimate, "std_error": error, **tests, **bounds}, index)
 
 
 def _title(fit: Fit) -> str:

@@ -1,6 +1,7 @@
 """The steps that every fit takes, from coded data to a descent that is ready to run, and from there to a `Fit`."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -81,7 +82,7 @@ class Training:
                 f"nothing checked that the data determines every estimate. Use solver={direct!r}, or set l2."
             )
         start = objective.at(theta.ravel(), curvature=False)
-        return start._replace(hessian=sparse.diags_array(np.where(diagonal, diagonal, 1)))
+        return replace(start, hessian=sparse.diags_array(np.where(diagonal, diagonal, 1)))
 
     def warn(self, message: str, category: type[Warning] = FitWarning) -> None:
         self.warnings.append(category(message))
@@ -90,9 +91,9 @@ class Training:
         """The coefficients of the design and, if a Hessian was formed, a root of its inverse."""
         descent, objective = self.descent, self.descent.objective
         if not descent.is_dense:
-            return descent.point.theta, None
+            return descent.point.x, None
         last_step = descent.step if descent.error <= CONVERGED else 0
-        return objective.in_design(descent.point.theta + last_step), objective.in_design(descent.root)
+        return objective.in_design(descent.point.x + last_step), objective.in_design(descent.root)
 
     def finished(
         self, theta: Array, coefficients: Array, root: Array | None, statistics: dict[str, float], converged: bool

@@ -1,4 +1,5 @@
 import io
+import math
 import sys
 
 import matplotlib.pyplot as plt
@@ -7,10 +8,10 @@ import pytest
 from numpy.testing import assert_allclose
 
 import minigraph as mg
-from minigraph.optimize import ConvergenceWarning, progress, watch
+from minigraph.optimize import ConvergenceWarning, Ending, progress, watch
 
-QUICK = ["gd", "newton", "lbfgs"]
-ALL = [*QUICK, "normalized"]
+QUICK = ["auto", "gd", "newton", "lbfgs"]
+ALL = [*QUICK, "normalized", "momentum", "adam"]
 START = np.array([-1.3, 0.9])
 
 
@@ -97,7 +98,7 @@ def test_a_bad_step_stops_early_and_is_named(f, method, step, message):
 
 
 def test_a_normalized_step_zigzags_down_the_valley_before_it_ends_up_hopping():
-    result = unconverged(rosenbrock, START, "normalized", 0.01, match="hopping")
+    result = unconverged(rosenbrock, [0.5, 0.4], "normalized", 0.01, match="hopping")
     assert result.fun < 0.05
 
 
@@ -129,7 +130,7 @@ def test_a_small_function_is_not_converged_for_being_small():
 
 @pytest.mark.parametrize("method", ALL)
 def test_starting_at_the_answer(method):
-    assert "saddle" in mg.minimize(rosenbrock, [1, 1], method).message
+    assert mg.minimize(rosenbrock, [1, 1], method).message == "Reached a minimum in 0 iterations."
     again = mg.minimize(mg.cos, np.pi, method)
     assert again.converged
     assert again.x == pytest.approx(np.pi, rel=1e-12)
@@ -137,7 +138,7 @@ def test_starting_at_the_answer(method):
 
 def test_a_long_path_is_thinned_and_keeps_its_ends(monkeypatch):
     monkeypatch.setattr(watch, "MAX_PATH_ENTRIES", 40)
-    result = mg.minimize(rosenbrock, START)
+    result = mg.minimize(rosenbrock, START, "gd")
     assert len(result.path) <= 21 < len(result.costs)
     assert np.array_equal(result.path[[0, -1]], [START, result.x])
 
@@ -161,14 +162,15 @@ def test_plots(tmp_path):
     assert contours.collections
     assert len(mg.minimize(lambda x: x @ x, [1, 2, 3]).plot().axes) == 1
     mg.minimize(lambda x: mg.sum(x * mg.log(x)), [5, 1e-3]).plot().savefig(tmp_path / "domain.png")
-    mg.minimize(lambda p: 0 * p["$\\bad{$"][0], {"$\\bad{$": [0, 0]}).plot().savefig(tmp_path / "flat.png")
+    flat = unconverged(lambda p: 0 * p["$\\bad{$"][0], {"$\\bad{$": [0, 0]}, match="plateau")
+    flat.plot().savefig(tmp_path / "flat.png")
     plt.close("all")
 
 
 @pytest.mark.parametrize(
     ("f", "x0", "options", "message"),
     [
-        (rosenbrock, START, {"method": "adam"}, "method is one of 'gd'"),
+        (rosenbrock, START, {"method": "bfgs"}, "method is one of 'auto', 'gd'"),
         (rosenbrock, START, {"step": 0}, "positive"),
         (rosenbrock, START, {"step": "big"}, "positive"),
         (rosenbrock, START, {"max_iter": -1}, "whole number"),
@@ -195,3 +197,172 @@ def test_the_sloping_floor_of_a_narrow_valley_is_not_stationary():
         return 1e8 * (x[0] - x[1]) ** 2 + 1e-3 * (x[0] + x[1])
 
     unconverged(valley, [3.0, 3.0], method="newton", max_iter=50, match="max_iter")
+    unconverged(valley, [3.0, 3.0], match="unbounded below")
+
+
+RNG = np.random.default_rng(0)
+X, MANY = RNG.standard_normal((40, 3)), 120  # too many variables for a Hessian to be formed
+Y = X @ [1, 2, 3] + RNG.standard_normal(40)
+COLLINEAR = np.column_stack([X, X[:, 0] + 0.3 * X[:, 1]])
+
+
+def line_through(offset):
+    """Least squares whose slope is 2.15, in a valley that narrows as the offset grows."""
+    return lambda b: np.sum((b[0] + b[1] * (offset + np.arange(4.0)) - np.array([3, 5, 7, 9.5])) ** 2)
+
+
+def padded(f, size):
+    return lambda x: f(x[:size]) + np.sum((x[size:] - 1) ** 2)
+
+
+@pytest.mark.parametrize("method", ["auto", "newton", "lbfgs"])
+@pytest.mark.parametrize("offset", [1e6, 1.7e9])
+def test_a_narrow_valley_is_followed_to_its_end(method, offset):
+    result = mg.minimize(line_through(offset), [1, 1], method)
+    assert result.converged
+    assert result.x[1] == pytest.approx(2.15, rel=1e-5)
+
+
+@pytest.mark.parametrize("offset", [1e6, 1.7e9, 1e12])
+def test_descent_that_stalls_in_a_valley_says_so_and_blames_no_kink(offset):
+    result = unconverged(line_through(offset), [1, 1], "gd", max_iter=60, match='(narrow valley|max_iter).*"auto"')
+    assert result.fun > 20
+
+
+@pytest.mark.parametrize(
+    ("model", "x", "truth", "start"),
+    [
+        (lambda b, x: b[0] * (b[1] + x) ** (-1 / b[2]), np.linspace(7, 12, 30), [-2500, 45, 0.9], [-1500, 40, 0.8]),
+        (lambda b, x: b[0] * np.exp(-b[1] * x), np.linspace(0, 9e7, 10), [3e-9, 2e-8], [1e-8, 1e-7]),
+        (lambda b, x: b[0] * (1 - np.exp(-b[1] * x)), np.arange(1.0, 8), [200, 0.5], [1, 1000]),
+    ],
+    ids=["a curved valley", "small units", "from a plateau"],
+)
+def test_a_hard_curve_is_fitted_by_default(model, x, truth, start):
+    result = mg.minimize(lambda b: np.sum((model(b, x) - model(truth, x)) ** 2), start)
+    assert result.converged
+    assert result.iterations < 150
+    assert_allclose(result.x, truth, rtol=1e-7)
+
+
+def test_a_small_variable_gets_its_own_digits():
+    result = mg.minimize(lambda x: (x[0] - 1e6) ** 2 + (x[1] - 2e-6) ** 2 + (x[0] * x[1] - 2) ** 2, [1, 1])
+    assert_allclose(result.x, [1e6, 2e-6], rtol=1e-9)
+
+
+@pytest.mark.parametrize("method", ["auto", "lbfgs"])
+@pytest.mark.parametrize(
+    ("f", "x0", "named"),
+    [
+        (lambda x: 1 + np.exp(-x), 1.0, "x"),
+        (lambda x: 1 + 1 / x, 1.0, "x"),
+        (lambda x: -np.exp(-((x - 3e4) ** 2)), 0.0, "x"),
+        (lambda x: (x[0] - 1) ** 2 + np.exp(-x[1]), [3, 800], r"x\[1\]"),
+        (lambda x: 1 + (x[0] - x[1]) ** 2 + np.exp(-x[0] - x[1]), [3, 0], r"x\[0\], x\[1\]"),
+        (padded(lambda x: 1 + np.exp(-x[0]), 1), np.zeros(MANY), r"x\[0\]"),
+    ],
+)
+def test_a_plateau_is_not_a_minimum(f, x0, named, method):
+    assert unconverged(f, x0, method, match=f"levels off in {named} without").ending is Ending.PLATEAU
+
+
+@pytest.mark.parametrize(
+    ("f", "x0", "least"),
+    [
+        (mg.cos, 0.0, -1),
+        (lambda x: x[0] ** 2 + mg.cos(x[1]), [1, 0], -1),
+        (lambda x: (x[0] * x[1] - 1) ** 2, [0, 0], 0),
+        (lambda x: x**3 + x**4, 1.0, -27 / 256),
+        (lambda x: -np.exp(-((x - 30) ** 2)), 0.0, -1),
+        (padded(lambda x: mg.cos(x[0]), 1), np.zeros(MANY), -1),
+    ],
+    ids=["a peak", "a saddle", "zeros", "an inflection", "underflow", "a saddle among many"],
+)
+def test_the_default_gets_past_where_descent_comes_to_rest(f, x0, least):
+    result = mg.minimize(f, x0)
+    assert result.converged
+    assert result.fun == pytest.approx(least, abs=1e-12)
+
+
+@pytest.mark.parametrize("method", ["gd", "newton", "lbfgs"])
+def test_a_saddle_is_not_a_minimum(method):
+    unconverged(lambda x: x[0] ** 2 + mg.cos(x[1]), [1, 0], method, match="saddle")
+    unconverged(lambda x: x[0] ** 2 + x[1] ** 3, [1, 0], method, match="lower nearby")
+    unconverged(lambda x: x * x, 0.0, method, run=mg.maximize, match="not at a maximum")
+
+
+@pytest.mark.parametrize("method", ["auto", "lbfgs"])
+@pytest.mark.parametrize(
+    ("f", "x0", "least", "free"),
+    [
+        (lambda w: np.sum((COLLINEAR @ w - Y) ** 2), np.zeros(4), np.linalg.lstsq(X, Y)[1][0], (0, 1, 3)),
+        (lambda x: (x[0] - 1) ** 2, [3, 1], 0, (1,)),
+        (lambda x: (x @ x - 1) ** 2, [2, 1], 0, ()),
+        (lambda x: mg.norm(x) ** 2, [0, 0], 0, ()),
+        (lambda x: x * mg.log(x) + 46 * x, 1.0, -np.exp(-47), ()),
+    ],
+    ids=["collinear", "unused", "a circle", "no Hessian", "beside the edge"],
+)
+def test_a_minimum_need_not_be_a_bowl(f, x0, least, free, method):
+    result = mg.minimize(f, x0, method)
+    assert (result.converged, result.variables) == (True, free)
+    assert result.fun == pytest.approx(least, rel=1e-9, abs=1e-22)
+    assert ("one of many" in result.message) == bool(free)
+
+
+@pytest.mark.parametrize("x0", [-3.0, 5.0])
+def test_the_exact_flat_of_a_hinge_is_a_minimum(x0):
+    assert mg.minimize(lambda x: mg.relu(1 - x) ** 2, x0).converged
+
+
+@pytest.mark.parametrize(("method", "rows"), [("auto", 10), ("lbfgs", 20), ("lbfgs", 40), ("gd", 40)])
+def test_a_kink_in_several_variables_is_not_confirmed(method, rows):
+    result = unconverged(lambda w: np.sum(abs(X @ w - Y)[:rows]), np.zeros(3), method, match="kink")
+    assert_allclose(result.x, [1, 2, 3], atol=1)
+
+
+def test_the_other_variables_slide_along_the_edge_of_the_domain():
+    result = unconverged(lambda x: x[0] ** 1.5 + x[0] + (x[1] - 2) ** 2, [1, 0], match=r"edge.* in x\[0\],")
+    assert_allclose(result.x, [0, 2], atol=1e-9)
+
+
+def test_many_variables_need_no_hessian(monkeypatch):
+    monkeypatch.delattr(mg.optimize.Objective, "hessian")
+    rng = np.random.default_rng(1)
+    A, b, units = rng.standard_normal((300, MANY)), rng.standard_normal(300), 10 ** rng.uniform(-6, 6, MANY)
+    scaled = mg.minimize(lambda w: np.sum((A @ (w * units) - b) ** 2), np.zeros(MANY))
+    assert scaled.converged
+    assert_allclose(scaled.x * units, np.linalg.lstsq(A, b)[0], atol=1e-8)
+    assert mg.minimize(lambda w: np.sum((A[:50] @ w - b[:50]) ** 2), np.zeros(MANY)).converged
+    valley = mg.minimize(padded(line_through(1e6), 2), np.ones(MANY))
+    assert valley.converged
+    assert valley.x[1] == pytest.approx(2.15)
+    unconverged(padded(line_through(1.7e9), 2), np.ones(MANY), "gd", max_iter=60, match="valley|max_iter")
+
+
+def test_a_rule_that_works_on_arrays_only_still_converges():
+    cosh = mg.Op("my_cosh", np.cosh, lambda g, out, x: g * np.vectorize(math.sinh)(np.asarray(x, float)))
+    for size in (2, MANY):
+        result = mg.minimize(lambda x: mg.sum(cosh(x - 2)), np.linspace(0, 1, size))
+        assert result.converged
+        assert_allclose(result.x, 2)
+
+
+def test_a_step_makes_the_default_plain_descent():
+    result = mg.minimize(lambda x: x * x, 1.0, step=0.25)
+    assert (result.method, *result.path[:3]) == ("gd", 1, 0.5, 0.25)
+
+
+def test_momentum_and_adam_follow_their_formulas():
+    heavy = unconverged(lambda x: x * x, 1.0, "momentum", 0.1, max_iter=2, match="max_iter")
+    assert_allclose(heavy.path, [1, 0.8, 0.8 - 0.9 * 0.2 - 0.16])
+    adam = unconverged(lambda x: x * x, 1.0, "adam", 0.1, max_iter=2, match="max_iter")
+    m, v = (0.09 * 2 + 0.1 * 1.8) / (1 - 0.9**2), (0.000999 * 4 + 0.001 * 1.8**2) / (1 - 0.999**2)
+    assert_allclose(adam.path, [1, 0.9, 0.9 - 0.1 * m / v**0.5])
+
+
+@pytest.mark.parametrize("method", ["momentum", "adam"])
+def test_momentum_and_adam_converge_at_a_fixed_step(method):
+    result = mg.minimize(lambda x: (x[0] - 1) ** 2 + 5 * (x[1] + 2) ** 2, [3, 1], method, 0.1)
+    assert result.converged
+    assert_allclose(result.x, [1, -2], rtol=1e-8)

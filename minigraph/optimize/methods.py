@@ -1,146 +1,143 @@
-"""The methods. Each hands every new point to `visit`, which ends the run by raising, and returns only when stuck."""
+"""The methods. Each yields one point after another, and returns only when it can go no lower."""
 
-from collections.abc import Callable
-from typing import NoReturn
+from collections.abc import Callable, Iterator
+from itertools import count, islice
 
 import numpy as np
 
 from ..layout import Array
-from .objective import Objective, Point
+from .curvature import estimated_units, newton_step
+from .objective import Objective
+from .steps import Point, Secants, length, line_search, unit
+from .trust import newton_root, trust_region
 
-Visit = Callable[[Point], None]
-MAX_HALVINGS = 80
-MAX_NEWTON_SIZE = 5000  # past this, the Hessian alone takes 200 MB
+Points = Iterator[Point]
+Method = Callable[[Objective, Point, float | None], Points]
+
+MOMENTUM, SQUARES_MOMENTUM, ADAM_EPSILON = 0.9, 0.999, 1e-8  # β₁, β₂ and ε
+MEMORY = 10  # moves that L-BFGS keeps
+FIRST_ROUND = 100  # iterations before L-BFGS asks the Hessian for units
 
 
-def gd(objective: Objective, step: float | None, visit: Visit) -> None:
+def auto(objective: Objective, point: Point, step: float | None) -> Points:
+    """Descent if there is a step. Otherwise Newton's method in a trust region or, for many variables, L-BFGS."""
+    if step:
+        return gd(objective, point, step)
+    return trust_region(objective, point) if objective.is_dense else _lbfgs_in_rounds(objective, point)
+
+
+def gd(objective: Objective, point: Point, step: float | None) -> Points:
     """x ← x − h·∇f."""
     if step:
-        _fixed(objective, lambda point: -step * point.gradient, visit)
-    _searched(objective, objective.start, _secant_move, visit)
+        return _fixed(objective, point, lambda point: -step * point.gradient)
+    return _searched(objective, point, _secant_moves(Secants(memory=0, alternate=True)))
 
 
-def normalized(objective: Objective, step: float | None, visit: Visit) -> None:
+def normalized(objective: Objective, point: Point, step: float | None) -> Points:
     """x ← x − h·∇f/|∇f|."""
     if step:
-        _fixed(objective, lambda point: -step * _unit(point.gradient), visit)
-    _searched(objective, objective.start, _longer_move, visit)
+        return _fixed(objective, point, lambda point: -step * unit(point.gradient))
+    return _searched(objective, point, lambda before, point: _longer(before, point, -point.gradient))
 
 
-def newton(objective: Objective, step: float | None, visit: Visit) -> None:
-    """x ← x − h·H⁻¹∇f."""
-    if objective.layout.size > MAX_NEWTON_SIZE:
-        raise ValueError(f'The Hessian in {objective.layout.size:,} variables is too large. Use method="lbfgs".')
+def momentum(objective: Objective, point: Point, step: float | None) -> Points:
+    """v ← β₁·v − h·∇f, then x ← x + v."""
+    if not step:
+        downhill = _secant_moves(Secants(memory=0, alternate=True))
+        return _searched(objective, point, lambda old, new: MOMENTUM * (new.x - old.x) + downhill(old, new))
+    velocity = np.zeros_like(point.x)
+
+    def move(point: Point) -> Array:
+        velocity[:] = MOMENTUM * velocity - step * point.gradient
+        return velocity
+
+    return _fixed(objective, point, move)
+
+
+def adam(objective: Objective, point: Point, step: float | None) -> Points:
+    """x ← x − h·m/(√v + ε), for running means m of ∇f and v of its square (Kingma and Ba)."""
+    m, v, steps = np.zeros_like(point.x), np.zeros_like(point.x), count(1)
+
+    def direction(point: Point) -> Array:
+        t = next(steps)
+        m[:] = MOMENTUM * m + (1 - MOMENTUM) * point.gradient
+        v[:] = SQUARES_MOMENTUM * v + (1 - SQUARES_MOMENTUM) * point.gradient**2
+        return np.asarray(-m / (1 - MOMENTUM**t) / (np.sqrt(v / (1 - SQUARES_MOMENTUM**t)) + ADAM_EPSILON))
+
     if step:
-        _fixed(objective, lambda point: step * _newton_move(objective, point), visit)
-    _searched(objective, objective.start, lambda before, point: _newton_move(objective, point), visit)
+        return _fixed(objective, point, lambda point: step * direction(point))
+    return _searched(objective, point, lambda before, point: _longer(before, point, direction(point)))
 
 
-def lbfgs(objective: Objective, step: float | None, visit: Visit) -> None:
-    """SciPy's L-BFGS, which can neither step back into f's domain nor go on once f's rounding hides its progress."""
+def newton(objective: Objective, point: Point, step: float | None) -> Points:
+    """x ← x − h·H⁻¹∇f. With each curvature taken as positive, it goes downhill even near a saddle or a peak."""
+
+    def move(point: Point) -> Array:
+        return newton_step(newton_root(objective, point)[0], point.gradient)
+
     if step:
-        raise ValueError('method="lbfgs" chooses its own steps, so it takes no `step`.')
-    point, left_domain = _scipy_run(objective, objective.start, visit)
-    while left_domain and (reached := _line_search(objective, point, _first_move(objective, point))):
-        visit(reached)
-        point, left_domain = _scipy_run(objective, reached, visit)
-    _searched(objective, point, _secant_move, visit)
+        return _fixed(objective, point, lambda point: step * move(point))
+    return _searched(objective, point, lambda before, point: move(point))
 
 
-def _fixed(objective: Objective, move: Callable[[Point], Array], visit: Visit) -> NoReturn:
-    point = objective.start
+def lbfgs(objective: Objective, point: Point, step: float | None) -> Points:
+    """Newton's step, as guessed from the last few moves."""
+    return _searched(objective, point, _secant_moves(Secants(MEMORY)), extend=True)
+
+
+def _lbfgs_in_rounds(objective: Objective, point: Point) -> Points:
+    """L-BFGS crawls if the variables are in very different units. So after ever longer rounds, it measures them."""
+    units, iterations = np.ones_like(point.x), FIRST_ROUND
     while True:
-        visit(point := objective.at(point.x + move(point)))
+        start, taken = point, 0
+        points = _searched(objective, start, _secant_moves(Secants(MEMORY), units), extend=True, units=units)
+        for point in islice(points, iterations):
+            taken += 1
+            yield point
+        if taken < iterations:
+            return
+        units = estimated_units(lambda v, x=point.x: objective.product(x, v), objective.scale(point.x))  # type: ignore[misc]
+        units = np.where(units > 0, units, units.max() or 1)
+        iterations *= 2
 
 
-def _searched(objective: Objective, point: Point, move: Callable[[Point, Point], Array], visit: Visit) -> None:
+def _fixed(objective: Objective, point: Point, move: Callable[[Point], Array]) -> Points:
+    while True:
+        yield (point := objective.at(point.x + move(point)))
+
+
+def _searched(
+    objective: Objective,
+    point: Point,
+    move: Callable[[Point, Point], Array],
+    extend: bool = False,
+    units: Array | float = 1.0,
+) -> Points:
     """Search along the move that the last two points suggest or, failing that, straight downhill."""
     before = point
-    while reached := (
-        _line_search(objective, point, move(before, point))
-        or _line_search(objective, point, _first_move(objective, point))
-    ):
-        before, point = point, reached
-        visit(point)
+    while True:
+        rounding = 1e-14 * abs(point.cost)
+        found = line_search(objective.at, point, move(before, point), rounding, extend)
+        if not found:
+            downhill = -length(units * objective.scale(point.x)) / 2 * unit(point.gradient / units) / units
+            found = line_search(objective.at, point, downhill, rounding, extend)
+        if not found:
+            return
+        before, point = point, found[0]
+        yield point
 
 
-def _line_search(objective: Objective, point: Point, move: Array) -> Point | None:
-    """The first of `move`, half of it, and so on, that goes down by enough. None if no step does."""
-    for _ in range(MAX_HALVINGS):
-        slope = point.gradient @ move
-        if not -np.inf < slope < 0 or np.array_equal(point.x + move, point.x):
-            break
-        trial = objective.at(point.x + move)
-        fall = point.cost - trial.cost
-        # Near a minimum the fall is lost in the rounding of f, and only the slope can tell that the step is good.
-        unseen = abs(fall) <= 1e-14 * abs(point.cost) and slope < trial.gradient @ move <= -0.8 * slope
-        if trial.cost == -np.inf or (trial.is_finite and (fall >= -1e-4 * slope or unseen)):
-            return trial
-        move = move / 2
-    return None
+def _secant_moves(secants: Secants, units: Array | float = 1.0) -> Callable[[Point, Point], Array]:
+    def move(before: Point, point: Point) -> Array:
+        if secants.learn((point.x - before.x) * units, (point.gradient - before.gradient) / units):
+            return secants.move(point.gradient / units) / units
+        return _longer(before, point, -point.gradient / units / units)
+
+    return move
 
 
-def _secant_move(before: Point, point: Point) -> Array:
-    """The step that suits the curvature just met (Barzilai and Borwein's). It gets along narrow valleys."""
-    moved = point.x - before.x
-    curvature = _unit(moved) @ (point.gradient - before.gradient) / _length(moved)
-    return -point.gradient / curvature if curvature > 0 else _longer_move(before, point)
+def _longer(before: Point, point: Point, direction: Array) -> Array:
+    return 1.8 * length(point.x - before.x) * unit(direction)
 
 
-def _longer_move(before: Point, point: Point) -> Array:
-    return -1.8 * _length(point.x - before.x) * _unit(point.gradient)
-
-
-def _first_move(objective: Objective, point: Point) -> Array:
-    return -_length(objective.scale(point.x)) / 2 * _unit(point.gradient)
-
-
-def _newton_move(objective: Objective, point: Point) -> Array:
-    """With each curvature taken as positive, the move goes downhill even near a saddle or a peak."""
-    hessian = objective.hessian(point.x)
-    if not np.isfinite(hessian).all() or not hessian.any():
-        return _first_move(objective, point)
-    units = np.sqrt(abs(hessian).max(axis=0))
-    units[units == 0] = units.max()
-    curvatures, axes = np.linalg.eigh(hessian / units / units[:, None])
-    curvatures = np.maximum(abs(curvatures), 1e-13 * abs(curvatures).max())
-    return -axes @ (axes.T @ (point.gradient / units) / curvatures) / units  # type: ignore[no-any-return]
-
-
-def _scipy_run(objective: Objective, start: Point, visit: Visit) -> tuple[Point, bool]:
-    """The last point that SciPy reached, and whether it then stepped outside the domain."""
-    from scipy.optimize import minimize
-
-    # SciPy's first step has length 1 and its thresholds are absolute, so it works in units of x and of the slope.
-    unit = _length(_first_move(objective, start))
-    height = unit * start.steepness
-    latest = visited = start
-
-    def cost_and_gradient(u: Array) -> tuple[float, Array]:
-        nonlocal latest
-        latest = objective.at(start.x + unit * u)
-        if not latest.is_finite:
-            raise FloatingPointError
-        return latest.cost / height, latest.gradient / start.steepness
-
-    def accept(u: Array) -> None:
-        nonlocal visited
-        visit(visited := latest)
-
-    options = {"ftol": 0, "gtol": 0}
-    try:
-        minimize(cost_and_gradient, 0 * start.x, jac=True, method="L-BFGS-B", callback=accept, options=options)
-    except FloatingPointError:
-        return visited, True
-    return visited, False
-
-
-def _length(v: Array) -> float:
-    return float(np.hypot.reduce(abs(v)))
-
-
-def _unit(v: Array) -> Array:
-    return v / _length(v)
-
-
-METHODS = {method.__name__: method for method in (gd, normalized, newton, lbfgs)}
+METHODS: dict[str, Method] = {m.__name__: m for m in (auto, gd, normalized, momentum, adam, newton, lbfgs)}

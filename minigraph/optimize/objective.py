@@ -1,73 +1,95 @@
-"""The cost as a function of one flat vector, and the test for a stationary point."""
+"""The cost as a function of one flat vector, with its derivatives."""
 
 import warnings
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from .. import transforms, tree
-from ..layout import Array, joined, plain, starting_point
+from .. import transforms
+from ..layout import Array, plain, starting_point
 from ..stable.faults import NotFiniteWarning
+from .curvature import EPS, Curvature, from_hessian, from_products, jiggled
+from .steps import Point
 
+MAX_DENSE = 100  # variables; beyond it the Hessian is formed only for method="newton"
 NUDGE = 1e-5  # of the size of x
 
 
-@dataclass(frozen=True)
-class Point:
-    x: Array
-    cost: float
-    gradient: Array
-
-    @property
-    def is_finite(self) -> bool:
-        return bool(np.isfinite(self.cost) and np.isfinite(self.gradient).all())
-
-    @property
-    def steepness(self) -> float:
-        return float(abs(self.gradient).max())
-
-
 class Objective:
-    """`sign` times f, so that every method goes downhill."""
+    """`sign` times `f(x, *data)`, so that every method goes downhill.
 
-    def __init__(self, f: Callable[[Any], Any], x0: Any, sign: int) -> None:
-        self.f, self.sign = f, sign
-        self.layout = starting_point(x0, "x0")
-        self._value_and_grad = transforms.value_and_grad(f)
+    If `compiled`, its derivatives go through `compile` where that takes f, and `is_compiled` says whether it did.
+    """
+
+    def __init__(
+        self,
+        f: Callable[..., Any],
+        x0: Any,
+        sign: int = 1,
+        data: tuple[Any, ...] = (),
+        compiled: bool = False,
+        name: str = "x0",
+    ) -> None:
+        layout = starting_point(x0, name)
+
+        def cost(x: Any, data: tuple[Any, ...]) -> Any:
+            value = f(layout.nested(x), *data)
+            return value if sign > 0 or value is None else -value
+
+        self.f, self.sign, self.data, self.layout, self._cost = f, sign, data, layout, cost
+        self.is_dense, self.is_compiled, self.evaluations = layout.size <= MAX_DENSE, compiled, 0
+        if compiled:
+            from ..compiler import compile
+
+            self._compiled = compile(_derivatives)
+        self._last: dict[str, tuple[Point, Any]] = {}
         with warnings.catch_warnings(record=True, action="always", category=NotFiniteWarning) as caught:
-            self.start = self._evaluated(self.layout.vector)
+            self.start = self._evaluated(self.layout.vector, curvature=self.is_dense)
         if not self.start.is_finite:
-            cause = "".join(f" {warning.message}" for warning in caught if warning.category is NotFiniteWarning)
-            raise ValueError(f"The function or its gradient is not finite at x0, so there is no way down.{cause}")
+            cause = "".join(f" {warning.message}" for warning in caught[:1] if warning.category is NotFiniteWarning)
+            raise ValueError(f"The function or its gradient is not finite at {name}, so there is no way down.{cause}")
 
-    def at(self, x: Array) -> Point:
-        """A trial step may leave the domain, which is no fault of f's."""
-        with warnings.catch_warnings(action="ignore", category=NotFiniteWarning):
-            return self._evaluated(x)
-
-    def hessian(self, x: Array) -> Array:
-        with warnings.catch_warnings(action="ignore", category=NotFiniteWarning):
-            return self.sign * transforms.hessian(lambda v: self.f(self.layout.nested(v)))(x)  # type: ignore[no-any-return]
+    def at(self, x: Array, curvature: bool = False) -> Point:
+        """`curvature` says that the Hessian will probably be wanted. Compiled, it then comes in the same pass."""
+        with warnings.catch_warnings(action="ignore", category=NotFiniteWarning):  # a trial may leave the domain
+            return self._evaluated(x, curvature)
 
     def scale(self, x: Array) -> Array:
-        """The size of each entry. One that heads for zero takes the size of the start, up to 1."""
-        return np.maximum(abs(x), min(abs(self.start.x).max() or abs(x).max() or 1, 1))  # type: ignore[no-any-return]
+        """A rough size for each entry. One that is near zero takes the size of the start, up to 1."""
+        return np.asarray(np.maximum(abs(x), min(abs(self.start.x).max() or abs(x).max() or 1, 1)))
 
-    def is_stationary(self, point: Point, tolerance: float) -> bool:
-        """Whether moving x by `tolerance` of its size could account for each entry of the gradient.
+    def curvature(self, point: Point) -> Curvature:
+        def measure() -> Curvature:
+            scale = self.scale(point.x)
+            if not self.is_dense:
+                return from_products(point, lambda v: self.product(point.x, v), scale, 200 + 2 * self.evaluations)
+            is_known = point.hessian is not None and np.isfinite(point.hessian).all()
+            hessian = point.hessian if point.hessian is not None and is_known else self.hessian(point.x)
+            return from_hessian(point, (hessian + hessian.T) / 2, self.hessian, scale)
 
-        A small gradient alone says nothing: it is small wherever f is small, and all along a tail such as exp(−x).
-        """
-        rng, reach = np.random.default_rng(0), np.zeros_like(point.x)
-        for _ in range(2):
-            nudge = NUDGE * self.scale(point.x) * rng.uniform(-1, 1, point.x.size)
-            ahead, behind = (abs(self.at(point.x + side * nudge).gradient - point.gradient) for side in (1, -1))
-            reach = np.fmax(reach, np.minimum(ahead, behind))  # a kink or a wall shows on one side only
-            if np.all(abs(point.gradient) <= reach * tolerance / NUDGE):
-                return not point.steepness or self._turns_within(point, tolerance)
-        return False
+        return self._remembered("curvature", point, measure)  # type: ignore[no-any-return]
+
+    def rounding(self, point: Point) -> float:
+        """A change in the cost that rounding alone could make here. Where terms cancel it is far above 1e-16 of it."""
+
+        def measure() -> float:
+            changes = np.array([self.at(jiggled(point.x, seed)).cost - point.cost for seed in range(3)])
+            return float(16 * EPS * abs(point.cost) + 8 * abs(changes[np.isfinite(changes)]).max(initial=0))
+
+        return self._remembered("rounding", point, measure)  # type: ignore[no-any-return]
+
+    def hessian(self, x: Array, basis: Array | None = None) -> Array:
+        """H, or BᵀHB by differentiating along the columns of B."""
+        if (exact := self._second_order("hessian" if basis is None else "along", x, basis)) is not None:
+            return exact
+        basis = np.eye(len(x)) if basis is None else basis
+        return np.array([self._difference(x, column) @ basis for column in basis.T])
+
+    def product(self, x: Array, v: Array) -> Array:
+        """H·v."""
+        exact = self._second_order("product", x, v)
+        return self._difference(x, v) if exact is None else exact
 
     def has_lost_its_gradient(self) -> bool:
         """Whether f runs steadily through x0, although its gradient is zero there and on both sides."""
@@ -76,15 +98,51 @@ class Objective:
         rise, bend = ahead.cost - behind.cost, ahead.cost + behind.cost - 2 * self.start.cost
         return not (ahead.steepness or behind.steepness) and abs(rise) > 100 * abs(bend) + 1e-12 * abs(self.start.cost)
 
-    def _turns_within(self, point: Point, tolerance: float) -> bool:
-        """Along the floor of a narrow valley, the walls could account for any gradient. So look straight downhill."""
-        scale = self.scale(point.x)
-        downhill = -scale * (point.gradient / point.steepness)
-        nudge = NUDGE * scale * (downhill / abs(downhill).max())
-        change = self.at(point.x + nudge).gradient - point.gradient
-        return not abs(point.gradient @ nudge) > point.x.size**0.5 * abs(change @ nudge) * tolerance / NUDGE
+    def _remembered(self, what: str, point: Point, measure: Callable[[], Any]) -> Any:
+        if what not in self._last or self._last[what][0] is not point:
+            self._last[what] = point, measure()
+        return self._last[what][1]
 
-    def _evaluated(self, x: Array) -> Point:
-        value, gradient = self._value_and_grad(self.layout.nested(x))
-        cost = self.sign * plain(value).item()
-        return Point(x, cost, self.sign * joined(tree.mapped(plain, gradient)))
+    def _second_order(self, what: str, x: Array, directions: Array | None) -> Array | None:
+        """None where the engine has none: a user's rule may work on arrays only, and ‖x‖² is 0·∞ at zero."""
+        with warnings.catch_warnings(action="ignore", category=NotFiniteWarning):
+            try:
+                exact = np.asarray(self._call(what, x, directions)[-1])
+            except TypeError:
+                return None
+        return exact if np.isfinite(exact).all() else None
+
+    def _difference(self, x: Array, v: Array) -> Array:
+        h = NUDGE / abs(v / self.scale(x)).max()
+        change = (self.at(x + h * v).gradient - self.at(x - h * v).gradient) / (2 * h)
+        return np.where(np.isfinite(change), change, 0)
+
+    def _evaluated(self, x: Array, curvature: bool) -> Point:
+        self.evaluations += 1
+        cost, gradient, *hessian = self._call("gradient", x, None, compiled_as="all" if curvature else None)
+        return Point(x, plain(cost).item(), plain(gradient), *hessian)
+
+    def _call(self, what: str, x: Array, directions: Array | None, compiled_as: str | None = None) -> Any:
+        if self.is_compiled:
+            try:
+                return self._compiled(self._cost, compiled_as or what, x, directions, self.data)
+            except TypeError:  # f branches on its values, or is at fault, which it will show again below
+                self.is_compiled = False
+        return _derivatives(self._cost, what, x, directions, self.data)
+
+
+def _derivatives(cost: Callable[..., Any], what: str, x: Any, directions: Any, data: tuple[Any, ...]) -> Any:
+    def f(x: Any) -> Any:
+        return cost(x, data)
+
+    match what:
+        case "gradient":
+            return transforms.value_and_grad(f)(x)
+        case "all":
+            return *transforms.value_and_grad(f)(x), transforms.hessian(f)(x)
+        case "hessian":
+            return [transforms.hessian(f)(x)]
+        case "along":
+            return [transforms.hessian(lambda u: f(x + directions @ u))(np.zeros(directions.shape[1]))]
+        case _:
+            return [transforms.hvp(f, x, directions)]

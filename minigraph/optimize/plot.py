@@ -73,4 +73,6 @@ def _paths(ax: Axes, objective: Objective, paths: Sequence[Array]) -> None:
 
 
 def _height(objective: Objective, x: Array) -> float:
-    return float(objective.sign * plain(objective.f(tree.mapped(constant, objective.layout.nested(x)))).item())
+    return float(
+        objective.sign * plain(objective.f(tree.mapped(constant, objective.layout.nested(x)), *objective.data)).item()
+    )

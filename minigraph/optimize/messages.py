@@ -1,0 +1,69 @@
+"""Why a run ended, in words."""
+
+from ..layout import Layout
+from .verdict import Ending, Verdict
+from .watch import Watch
+
+MAX_NAMED = 8
+
+
+def message(watch: Watch, verdict: Verdict) -> str:
+    objective, step = watch.objective, watch.step
+    goal, bound, way = ("minimum", "below", "lower") if objective.sign > 0 else ("maximum", "above", "higher")
+    gradient, names = f"{watch.point.steepness:.3g}", _names(objective.layout, verdict.variables)
+    where = f" in {names}" if names else ""
+    other_method = 'Try method="auto"' + (", with no step." if step else ".")
+    match verdict.ending:
+        case Ending.MINIMUM:
+            count = f"{watch.iterations:,} iteration{'s' * (watch.iterations != 1)}"
+            others = f" It is one of many: the function is level along a direction{where}." if names else ""
+            return f"Reached a {goal} in {count}.{others}"
+        case Ending.SADDLE:
+            advice = "Start a little to one side." + ("" if watch.method == "auto" else f" Or t{other_method[1:]}")
+            return (
+                f"The run came to rest on a saddle or a slope, not at a {goal}: the function is {way} nearby. {advice}"
+            )
+        case Ending.PLATEAU:
+            return (
+                f"The function levels off{where} without turning, so this is a plateau and not a {goal}. "
+                "It may have none in this direction; if it has one elsewhere, start nearer to it."
+            )
+        case Ending.EDGE:
+            return f"The run reached the edge of the function's domain{where}, with a gradient of {gradient}."
+        case Ending.KINK:
+            return f"The run stopped on a kink, where the gradient jumps, so it cannot confirm a {goal}."
+        case Ending.STALLED if verdict.lower:
+            gain = watch.point.cost - verdict.lower.cost
+            advice = "Rescale or centre the variables." if watch.method == "auto" else other_method
+            return f"The run stalled in a narrow valley, short of a {goal}: f can be {way} by {gain:.3g}. {advice}"
+        case Ending.STALLED:
+            return (
+                f"No step makes progress that shows through the function's rounding, but the curvature does not "
+                f"confirm a {goal}. Rescale or centre the variables, or start elsewhere."
+            )
+        case Ending.DIVERGED:
+            return f"The run diverges{f' at step={step:g}' if step else ''}: the function seems unbounded {bound}."
+        case Ending.BAD_STEP:
+            return _bad_step(watch)
+        case Ending.MAX_ITER:
+            advice = (
+                f", or change step={step:g}" if step else "" if watch.method == "auto" else ', or try method="auto"'
+            )
+            return f"Stopped at max_iter={watch.max_iter} with a gradient of {gradient}. Raise max_iter{advice}."
+
+
+def _bad_step(watch: Watch) -> str:
+    step = f"step={watch.step:g}"
+    if not watch.symptom:
+        return f"{step} is too small to move x. Raise it, or leave it out for a line search."
+    if watch.method == "normalized" and "hopping" in watch.symptom:
+        return (
+            f"The run is hopping between two points: a normalized step is always {step} long, so it cannot settle. "
+            "Go on from here with a smaller step, or leave it out for a line search."
+        )
+    return f"The run {watch.symptom}: {step} is too large. Lower it, or leave it out for a line search."
+
+
+def _names(layout: Layout, variables: tuple[int, ...]) -> str:
+    names = ", ".join(map(Layout(layout.nesting).label, variables[:MAX_NAMED]))
+    return names + (f" and {len(variables) - MAX_NAMED:,} more" if len(variables) > MAX_NAMED else "")

@@ -1,0 +1,124 @@
+"""Newton's method, held within a region where its quadratic model of the cost has proved right."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from ..layout import Array
+from .objective import Objective
+from .steps import MAX_TRIALS, Point, length, unit
+
+FIRST_RADIUS = 0.1  # of the size of x. A bold first step can land on a plateau, or swap the roles of two terms
+NARROW = 100  # the ratio of the longest axis to the shortest that makes a valley
+FREE_EXITS = 3  # from the domain, before a run asks which variables are to blame
+
+
+def trust_region(objective: Objective, point: Point) -> Iterator[Point]:
+    """Each variable is measured by the largest curvature that it has shown, so one that goes flat cannot run away."""
+    units, radius, exits = np.zeros_like(point.x), 0.0, 0
+    while True:
+        curvature = objective.curvature(point)
+        units = np.maximum(units, np.where(curvature.root.any(axis=1), curvature.units, 0))
+        model = Model(objective, point, np.where(units > 0, units, curvature.units))
+        if not radius:
+            radius = FIRST_RADIUS * length(model.units * point.x)
+            if model.step(radius)[1] <= 1e-8 * abs(point.cost):
+                radius = np.inf
+        for _ in range(MAX_TRIALS):
+            move, promised, damping = model.step(radius)
+            if not promised > 0 or np.array_equal(point.x + move, point.x):
+                return
+            trial, size = objective.at(point.x + move, curvature=True), length(model.units * move)
+            if trial.cost == -np.inf:
+                break
+            if not trial.is_finite:
+                exits, radius = exits + 1, size / 4
+                blocked = leaving_the_domain(objective, point, move) if exits > FREE_EXITS else []
+                if 0 < len(blocked) < len(move):  # hold back only these, so that the others slide along the edge
+                    units = model.units.copy()
+                    units[blocked] *= 8
+                    model, radius = Model(objective, point, units), size
+                continue
+            if model.is_narrow and abs(point.cost - trial.cost - promised) > 0.01 * promised:
+                trial = model.back_to_the_floor(trial, damping)
+            ratio = (point.cost - trial.cost) / promised
+            if not 0.25 < ratio < 4 and promised < 1e-4 * abs(point.cost) and promised < objective.rounding(point):
+                # The fall is lost in the rounding of the cost, and only the gradient can tell that the step is good.
+                if trial.cost - point.cost > objective.rounding(point) or not model.is_flatter(trial):
+                    return
+                ratio = 1
+            if ratio > 0.75:
+                radius = max(radius, size * (10 if abs(ratio - 1) < 0.01 else 2))
+            elif ratio < 0.25:
+                radius = size / (2 if ratio > 0 else 4)
+            if ratio > 1e-4:
+                break
+        else:
+            return
+        yield (point := trial)
+
+
+def newton_root(objective: Objective, point: Point) -> tuple[Array, Array]:
+    """A root of the inverse Hessian, and the sign of each curvature. A straight slope is given a long stride."""
+    curvature, uphill = objective.curvature(point), straight_slope(objective, point)
+    if uphill is None:
+        return curvature.root, curvature.signs
+    return np.column_stack([curvature.root, uphill / np.sqrt(uphill @ point.gradient)]), np.append(curvature.signs, 0)
+
+
+def straight_slope(objective: Objective, point: Point) -> Array | None:
+    """A long stride uphill among the directions that have no curvature, if the gradient has a part along them."""
+    curvature = objective.curvature(point)
+    slopes = curvature.level.T @ point.gradient
+    if not length(slopes) > 1e-6 * length(point.gradient / curvature.units):
+        return None
+    uphill = curvature.level @ unit(slopes)
+    stride = 16 * uphill / abs(uphill / objective.scale(point.x)).max()
+    return stride if stride @ point.gradient > 1e-8 * abs(point.cost) else None
+
+
+def leaving_the_domain(objective: Objective, point: Point, move: Array) -> list[int]:
+    """The variables whose own part of the move is enough to leave it."""
+    return [k for k, part in enumerate(np.diag(move)) if part.any() and not objective.at(point.x + part).is_finite]
+
+
+class Model:
+    """The quadratic model at a point, in axes along which both the curvature and the region are diagonal."""
+
+    def __init__(self, objective: Objective, point: Point, units: Array) -> None:
+        self.objective, self.units = objective, units
+        root, self.signs = newton_root(objective, point)
+        _, self.lengths, self.turn = np.linalg.svd(units[:, None] * root, full_matrices=False)
+        self.axes = root @ self.turn.T
+        self.slopes = self.axes.T @ point.gradient
+
+    @property
+    def is_narrow(self) -> bool:
+        return bool(self.lengths[0] > NARROW * self.lengths[-1])
+
+    def step(self, radius: float) -> tuple[Array, float, float]:
+        """The best move within the radius, with curvatures taken as positive; its promised fall; its damping."""
+        damping, z = 0.0, self.slopes * bool(radius)
+        for _ in range(MAX_TRIALS):
+            size = length(self.lengths * z)
+            if size <= 1.05 * radius:
+                break
+            # Newton's method on 1/size, which is nearly linear in the damping (Moré and Sorensen).
+            shares = (self.lengths * z / size) ** 2
+            damping += (size / radius - 1) / np.sum(shares / (self.lengths**-2 + damping))
+            z = self.slopes / (1 + damping * self.lengths**2)
+        return -self.axes @ z, float(self.slopes @ z - self.signs @ (self.turn.T @ z) ** 2 / 2), damping
+
+    def back_to_the_floor(self, trial: Point, damping: float) -> Point:
+        """A straight step climbs the wall of a curved valley. Coming down it allows steps that are ten times longer."""
+        for _ in range(2):
+            slopes = self.axes.T @ trial.gradient
+            wall = np.sum((unit(slopes / self.lengths) / self.lengths) ** 2)  # the curvature straight downhill
+            lower = self.objective.at(trial.x - self.axes @ (slopes / (1 + max(damping, wall / 100) * self.lengths**2)))
+            if not (lower.is_finite and lower.cost < trial.cost):
+                break
+            trial = lower
+        return trial
+
+    def is_flatter(self, trial: Point) -> bool:
+        return length(self.axes.T @ trial.gradient) < 0.9 * length(self.slopes)

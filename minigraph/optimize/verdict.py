@@ -1,0 +1,189 @@
+"""Whether a point is a minimum and, if it is not, why a run cannot get on from there.
+
+A small gradient says nothing: it is small wherever f is small, along a tail such as exp(−x), and on the floor of a
+narrow valley. So Newton's step must be negligible, both in x and in f. Then, unless the curvature has stopped
+changing, f itself must be seen to rise on both sides along the axes that curve least.
+"""
+
+from collections.abc import Iterator
+from enum import Enum, auto
+from typing import NamedTuple
+
+import numpy as np
+
+from ..layout import Array
+from .curvature import Curvature
+from .objective import MAX_DENSE, Objective
+from .steps import Point, length, line_search
+from .trust import leaving_the_domain, straight_slope
+from .walks import FARTHEST, RUNG, foot_of, meets_a_kink, walk
+
+TIGHT, LOOSE = 1e-11, 1e-8  # near enough to stop, and near enough to say so once the run has ended
+BLURRED = 1e-4  # near enough, if what is left to gain is lost in the rounding of f
+EDGE_PATIENCE = 10  # iterations beside the edge of the domain, in case a minimum lies just inside
+
+
+class Ending(Enum):
+    MINIMUM = auto()
+    SADDLE = auto()  # or a peak, or an inflection
+    PLATEAU = auto()
+    EDGE = auto()
+    KINK = auto()
+    STALLED = auto()
+    DIVERGED = auto()
+    BAD_STEP = auto()
+    MAX_ITER = auto()
+
+
+class Verdict(NamedTuple):
+    ending: Ending
+    variables: tuple[int, ...] = ()  # those that make up the level directions, the plateau or the edge
+    lower: Point | None = None  # where a run could go on from
+
+
+class Judge:
+    def __init__(self, objective: Objective) -> None:
+        self.objective = objective
+        self.extent = abs(objective.start.x)  # the largest that each variable has been
+        self._earlier: tuple[Point, Curvature] | None = None
+        self._edges = 0
+
+    def if_near(self, point: Point, tolerance: float) -> Verdict | None:
+        """The verdict, if Newton's step is within the tolerance."""
+        curvature = self.objective.curvature(point)
+        earlier, self._earlier = self._earlier, (point, curvature)
+        if not self._is_near(point, tolerance):
+            return None
+        if earlier and _has_settled(*earlier, point, curvature):
+            return Verdict(Ending.MINIMUM)
+        verdict = self._explored(point)
+        self._edges += verdict.ending is Ending.EDGE
+        return None if verdict.ending is Ending.EDGE and self._edges < EDGE_PATIENCE else verdict
+
+    def when_faded(self, point: Point) -> Verdict:
+        """The gradient is next to nothing, so a step that is still long leads down a tail."""
+        step = self.objective.curvature(point).step
+        if self._distance(point) <= LOOSE:
+            return self._explored(point)
+        return Verdict(Ending.PLATEAU, tuple(_involved(step, 1 / self._scale(point))))
+
+    def when_stuck(self, point: Point) -> Verdict:
+        if self._is_on_a_kink(point):
+            return Verdict(Ending.KINK)
+        objective, curvature, distance = self.objective, self.objective.curvature(point), self._distance(point)
+        rounding = objective.rounding(point)
+        if distance <= LOOSE or (distance <= BLURRED and curvature.gain <= rounding):
+            return self._explored(point)
+        if blocked := self._blocked(point):
+            return blocked
+        found = line_search(objective.at, point, curvature.step, rounding)
+        if found and found[0].cost < point.cost - rounding:
+            return Verdict(Ending.STALLED, lower=found[0])
+        verdict = self._explored(point)
+        return verdict if verdict.ending is Ending.PLATEAU else Verdict(Ending.STALLED, lower=verdict.lower)
+
+    def _is_near(self, point: Point, tolerance: float) -> bool:
+        curvature, fall = self.objective.curvature(point), self.objective.start.cost - point.cost
+        if self._distance(point) > tolerance or curvature.gain > tolerance * max(abs(point.cost), tolerance * fall):
+            return False
+        shares = abs(curvature.step / point.x)  # a small variable that is not heading for zero needs its own digits
+        if self.objective.is_dense and np.any((shares > 1e3 * tolerance) & (shares < 0.01)):
+            return False
+        return straight_slope(self.objective, point) is None
+
+    def _scale(self, point: Point) -> Array:
+        """The size of each variable. One that heads for zero is measured against its past and its peers, up to 1."""
+        units = self.objective.curvature(point).units
+        peers = max(np.sqrt(abs(point.cost)), abs(units * point.x).max()) / units
+        scale = np.maximum(abs(point.x), np.minimum(np.maximum(self.extent, peers), 1))
+        return np.where(scale > 0, scale, 1)
+
+    def _distance(self, point: Point) -> float:
+        curvature = self.objective.curvature(point)
+        return float(abs(curvature.step / self._scale(point)).max()) if curvature.is_complete else np.inf
+
+    def _doubtful_axes(self, point: Point, rounding: float) -> Iterator[tuple[Array, float, bool]]:
+        """Each at the size of x, with the share of it at which f should first change, and whether it is level."""
+        curvature, scale = self.objective.curvature(point), self._scale(point)
+        beyond_newton = 32 * abs(curvature.step / scale).max()
+        uphill = straight_slope(self.objective, point)
+        for axis in [*([] if uphill is None else [uphill]), *curvature.level.T[:MAX_DENSE]]:
+            yield axis / abs(axis / scale).max(), BLURRED, True
+        for axis in [*curvature.falling.T[:1], *curvature.flattest(scale).T]:
+            if 0 < (reach := abs(axis / scale).max()) < np.inf:
+                yield axis / reach, min(max(beyond_newton, reach * np.sqrt(200 * rounding)) or 1e-14, BLURRED), False
+
+    def _explored(self, point: Point) -> Verdict:
+        """Walk both ways along each doubtful axis, until f is seen to change."""
+        objective, curvature = self.objective, self.objective.curvature(point)
+        rounding, walls = objective.rounding(point), list[bool]()
+        free, plateau = set[int](), set[int]()
+        for axis, first, is_level in self._doubtful_axes(point, rounding):
+            sides = [walk(objective, point, sign * axis, first, rounding) for sign in (1, -1)]
+            changes = {side.change for side in sides}
+            involved = _involved(axis, curvature.units if is_level else 1 / self._scale(point))
+            if -1 in changes:
+                lowest = min((side.point for side in sides if side.change == -1), key=lambda trial: trial.cost)
+                is_level = is_level and 0 in changes
+                return (
+                    Verdict(Ending.PLATEAU, tuple(involved), lowest) if is_level else Verdict(Ending.SADDLE, (), lowest)
+                )
+            if is_level and changes == {1} and (slope := axis @ point.gradient):
+                if meets_a_kink(objective, point, -np.sign(slope) * axis):
+                    return Verdict(Ending.KINK)
+                if (
+                    objective.is_dense
+                    and straight_slope(objective, point) is not None
+                    and first * abs(slope) > rounding
+                ):
+                    return Verdict(Ending.STALLED)
+            elif not is_level and any(side.change is None and side.distance == first for side in sides):
+                return self._blocked(point) or Verdict(Ending.EDGE, tuple(involved))
+            wall = next((side for side in sides if side.change == 1), None)
+            if changes == {0, 1} and wall and wall.distance <= FARTHEST / RUNG**2:
+                ditch, is_corner = foot_of(objective, point, wall.point, rounding)
+                if ditch:
+                    return Verdict(Ending.PLATEAU, tuple(involved), lower=ditch)
+                plateau.update([] if is_corner else involved)
+            walls.append(wall is not None)
+            free.update(involved if is_level and changes != {1} else [])
+        if plateau or (walls and not any(walls)):
+            return Verdict(Ending.PLATEAU, tuple(sorted(plateau or free)))
+        if curvature.falling.size and abs(curvature.falling * curvature.units[:, None]).max(axis=0).min() < 1e3:
+            return Verdict(Ending.SADDLE)  # it clearly curves down, although f's rounding hides the way
+        if free and abs(objective.start.cost) < abs(point.cost) < 1e3 * rounding:
+            return Verdict(Ending.DIVERGED)  # so far along a slope that f has no digits left
+        return Verdict(Ending.MINIMUM, tuple(sorted(free)))
+
+    def _blocked(self, point: Point) -> Verdict | None:
+        if not point.steepness:
+            return None
+        move = -LOOSE * self._scale(point) * np.sign(point.gradient)
+        if self.objective.at(point.x + move).is_finite:
+            return None
+        blocked = leaving_the_domain(self.objective, point, move) if self.objective.is_dense else []
+        return Verdict(Ending.EDGE, tuple(blocked))
+
+    def _is_on_a_kink(self, point: Point) -> bool:
+        """Straight downhill, when each variable is measured by its size."""
+        if not point.steepness:
+            return False
+        scale = self._scale(point)
+        slopes = scale * point.gradient
+        return meets_a_kink(self.objective, point, -scale * slopes / abs(slopes).max())
+
+
+def _has_settled(before: Point, earlier: Curvature, point: Point, curvature: Curvature) -> bool:
+    """Whether H is positive, and held to 1% over a move far longer than the one left. Then a minimum lies within it."""
+    size = len(point.x)
+    if any(found.root.shape != (size, size) or found.falling.size for found in (earlier, curvature)):
+        return False
+    units = curvature.units[:, None]
+    solved = np.linalg.solve(units * curvature.root, units * np.column_stack([earlier.root, point.x - before.x]))
+    change, moved = solved[:, :-1] @ solved[:, :-1].T - np.eye(size), length(solved[:, -1])
+    return bool(length(change) < 0.01 and moved > 32 * np.sqrt(2 * curvature.gain))
+
+
+def _involved(axis: Array, units: Array) -> list[int]:
+    shares = abs(axis * units)
+    return np.flatnonzero(shares > 1e-4 * shares.max()).tolist()

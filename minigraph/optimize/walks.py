@@ -1,0 +1,99 @@
+"""Where the curvature cannot tell, look at the cost itself: walk along a line until it is seen to change."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ..layout import Array
+from .objective import Objective
+from .steps import Point
+
+RUNG, FARTHEST = 8, 1e3  # a walk lengthens by this factor, up to so many times the size of x
+BISECTIONS = 48
+
+
+class Side(NamedTuple):
+    """What a walk met."""
+
+    change: int | None  # 1 for a rise, −1 for a fall, 0 for neither, and None for the edge of the domain
+    distance: float
+    point: Point
+
+
+def walk(objective: Objective, point: Point, direction: Array, first: float, rounding: float) -> Side:
+    """From the distance `first` outward. If the cost falls, the walk follows it down."""
+    for distance in _rungs(point, direction, first):
+        trial = objective.at(point.x + distance * direction)
+        if not trial.is_finite:
+            return Side(1 if trial.cost == np.inf else None, distance, trial)
+        if _differs(objective, point, trial, rounding):
+            break
+    else:
+        return Side(0, distance, trial)
+    while trial.cost < point.cost and distance < FARTHEST:
+        further = objective.at(point.x + RUNG * distance * direction)
+        if not (further.is_finite and further.cost < trial.cost):
+            break
+        trial, distance = further, RUNG * distance
+    return Side(1 if trial.cost > point.cost else -1, distance, trial)
+
+
+def _rungs(point: Point, direction: Array, first: float) -> list[float]:
+    rungs = [first]
+    while rungs[-1] < FARTHEST:
+        rungs.append(max(RUNG * rungs[-1], 1e-15))
+    # Far out along a tail, all that is not level lies in a sliver around zero.
+    leader = np.argmax(abs(direction) / np.where(point.x, abs(point.x), np.inf))
+    to_zero = -point.x[leader] / direction[leader] * (1 - 1e-9)
+    return sorted([*rungs, to_zero]) if 0.5 < to_zero < 2 else rungs
+
+
+def _differs(objective: Objective, point: Point, trial: Point, rounding: float) -> bool:
+    change = abs(trial.cost - point.cost)
+    return change > rounding and change > objective.rounding(trial)
+
+
+def foot_of(objective: Objective, point: Point, wall: Point, rounding: float) -> tuple[Point | None, bool]:
+    """Between a level point and a wall: a lower point if there is a ditch, and whether the wall starts at a corner.
+
+    Below a corner, as under a hinge, the cost is exactly level. Below a tail it only looks so. They differ in the
+    distance over which the rise doubles, which shrinks to nothing at a corner and holds steady along a tail.
+    """
+    foot, lowest = _climb(objective, point, wall, rounding)
+    if lowest.cost < point.cost and _differs(objective, point, lowest, rounding):
+        return lowest, False
+    rise = 1e6 * (foot.cost - point.cost)
+    for _ in range(6):
+        if wall.cost - point.cost < rise:
+            wall = objective.at(point.x + RUNG * (wall.x - point.x))
+    higher, _ = _climb(objective, point, wall, rise)
+    low, high = ((trial.cost - point.cost) / abs(trial.gradient @ (wall.x - point.x)) for trial in (foot, higher))
+    return None, bool(20 * low < high < np.inf)
+
+
+def _climb(objective: Objective, point: Point, wall: Point, rise: float) -> tuple[Point, Point]:
+    """By bisection, where the cost has first risen by so much, and the lowest point that was met."""
+    below = lowest = point
+    for _ in range(BISECTIONS):
+        middle = objective.at((below.x + wall.x) / 2)
+        below, wall = (middle, wall) if middle.cost - point.cost <= rise else (below, middle)
+        if middle.is_finite and middle.cost < lowest.cost:
+            lowest = middle
+    return wall, lowest
+
+
+def meets_a_kink(objective: Objective, point: Point, downhill: Array) -> bool:
+    """Whether the slope turns by a jump, within a short way along `downhill`, which is at the size of x.
+
+    Over a smooth stretch the slope changes in proportion to the distance. Over a kink, it changes as much in any.
+    """
+
+    def slope(distance: float) -> float:
+        return float(objective.at(point.x + distance * downhill).gradient @ downhill)
+
+    near, far = 0.0, next((distance for distance in (1e-12, 1e-8, 1e-4) if slope(distance) > 0), 0.0)
+    while far - near > 1e-12:
+        middle = (near + far) / 2
+        near, far = (near, middle) if slope(middle) > 0 else (middle, far)
+    jumps = np.array([slope(far + width) - slope(far - width) for width in (1e-11, 1e-10, 1e-9)] if far else [0])
+    return bool(jumps.min() > 0.1 * jumps.max() and 1e-6 * jumps.min() > objective.rounding(point))
