@@ -9,21 +9,20 @@ from ..layout import Array
 from .curvature import estimated_units, newton_step
 from .objective import Objective
 from .steps import Point, Secants, length, line_search, unit
-from .trust import newton_root, trust_region
+from .trust import newton_root, straight_slope, trust_region
 
 Points = Iterator[Point]
 Method = Callable[[Objective, Point, float | None], Points]
 
 MOMENTUM, SQUARES_MOMENTUM, ADAM_EPSILON = 0.9, 0.999, 1e-8  # β₁, β₂ and ε
 MEMORY = 10  # moves that L-BFGS keeps
+MAX_STRAIGHT = 15  # iterations on slopes with no curvature, before L-BFGS takes over
 FIRST_ROUND = 100  # iterations before L-BFGS asks the Hessian for units
 
 
 def auto(objective: Objective, point: Point, step: float | None) -> Points:
-    """Descent if there is a step. Otherwise Newton's method in a trust region or, for many variables, L-BFGS."""
-    if step:
-        return gd(objective, point, step)
-    return trust_region(objective, point) if objective.is_dense else _lbfgs_in_rounds(objective, point)
+    """Newton's method in a trust region or, for many variables, L-BFGS."""
+    return _newton_while_curved(objective, point) if objective.is_dense else _lbfgs_in_rounds(objective, point)
 
 
 def gd(objective: Objective, point: Point, step: float | None) -> Points:
@@ -83,6 +82,17 @@ def newton(objective: Objective, point: Point, step: float | None) -> Points:
 def lbfgs(objective: Objective, point: Point, step: float | None) -> Points:
     """Newton's step, as guessed from the last few moves."""
     return _searched(objective, point, _secant_moves(Secants(MEMORY)), extend=True)
+
+
+def _newton_while_curved(objective: Objective, start: Point) -> Points:
+    """A cost made of straight pieces shows the Hessian nothing. The guess of L-BFGS spans the kinks between them."""
+    straight = 0
+    for point in trust_region(objective, start):
+        yield point
+        straight += straight_slope(objective, point) is not None
+        if straight >= MAX_STRAIGHT:
+            yield from lbfgs(objective, point, None)
+            return
 
 
 def _lbfgs_in_rounds(objective: Objective, point: Point) -> Points:

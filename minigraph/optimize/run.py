@@ -74,7 +74,7 @@ def descend(objective: Objective, method: str = "auto", step: float | None = Non
                 break
             verdict = watch.follow(chain([verdict.lower], points(objective, verdict.lower, None)))
         if method == "auto" and objective.is_dense and verdict.ending is Ending.KINK:
-            verdict = watch.follow(lbfgs(objective, watch.point, None))  # its guess at H spans kinks, and H does not
+            verdict = watch.follow(lbfgs(objective, watch.point, None))  # it often gets along a kink
         return Result(watch, verdict)
 
 
