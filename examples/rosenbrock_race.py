@@ -1,4 +1,4 @@
-"""Six methods race along Rosenbrock's curved valley to its minimum at (1, 1)."""
+"""Five methods race along Rosenbrock's curved valley to its minimum at (1, 1)."""
 
 import warnings
 
@@ -12,7 +12,7 @@ def rosenbrock(x):
 # A fixed normalized step cannot settle, and warns. Here its message is printed with the others.
 with warnings.catch_warnings(action="ignore"):
     runs = [mg.minimize(rosenbrock, [-1.3, 0.9], "normalized", step=0.002)]
-runs += [mg.minimize(rosenbrock, [-1.3, 0.9], method) for method in ("gd", "momentum", "lbfgs", "newton", "auto")]
+runs += [mg.minimize(rosenbrock, [-1.3, 0.9], method) for method in ("momentum", "gd", "lbfgs", "newton")]
 
 for run in runs:
     print(f"{run.method:>10}: {run.message}")

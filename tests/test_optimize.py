@@ -6,6 +6,7 @@ import matplotlib.pyplot as plt
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
+from scipy.optimize import linprog
 
 import minigraph as mg
 from minigraph.optimize import ConvergenceWarning, Ending, progress, watch
@@ -318,7 +319,11 @@ def test_the_exact_flat_of_a_hinge_is_a_minimum(x0):
 @pytest.mark.parametrize(("method", "rows"), [("auto", 10), ("lbfgs", 20), ("lbfgs", 40), ("gd", 40)])
 def test_a_kink_in_several_variables_is_not_confirmed(method, rows):
     result = unconverged(lambda w: np.sum(abs(X @ w - Y)[:rows]), np.zeros(3), method, match="kink")
-    assert_allclose(result.x, [1, 2, 3], atol=1)
+    sides = np.hstack([X[:rows], np.eye(rows), -np.eye(rows)])
+    least = linprog(
+        [0] * 3 + [1] * 2 * rows, A_eq=sides, b_eq=Y[:rows], bounds=[(None, None)] * 3 + [(0, None)] * 2 * rows
+    )
+    assert result.fun == pytest.approx(least.fun, rel=0.02)
 
 
 def test_the_other_variables_slide_along_the_edge_of_the_domain():

@@ -42,8 +42,7 @@ def normalized(objective: Objective, point: Point, step: float | None) -> Points
 def momentum(objective: Objective, point: Point, step: float | None) -> Points:
     """v ← β₁·v − h·∇f, then x ← x + v."""
     if not step:
-        downhill = _secant_moves(Secants(memory=0, alternate=True))
-        return _searched(objective, point, lambda old, new: MOMENTUM * (new.x - old.x) + downhill(old, new))
+        return _searched(objective, point, _momentum_moves())
     velocity = np.zeros_like(point.x)
 
     def move(point: Point) -> Array:
@@ -142,6 +141,20 @@ def _secant_moves(secants: Secants, units: Array | float = 1.0) -> Callable[[Poi
         if secants.learn((point.x - before.x) * units, (point.gradient - before.gradient) / units):
             return secants.move(point.gradient / units) / units
         return _longer(before, point, -point.gradient / units / units)
+
+    return move
+
+
+def _momentum_moves() -> Callable[[Point, Point], Array]:
+    """h suits the sharpest curvature that was met of late, and momentum that would carry the run uphill is dropped."""
+    secants, h = Secants(memory=0), np.inf
+
+    def move(before: Point, point: Point) -> Array:
+        nonlocal h
+        if not secants.learn(point.x - before.x, point.gradient - before.gradient):
+            return _longer(before, point, -point.gradient)
+        h, coasting = min(1.1 * h, secants.step), MOMENTUM * (point.x - before.x)
+        return np.asarray((coasting if coasting @ point.gradient < 0 else 0) - h * point.gradient)
 
     return move
 
