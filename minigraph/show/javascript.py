@@ -5,6 +5,7 @@ import math
 from collections.abc import Sequence
 
 from ..compiler.program import FUNCTIONS, Instruction, Program
+from .typeset import printable
 
 # Truths are 0 and 1. `power` and `rint` are in page_arrays.js, as Math's differ from NumPy's.
 EXPRESSIONS = {
@@ -66,7 +67,7 @@ class _Printer:
         if step.op in EXPRESSIONS or step.op == "cast":
             return self._elementwise(step)
         if (array := self._on_arrays(step)) is None:
-            raise NotLive(f"{self.program.name_of(k)} has no JavaScript form")
+            raise NotLive(f"{printable(self.program.name_of(k).removesuffix('.packed'))} has no JavaScript form")
         return f"{array}[0]" if step.size == 1 else array
 
     def _elementwise(self, step: Instruction) -> str:

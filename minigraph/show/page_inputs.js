@@ -141,4 +141,5 @@ stateful.push({
     restart();
   },
   refresh,
+  beforeShowing: writeStep,
 });

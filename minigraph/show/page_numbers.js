@@ -1,7 +1,8 @@
 // Writing the numbers. `evaluate`, which is printed from the compiler's program, gives an array for each slot.
 
 const VISIBLE = 1e-5; // the smallest relative error that could show in the printed digits
-let results;
+const FEW_STEPS = 20, REST_MS = 300;
+let results, catchingUp;
 
 // The first digits and the power of ten. A tie goes to the even digit, as in Python.
 function rounded(x, digits) {
@@ -119,7 +120,14 @@ function writeNumbers() {
     box.classList.toggle("faulty", Boolean(fault));
     box.querySelector(".note").textContent = fault || (isRescued ? "from a stable form" : "");
   }
-  steps.forEach(writeStep);
+  // Most of a long lesson is out of sight, and can wait until the slider rests.
+  clearTimeout(catchingUp);
+  if (steps.length <= FEW_STEPS || !svg.dataset.isWritten) steps.forEach(writeStep);
+  else {
+    writeStep(steps[current]);
+    catchingUp = setTimeout(() => steps.forEach(writeStep), REST_MS);
+  }
+  svg.dataset.isWritten = "yes";
   // A line that has outgrown its box is squeezed. All are measured before any is changed, so there is one layout.
   const lines = all(svg, "[data-room]");
   for (const line of lines) line.removeAttribute("textLength");

@@ -26,6 +26,7 @@ function show(index) {
     if (i <= current) for (const part of partsOf(step)) part.classList.add(isBackward(step) ? "sloped" : "valued");
   });
   const step = steps[current];
+  for (const part of stateful) part.beforeShowing?.(step);
   for (const part of partsOf(step)) part.classList.add("active");
   document.body.classList.toggle("backward", isBackward(step));
   byId("phase").textContent = step.dataset.phase;

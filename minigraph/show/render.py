@@ -24,6 +24,7 @@ from .placement import place_labels
 
 PNG = {"dpi": "200", "size": "40,40"}  # inches, which keeps a large graph within what a bitmap can hold
 OUTLINE_GAP = 8 / 72  # inches that each further outline adds to a box
+PLACES = ("pos", "lp", "xlp", "head_lp", "tail_lp")
 SPREADS = (0, 0.2, 0.5)  # inches added between boxes
 SCRIPT = {"sub": 0.22, "super": -0.38}  # how far down a script sits, in ems
 SCRIPT_SIZE = 1 / 1.2  # Pango's "smaller", by which Graphviz measured it
@@ -74,12 +75,12 @@ def _copy_places(places: Any, graph: Any) -> None:
     _copy_frames(places, graph)
     for node in graph:
         place = places.get_node(node).attr
-        node.attr["pos"] = place["pos"]
+        node.attr.update({key: place[key] for key in PLACES if place.get(key)})
         if node.attr.get("id"):  # one of ours, whose label may be shorter than the one that was laid out
             outlines = OUTLINE_GAP * (int(place.get("peripheries") or 1) - 1)
             node.attr.update({key: float(place[key]) - outlines for key in ("width", "height")}, fixedsize="shape")
     for edge, place in zip(sorted(graph.edges()), sorted(places.edges()), strict=True):
-        edge.attr.update({key: place.attr[key] for key in ("pos", "lp") if place.attr.get(key)})
+        edge.attr.update({key: place.attr[key] for key in PLACES if place.attr.get(key)})
 
 
 def _copy_frames(places: Any, graph: Any) -> None:
@@ -100,7 +101,7 @@ def _run(source: str, engine: str, format: str) -> bytes:
         output, message = pickle.load(server.stdout)
     except (EOFError, BrokenPipeError):
         _stop()
-        raise OSError(f"Graphviz stopped with status {server.returncode}. Try a smaller max_boxes.") from None
+        raise OSError(f"The process that runs Graphviz stopped, with status {server.returncode}.") from None
     except BaseException:  # after Ctrl-C, its answer would be taken for that to the next graph
         _stop()
         raise

@@ -46,7 +46,9 @@ def tab():
     if not chromium:
         pytest.skip("needs Chromium")
     with sync_api.sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=chromium)
+        browser = playwright.chromium.launch(
+            executable_path=chromium, args=["--disable-gpu", "--disable-software-rasterizer"]
+        )
         yield browser.new_page(offline=True, reduced_motion="reduce")
         browser.close()
 

@@ -1,7 +1,7 @@
 """The calls of a recorded function, as boxes and frames."""
 
 import numpy as np
-from pictures import boxes, groups, legible, squeezed, words
+from pictures import boxes, groups, words
 
 import minigraph as mg
 from minigraph.show import graded
@@ -31,7 +31,7 @@ def test_repeats_fold_and_show_how_the_gradient_fades(recurrent):
     (run,) = (label for label in labels if "× 25" in label)
     assert run.startswith("h₂₅ = cell(W, h, X)")
     assert run.endswith(f"first {decimal(5**0.5 / 2**24, 2)}, last 2.2")
-    assert "× 25" not in " ".join(boxes(recurrent(25), max_boxes=1000))
+    assert [len(groups(mg.draw(recurrent(7), max_boxes=most), "cluster")) for most in (150, 200)] == [0, 7]
 
 
 def test_a_loop_of_several_calls_folds_with_its_own_steps():
@@ -88,24 +88,3 @@ def test_a_closed_call_shows_its_fault_and_its_worst_verdict(recurrent):
     root = recurrent(80)
     last = root.inputs[0]
     assert "✗ wrong" in graded(root, {last: "right", last.inputs[0]: "wrong"}).svg()
-
-
-def test_a_call_opens_on_the_page_and_the_address_keeps_it_open(opened, recurrent):
-    html = mg.draw(recurrent(25)).html()
-    page = opened(html)
-    page.click(".node[role=button]")
-    assert squeezed("z₁ = Wh + x₁") in legible(page, ".node")
-    assert "×24" in legible(page, ".node")
-    assert "view=1" in page.url
-    page.keyboard.press("Escape")
-    assert "×25" in legible(page, ".node")
-    page.focus(".node[role=button]")
-    page.keyboard.press("Enter")
-    assert page.is_visible("#close")
-    assert "×24" in legible(opened(html, address="view=1"), ".node")
-
-
-def test_an_open_layer_shows_its_first_neuron(opened, layers):
-    page = opened(layers[0], address="view=1&step=99")
-    assert squeezed("tanh(weights₀[0, 0]·inputs₀ + weights₀[0, 1]·inputs₁)") in legible(page, ".node")
-    assert "×15" in legible(page, ".node")

@@ -79,6 +79,17 @@ def test_closed_calls_and_their_open_views_are_live(opened, layers):
     assert squeezed(decimal(np.tanh(np.dot(weights[0][0], [-3, 2])))) in legible(page, ".node")
 
 
+def test_a_long_lesson_never_shows_a_stale_step(opened):
+    h = mg.Node(1.0, "x")
+    for k in range(12):
+        h = (h + 1).named(f"h{k}")
+    page = opened(h, address="step=2")
+    script = (
+        "() => { const [x] = lesson.inputs[0].fields; x.value = 50; x.oninput(); go(5); return steps[5].textContent }"
+    )
+    assert page.evaluate(script).endswith("=55")
+
+
 def test_the_colours_follow(opened, recurrent):
     page = opened(recurrent(10), address="step=99")
     colours = "all(svg, '[id$=_strip] polygon').map((piece) => piece.getAttribute('fill'))"

@@ -96,7 +96,7 @@ def six_paths():
 def test_a_long_chain_is_readable_and_the_view_follows_the_step(opened):
     h = mg.Node(0.5, "x")
     for k in range(100):
-        h = mg.tanh(h).named(f"h{k}")
+        h = (h + 1).named(f"h{k}")
     page = opened(h, address="step=50")
     for key in ["ArrowRight", "End", "Home"]:
         page.keyboard.press(key)
@@ -166,3 +166,24 @@ def test_a_right_to_left_name_keeps_its_number_on_its_right(opened):
         return [..."∂ש=−3"].map((c) => row.getExtentOfChar(row.textContent.indexOf(c)).x);
     }""")
     assert places == sorted(places)
+
+
+def test_a_call_opens_on_the_page_and_the_address_keeps_it_open(opened, recurrent):
+    html = mg.draw(recurrent(25)).html()
+    page = opened(html)
+    page.click(".node[role=button]")
+    assert squeezed("z₁ = Wh + x₁") in legible(page, ".node")
+    assert "×24" in legible(page, ".node")
+    assert "view=1" in page.url
+    page.keyboard.press("Escape")
+    assert "×25" in legible(page, ".node")
+    page.focus(".node[role=button]")
+    page.keyboard.press("Enter")
+    assert page.is_visible("#close")
+    assert "×24" in legible(opened(html, address="view=1"), ".node")
+
+
+def test_an_open_layer_shows_its_first_neuron(opened, layers):
+    page = opened(layers[0], address="view=1&step=99")
+    assert squeezed("tanh(weights₀[0, 0]·inputs₀ + weights₀[0, 1]·inputs₁)") in legible(page, ".node")
+    assert "×15" in legible(page, ".node")

@@ -76,3 +76,13 @@ def test_large_arrays_show_the_size_of_their_gradient_on_a_scale():
     assert sizes == ("4e−6", "4e−5", "0.0004", "0.004", "0.04", "0.4", "4")
     assert list(colours) == sorted(set(colours), reverse=True)
     assert "10⁻⁶" in picture.svg()
+
+
+def test_other_engines_and_the_users_own_statements_reach_every_format(recurrent):
+    picture = mg.draw(recurrent(2))
+    picture.graph.node("note", "Look here", shape="note", xlabel="aside")
+    picture.graph.edge("note", "n0", "mine", headlabel="tip")
+    for text in picture.svg(), picture.html(), picture.steps()[1].svg():
+        assert all(f">{words}<" in text for words in ("Look here", "aside", "mine", "tip"))
+    picture.graph.engine = "neato"
+    assert "Look here" in picture.svg()
