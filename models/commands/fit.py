@@ -14,26 +14,13 @@ from .. import FitWarning, LinearRegression, LogisticRegression
 from ..summary import printable
 from ..terms import Terms
 from ..training import LARGEST_HESSIAN
+from . import terminal
 from .categories import Spellings
 from .files import check_outputs
 from .sample import Choice, Sample, draw_sample
 from .saved import Estimator, Saved, save_model
 from .sheets import Format
 from .table import read_table
-from .terminal import (
-    Decimal,
-    Delimiter,
-    Encoding,
-    Header,
-    MergeSpellings,
-    Missing,
-    Sheet,
-    SkipRows,
-    missing_marks,
-    progress_bar,
-    row_spans,
-    tell,
-)
 
 MAX_ENTRIES = 1_000_000_000  # rows times coefficients, past which a fit would take hours
 
@@ -63,15 +50,15 @@ def fit(
     report: Annotated[Path | None, typer.Option(help="Write one HTML page with summary, plots and graph.")] = None,
     save: Annotated[Path | None, typer.Option(help="Write the model as JSON, for minigraph predict.")] = None,
     match_case: Annotated[bool, typer.Option("--match-case", help="Keep categories such as AA and Aa apart.")] = False,
-    merge_spellings: MergeSpellings = False,
+    merge_spellings: terminal.MergeSpellings = False,
     keep_totals: Annotated[bool, typer.Option("--keep-totals", help="Also fit rows that sum up others.")] = False,
-    header: Header = None,
-    missing: Missing = None,
-    skip_rows: SkipRows = None,
-    encoding: Encoding = None,
-    delimiter: Delimiter = None,
-    decimal: Decimal = None,
-    sheet: Sheet = None,
+    header: terminal.Header = None,
+    missing: terminal.Missing = None,
+    skip_rows: terminal.SkipRows = None,
+    encoding: terminal.Encoding = None,
+    delimiter: terminal.Delimiter = None,
+    decimal: terminal.Decimal = None,
+    sheet: terminal.Sheet = None,
 ) -> None:
     """Fit a linear or logistic regression to a table. Print its summary."""
     check_outputs([report, save], [data])
@@ -79,8 +66,10 @@ def fit(
         raise ValueError("--match-case and --merge-spellings ask for opposite things. Choose one.")
     spellings = Spellings.chosen(match_case, merge_spellings)
     choice = Choice(target, features or [], categorical or [], ignore or [], model, spellings, keep_totals)
-    given = Format(encoding, delimiter, decimal, sheet, header, missing_marks(missing), row_spans(skip_rows))
-    with progress_bar() as bar, warnings.catch_warnings():
+    given = Format(
+        encoding, delimiter, decimal, sheet, header, terminal.missing_marks(missing), terminal.row_spans(skip_rows)
+    )
+    with terminal.progress_bar() as bar, warnings.catch_warnings():
         for repeated_in_the_summary in (FitWarning, ConvergenceWarning):
             warnings.simplefilter("ignore", repeated_in_the_summary)
         reading = bar.add_task("Reading", total=1)
@@ -101,10 +90,10 @@ def fit(
         write_report(fitted, sample, data.name, report)
     if as_json:
         print(json.dumps(_result(fitted, sample), allow_nan=False, indent=2))
-        tell([*sample.notes, *fitted.summary().notes])
+        terminal.tell([*sample.notes, *fitted.summary().notes])
     else:
         print(*map(printable, sample.notes), "", fitted.summary(), sep="\n")
-    tell(f"Wrote {path}" for path in (save, report) if path)
+    terminal.tell(f"Wrote {path}" for path in (save, report) if path)
 
 
 def _check_size(sample: Sample, degree: int, l2: float) -> None:

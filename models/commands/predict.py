@@ -13,26 +13,13 @@ import typer
 
 from .. import LogisticRegression
 from ..summary import printable
+from . import terminal
 from .categories import Spellings, category_cells, in_order, match_categories
 from .files import check_outputs, replacing
 from .margins import without_headings
 from .saved import Saved, load_model
 from .sheets import Format
 from .table import Positions, Table, read_table
-from .terminal import (
-    Decimal,
-    Delimiter,
-    Encoding,
-    Header,
-    MergeSpellings,
-    Missing,
-    Sheet,
-    SkipRows,
-    missing_marks,
-    progress_bar,
-    row_spans,
-    tell,
-)
 from .words import counted, gaps
 
 NOT_CSV = (".xlsx", ".xls", ".ods", ".json", ".parquet")
@@ -45,24 +32,24 @@ def predict(
     model: Annotated[Path, typer.Argument(help="A model that minigraph fit --save wrote.")],
     data: Annotated[Path, typer.Argument(help="A table with the model's features among its columns.")],
     output: Annotated[Path | None, typer.Option("--output", "-o", help="The CSV file. Left out: print it.")] = None,
-    merge_spellings: MergeSpellings = False,
-    header: Header = None,
-    missing: Missing = None,
-    skip_rows: SkipRows = None,
-    encoding: Encoding = None,
-    delimiter: Delimiter = None,
-    decimal: Decimal = None,
-    sheet: Sheet = None,
+    merge_spellings: terminal.MergeSpellings = False,
+    header: terminal.Header = None,
+    missing: terminal.Missing = None,
+    skip_rows: terminal.SkipRows = None,
+    encoding: terminal.Encoding = None,
+    delimiter: terminal.Delimiter = None,
+    decimal: terminal.Decimal = None,
+    sheet: terminal.Sheet = None,
 ) -> None:
     """Add a saved model's predictions to each row of a table."""
     check_outputs([output], [model, data])
     if output and output.suffix.lower() in NOT_CSV:
         raise ValueError(f"The output is CSV, so call it {output.with_suffix('.csv').name!r}.")
     saved = load_model(model)
-    marks = saved.missing if missing is None else missing_marks(missing)
-    given = Format(encoding, delimiter, decimal, sheet, header, marks, row_spans(skip_rows))
+    marks = saved.missing if missing is None else terminal.missing_marks(missing)
+    given = Format(encoding, delimiter, decimal, sheet, header, marks, terminal.row_spans(skip_rows))
     spellings = Spellings.chosen(saved.match_case, saved.merge_spellings or merge_spellings)
-    with progress_bar() as bar:
+    with terminal.progress_bar() as bar:
         reading = bar.add_task("Reading", total=1)
         wanted = list(saved.model.feature_names_in_)
         table = read_table(data, given, wanted, lambda share: bar.update(reading, completed=share))
@@ -75,7 +62,7 @@ def predict(
                 _write(table, added, file)
     if not output:
         _write(table, added, sys.stdout)
-    tell([*table.notes, *([f"Wrote {counted(len(added), 'row')} to {output}"] if output else [])])
+    terminal.tell([*table.notes, *([f"Wrote {counted(len(added), 'row')} to {output}"] if output else [])])
 
 
 def _rows(table: Table) -> Positions:

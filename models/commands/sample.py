@@ -126,10 +126,11 @@ def _feature(table: Table, position: int, is_named: bool) -> pd.Series | None:
             if not is_named and values.iloc[0] in (0, 1) and values.diff().iloc[1:].eq(1).all():
                 table.notes.append(f"Used {name!r}, which counts the rows. To leave it out, add --ignore {name!r}.")
             return values
-    elif not is_named and category_cells(table, position).empty:
+    elif (cells := category_cells(table, position)).empty and not is_named:
         reason = "is empty."
-    elif not is_identifier(cells := category_cells(table, position)):
-        return _categories(table, position)
+    elif not is_identifier(cells):
+        check_codes(table, position)
+        return cells
     else:
         reason = f"looks like an identifier: it has {_variety(cells)}. To use it, add --categorical {name!r}."
         if is_named:

@@ -35,7 +35,7 @@ def find_totals(values: Array, is_labelled: IsLabelled) -> list[int]:
         for skipped in range(1 + may_top):
             below = _closing_rows(values[skipped:], rows[skipped:], is_labelled)
             rest = np.delete(rows, below)[::-1]
-            if (above := _closing_rows(values[rest], rest, is_labelled)) or (below and not skipped):
+            if (above := _closing_rows(_without(values, below)[::-1], rest, is_labelled)) or (below and not skipped):
                 return below + above
     return []
 
@@ -44,7 +44,7 @@ def _closing_rows(values: Array, rows: Any, is_labelled: IsLabelled) -> list[int
     """Those of the `rows` that sum up earlier ones."""
     totals = _totals(values, lambda k: is_labelled(rows[k]))
     start, data = totals[-1] + 1 if totals else 0, np.delete(np.arange(len(values)), totals)
-    foot = _statistics(values[data], len(values) - start, lambda k: is_labelled(rows[data[k]]))
+    foot = _statistics(_without(values, totals), len(values) - start, lambda k: is_labelled(rows[data[k]]))
     rest = values[start : len(values) - foot]
     if totals and len(rest) > (np.diff([-1, *totals]).max() if len(totals) > 1 else 0):
         raise Doubt(rows[totals[-1]], "is a total, but the rows beyond it are neither in a total nor statistics")
@@ -80,16 +80,22 @@ def _next_total(values: Array, start: int, is_labelled: IsLabelled) -> tuple[int
     """The first row that adds up those from `start` on, and the chance of that."""
     seen, size = 1, 64
     while start + seen < len(values):
-        window = np.nan_to_num(values[start : start + size])
-        is_near = ~_differs(window[1:], np.cumsum(window[:-1], axis=0))
-        stands_out = abs(window[1:]) > np.maximum.accumulate(abs(window[:-1]))
-        stands_out[0] = True  # the total of one row cannot
-        candidates = 1 + np.flatnonzero((is_near & stands_out).any(axis=1))
+        window = values[start : start + size]
+        parts = np.array_split(window, min(1 + window.size // 100_000, window.shape[1]), axis=1)  # to spare memory
+        candidates = 1 + np.flatnonzero(np.any(list(map(_may_add_up, parts)), axis=0))
         for row in (start + candidates[candidates >= seen]).tolist():
             if (chance := _chance_of_sum(values[row], values[start:row], is_labelled(row))) is not None:
                 return row, chance
         seen, size = size, size * 16
     return None
+
+
+def _may_add_up(values: Array) -> Any:
+    """Which rows after the first have a number near the sum of those before it, and larger than any of them."""
+    values = np.where(np.isnan(values), 0, values)
+    stands_out = abs(values[1:]) > np.maximum.accumulate(abs(values[:-1]))
+    stands_out[0] = True  # the total of one row cannot
+    return np.any(stands_out & ~_differs(values[1:], np.cumsum(values[:-1], axis=0)), axis=1)
 
 
 def _chance_of_sum(row: Array, block: Array, is_labelled: bool) -> float | None:
@@ -135,6 +141,10 @@ def _statistics(values: Array, after_total: int, is_labelled: IsLabelled) -> int
             if all(k in anchors or any(_rounds_to(x, row) for x in known) for k, row in enumerate(foot, len(block))):
                 return count
     return 0
+
+
+def _without(values: Array, rows: list[int]) -> Array:
+    return np.delete(values, rows, axis=0) if rows else values
 
 
 def _differs(row: Array, sums: Array) -> Any:
