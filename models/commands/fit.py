@@ -66,9 +66,8 @@ def fit(
         raise ValueError("--match-case and --merge-spellings ask for opposite things. Choose one.")
     spellings = Spellings.chosen(match_case, merge_spellings)
     choice = Choice(target, features or [], categorical or [], ignore or [], model, spellings, keep_totals)
-    given = Format(
-        encoding, delimiter, decimal, sheet, header, terminal.missing_marks(missing), terminal.row_spans(skip_rows)
-    )
+    marks = terminal.missing_marks(missing)
+    given = Format(encoding, delimiter, decimal, sheet, header, marks, terminal.row_spans(skip_rows))
     with terminal.progress_bar() as bar, warnings.catch_warnings():
         for repeated_in_the_summary in (FitWarning, ConvergenceWarning):
             warnings.simplefilter("ignore", repeated_in_the_summary)

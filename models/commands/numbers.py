@@ -67,7 +67,8 @@ def value(text: str, mark: str) -> float:
 
 def is_numeric(texts: list[str]) -> bool:
     """Whether these filled cells are meant to be numbers, though a few may be something else."""
-    numbers, words = list(filter(is_number, texts)), list(filter(is_word, texts))
+    numbers = list(filter(is_number, texts))
+    words = list(filter(is_word, texts)) if len(numbers) < len(texts) else []
     if len(set(words)) > 10:
         return len(numbers) + sum(bool(WITH_UNIT.fullmatch(word)) for word in words) >= 0.9 * len(numbers + words)
     return bool(numbers) and (len(numbers) >= 9 * len(words) or len(set(words)) <= min(3, len(set(numbers))))

@@ -125,20 +125,20 @@ def _statistics(values: Array, after_total: int, is_labelled: IsLabelled) -> int
     for count in range(min(MAX_STATISTICS, len(values) - 2, after_total), 0, -1):
         block, foot = values[:-count], values[-count:]
         sums, counts = all_sums - np.nansum(foot, axis=0), all_counts - np.isfinite(foot).sum(axis=0)
-        anchors = []
-        for k, row in enumerate(foot, len(block)):
-            if np.any(~_differs(row, sums) & (abs(row) > 0)):
-                anchors += [k] * ((_chance_of_sum(row, block, is_labelled(k)) or 1) < UNLIKELY)
-            if np.isfinite(row).sum() > 1 and _rounds_to(sums / counts, row) and is_labelled(k):
-                spread = 2 * np.subtract(*np.nanquantile(block, [0.75, 0.25], axis=0))
-                chances = (2 * abs(row - sums / counts) + (step := _step(*values[-50:])) / len(block)) / spread
-                has_more_digits = np.any(step < _step(*block[-50:]))  # or else it may be the middle of 1, 2, 3
-                anchors += [k] * bool(np.prod(chances[chances < 1]) < UNLIKELY ** (1 if has_more_digits else 2))
-        if anchors or count == after_total:
+        means, anchors = sums / counts, np.zeros(count, bool)
+        for k in np.flatnonzero(np.any(~_differs(foot, sums) & (abs(foot) > 0), axis=1)).tolist():
+            anchors[k] = (_chance_of_sum(foot[k], block, is_labelled(len(block) + k)) or 1) < UNLIKELY
+        for k in np.flatnonzero(_rounds_to(means, foot) & (np.isfinite(foot).sum(axis=1) > 1)).tolist():
+            spread, step = 2 * np.subtract(*np.nanquantile(block, [0.75, 0.25], axis=0)), _step(*values[-50:])
+            chances = (2 * abs(foot[k] - means) + step / len(block)) / spread
+            # A mean with no more digits than the data, such as 2 after 1 and 3, is often just data.
+            bar = UNLIKELY if np.any(step < _step(*block[-50:])) else UNLIKELY**2
+            anchors[k] |= np.prod(chances[chances < 1]) < bar and is_labelled(len(block) + k)
+        if anchors.any() or count == after_total:
             variances = [np.nanvar(block, axis=0, ddof=ddof) for ddof in (0, 1)]
-            known = [sums / counts, counts, *variances, *np.sqrt([*variances, variances[1] / counts])]
+            known = [means, counts, *variances, *np.sqrt([*variances, variances[1] / counts])]
             known += list(np.nanquantile(block, np.linspace(0, 1, 5), axis=0))
-            if all(k in anchors or any(_rounds_to(x, row) for x in known) for k, row in enumerate(foot, len(block))):
+            if np.any([anchors, *(_rounds_to(statistic, foot) for statistic in known)], axis=0).all():
                 return count
     return 0
 
@@ -151,8 +151,8 @@ def _differs(row: Array, sums: Array) -> Any:
     return abs(row - sums) > MAX_ROUNDING * abs(row) + 1e-9
 
 
-def _rounds_to(statistic: Array, row: Array) -> bool:
-    return not np.any(abs(row - statistic) > _step(row, 1) / 2 + 1e-9 * abs(row))
+def _rounds_to(statistic: Array, rows: Array) -> Any:
+    return ~np.any(abs(rows - statistic) > _step(rows, 1) / 2 + 1e-9 * abs(rows), axis=1)
 
 
 def _step(*rows: Any) -> Any:

@@ -71,7 +71,12 @@ def refusal(run, write):
 
 
 @pytest.fixture
-def shop():
+def shop(pristine_shop):
+    return pristine_shop.copy()
+
+
+@pytest.fixture(scope="session")
+def pristine_shop():
     rng = np.random.default_rng(0)
     change, income = rng.normal(0, 2, 80).round(2), rng.integers(900, 9000, 80)
     city = rng.choice(["Köln", "Leeds", "New York"], 80)

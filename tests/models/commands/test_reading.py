@@ -108,9 +108,9 @@ SAVED_AS = {
 }
 
 
-@pytest.fixture
-def expected(shop):
-    estimates = LogisticRegression().fit(shop.iloc[:, :3], shop.bought).summary().table["estimate"]
+@pytest.fixture(scope="module")
+def expected(pristine_shop):
+    estimates = LogisticRegression().fit(pristine_shop.iloc[:, :3], pristine_shop.bought).summary().table["estimate"]
     return pytest.approx(estimates.to_dict(), rel=1e-9)
 
 
