@@ -8,7 +8,7 @@ planted in one line. The lines after the slip go on from its wrong value, as a s
 
 import sys
 from collections import Counter, defaultdict
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -36,6 +36,7 @@ KINDS = [
     "rounded",
     "steps skipped",
 ]
+ROUNDINGS = [lambda x: round(x, 3), lambda x: round(x, 4), lambda x: float(f"{x:.3g}")]
 # What the report must call each slip, and words of which its message must hold one.
 SLIPS = {
     "sign": ("sign", ["sign"]),
@@ -195,16 +196,20 @@ def trial(seed: int) -> tuple[str, tuple[str, str], Any, Any]:
         planted = rng.choice(sorted({name for _, name in possible}))
         step = str(rng.choice([step for step, name in possible if name == planted]))
         wrong = course.backward(*arguments, (step, str(planted)))[0]
-        # A slip that happens to leave the numbers as they were, as behind a dead ReLU, is no slip.
-        least = 2e-3 if kind == "rounded" else abs(right[step]).max() * (1e-7 if kind == "penalty" else 1e-2) + 1e-12
-        if wrong[step].shape != right[step].shape or abs(wrong[step] - right[step]).max() > least:
+        kept = [name for name in right if kind != "steps skipped" or name == step or rng.random() < 0.5]
+        # It is no slip if it leaves the numbers as they were, as behind a dead ReLU, or gives another course's answer.
+        least = 0.01 if kind == "rounded" else abs(right[step]).max() * (1e-7 if kind == "penalty" else 0.01) + 1e-12
+        other = replace(course, late=not course.late).backward(*arguments)[0]
+        if differ(wrong[step], right[step], least) and any(differ(wrong[name], other[name], least) for name in kept):
             break
-    kept = [name for name in right if kind != "steps skipped" or name == step or rng.random() < 0.5]
     loss = mg.record(course.forward)(*arguments)[0]
-    handed_in = (
-        {f"d{name}": d[name].round(4) if kind == "rounded" else d[name] for name in kept} for d in (right, wrong)
-    )
+    written = np.vectorize(ROUNDINGS[rng.integers(len(ROUNDINGS))]) if kind == "rounded" else np.asarray
+    handed_in = ({f"d{name}": written(d[name]) for name in kept} for d in (right, wrong))
     return kind, (step, str(planted)), *(mg.grade(loss, claims, answers=False) for claims in handed_in)
+
+
+def differ(a: Array, b: Array, least: float) -> bool:
+    return bool(a.shape != b.shape or abs(a - b).max() > least)
 
 
 def outcome(slip: tuple[str, str], right: Any, wrong: Any) -> dict[str, bool]:

@@ -1,5 +1,6 @@
 """Gradient checks for your own test suite: one assertion, and Hypothesis strategies that search for a failing point."""
 
+import functools
 import math
 from collections.abc import Callable
 from typing import Any
@@ -11,7 +12,7 @@ from hypothesis.errors import Unsatisfiable
 from hypothesis.extra import numpy as hnp
 
 from . import tree
-from .check import LEFT_OUT, gradcheck
+from .check import LEFT_OUT, Report, gradcheck
 from .layout import Array
 from .ops import Elementwise, Shape
 
@@ -21,25 +22,28 @@ REACH = 3.0  # how far from zero, or from the edge of a domain, values lie by de
 MARGIN = 0.01  # how near to a kink or the edge of a domain `inputs_of` goes
 
 
-def assert_gradients(f: Callable[..., Any], x: Any = None, grad: Any = LEFT_OUT, *, order: int = 1) -> None:
-    """Raise an AssertionError with the diagnosis unless `gradcheck(f, x, grad, order=order)` passes.
+def assert_gradients(
+    f: Callable[..., Any], x: Any = None, grad: Any = LEFT_OUT, *, order: int = 1, upstream: Any = None
+) -> None:
+    """Raise an AssertionError with the diagnosis unless `gradcheck` passes with these arguments.
 
     x is a point, or a strategy, or a tuple, list or dict that holds some. Strategies are searched, and a failure is
     shrunk to the simplest point. Left out, x is `inputs_of(f)` for an elementwise op and otherwise `arrays()`.
     In a search, yours or this one, a point with no verdict is set aside. Anywhere else it fails the assertion.
     """
     __tracebackhide__ = True
+    check = functools.partial(gradcheck, f, grad=grad, order=order, upstream=upstream)
     if x is None:
         x = inputs_of(f) if isinstance(f, Elementwise) else arrays()
     if any(isinstance(leaf, st.SearchStrategy) for leaf in tree.leaves(x)):
-        _search(f, x, grad, order)
-    elif not (report := gradcheck(f, x, grad, order=order)):
+        _search(check, x)
+    elif not (report := check(x)):
         if report.verdict == "inconclusive" and hypothesis.currently_in_test_context():
             hypothesis.reject()
         raise AssertionError(f"{report}\nat x = {x!r}")
 
 
-def _search(f: Callable[..., Any], x: Any, grad: Any, order: int) -> None:
+def _search(check: Callable[[Any], Report], x: Any) -> None:
     __tracebackhide__ = True
     parts = [leaf if isinstance(leaf, st.SearchStrategy) else st.just(leaf) for leaf in tree.leaves(x)]
     undecided: list[str] = []
@@ -55,7 +59,7 @@ def _search(f: Callable[..., Any], x: Any, grad: Any, order: int) -> None:
     )
     @hypothesis.given(st.tuples(*parts).map(lambda drawn: tree.with_leaves(x, drawn)))
     def gradients_hold(point: Any) -> None:
-        report = gradcheck(f, point, grad, order=order)
+        report = check(point)
         if report.verdict == "inconclusive":
             undecided[:] = [f"{report}\nat x = {point!r}"]
             hypothesis.reject()

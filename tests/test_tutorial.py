@@ -33,3 +33,11 @@ def test_every_route_reaches_the_same_fit(outputs):
     rows = [re.search(rf"^{term} +(\S+) +(\S+)", printed, re.MULTILINE).groups() for term in ("hours", "intercept")]
     assert_allclose(descent, newton, rtol=1e-4)
     assert_allclose([*map(float, rows[0] + rows[1])], [newton[0], errors[0], newton[1], errors[1]], rtol=1e-3)
+
+
+def test_the_slip_is_found_and_mended(outputs):
+    (found,) = [
+        page for output in outputs if "first wrong step" in (page := output.get("data", {}).get("text/html", ""))
+    ]
+    assert all(words in found for words in ("dZ1 is the first wrong step", "taken at A1, where Z1 was meant", "<svg"))
+    assert any(output.get("text", "").startswith("pass: all 7 steps") for output in outputs)

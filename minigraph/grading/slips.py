@@ -126,10 +126,10 @@ class Slips:
 
     def _terms(self) -> Iterator[Slip]:
         """Slips in one of several terms."""
-        scales = [("sign", "The sign is flipped", -1.0), ("factor", "A factor of 2 is missing", 0.5)]
-        scales += [("factor", "A factor of 1/2 is missing", 2.0)]
+        scales = [("sign", "The sign is flipped", -1.0)]
         scales += [("mean", f"A factor of {words} is missing", float(m)) for m, words in self.m.items()]
         scales += [("mean", f"There is a factor of {words} too many", 1 / m) for m, words in self.m.items()]
+        scales += [("factor", "A factor of 2 is missing", 0.5), ("factor", "A factor of 1/2 is missing", 2.0)]
         for paths in self._forks():
             for path in paths[:MAX_PATHS]:
                 for kind, text, scale in scales:

@@ -68,3 +68,10 @@ def test_strategies_keep_to_their_ranges(tiny, above_minus_one, apart):
 def test_an_empty_range_is_refused():
     with pytest.raises(ValueError, match="low below high"):
         arrays(low=1, high=1)
+
+
+def test_an_upstream_gradient_and_an_unfinished_one():
+    x, upstream = np.array([0.3, 0.5]), np.array([2.0, -1])
+    assert_gradients(np.sin, x, upstream * np.cos(x), upstream=upstream)
+    with pytest.raises(TypeError, match="gradient is None"):
+        assert_gradients(np.sin, x, None)
