@@ -12,6 +12,7 @@ import numpy as np
 
 from ..core.node import Node
 from ..ops.inplace import revisiting
+from ..stable.gradients import gradients
 from .claims import Claim, read_claims
 from .diagnosis import diagnose
 from .findings import findings, notes
@@ -39,7 +40,7 @@ def grade(node: Node, claims: Mapping[Any, Any], answers: bool = True) -> Report
     read = read_claims(node, claims)
     # Slips are made on purpose, and other points are tried, so NumPy's warnings say nothing.
     with np.errstate(all="ignore"), warnings.catch_warnings(action="ignore"), revisiting():
-        point = Point(Tape(node, read))
+        point = Point(Tape(node, read, gradients(node)))
         if not point.is_finite:
             raise ValueError("The loss or its gradient is not finite at this point, so nothing can be graded there.")
         marking = _best_reading(point, read)
@@ -50,7 +51,7 @@ def grade(node: Node, claims: Mapping[Any, Any], answers: bool = True) -> Report
 def _best_reading(point: Point, claims: dict[Node, Claim]) -> Marking:
     """Of the places where 1/m may be taken, the one that makes the fewest steps wrong."""
     samples = Samples(point)
-    names = Names(point.tape, next(iter(samples.counts), None))
+    names = Names(point.tape, {x.name: node for node, x in claims.items()}, next(iter(samples.counts), None))
     formulas = {node: Formula(x.formula, node, x.name, names) for node, x in claims.items() if x.formula is not None}
     counts = [1, *samples.counts] if any(node.inputs for node in claims) else [1]
     readings: dict[Marking, tuple[int, int]] = {}

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from .. import tree
 from ..check.keys import Keys
 from ..core.backprop import walk
 from ..core.node import Node
@@ -48,7 +49,7 @@ def read_claims(root: Node, given: Any) -> dict[Node, Claim]:
     uses: Counter[str] = Counter()
     claims = {}
     for node, value in values.items():
-        uses[name := node.name or "node"] += 1
+        uses[name := graph.called.get(node) or node.name or "node"] += 1
         claims[node] = _claim(name if uses[name] == 1 else f"{name}#{uses[name]}", value)
     return claims
 
@@ -62,6 +63,7 @@ class _Graph:
                 self.named[node.name].append(node)
         calls = {call.stack()[0] for call in {node.call for node in self.nodes.values()} if call}
         self.families = {name: serials for call in calls for name, serials in call.families.items()}
+        self.called: dict[Node, str] = {}  # the student's name for a step, where it is not the graph's
         self.keys = Keys([*self.named, *self.families], root.name)
 
     def meant(self, key: Any, value: Any) -> list[tuple[Node, Any]]:
@@ -88,16 +90,22 @@ class _Graph:
         """`h` stands for h1, h2, … if it comes with a value for each."""
         members = [self.nodes.get(serial) for serial in self.families[name]]
         used = [node for node in members if node is not None]
-        if len(members) == len(used) == 1 and np.shape(value) != (1, *used[0].shape):
-            return [(used[0], value)]  # another variable that held the same step
+        is_listed = isinstance(value, list | tuple) and len(value) == 1
+        if len(members) == len(used) == 1 and not is_listed:  # another variable that held the same step
+            self.called[used[0]] = name
+            return [(used[0], value)]
         if isinstance(value, Mapping):
             value = [value[key] for key in sorted(value)]
         if isinstance(value, np.ndarray) and value.size == len(members) and all(node.size == 1 for node in used):
             value = list(value.ravel())
+        if isinstance(value, list | tuple) and len(value) != len(members) == len(tree.leaves(value)):
+            value = tree.leaves(value)
         if isinstance(value, list | tuple) and len(value) == len(members):
             return [(node, part) for node, part in zip(members, value, strict=True) if node is not None]
         if used and all(node.inputs and node.requires_grad for node in used):
-            return [(self._likeliest(used, value), value)]
+            node = self._likeliest(used, value)
+            self.called[node] = name
+            return [(node, value)]
         raise ValueError(f"{name} has {len(members)} parts. Give a list with a gradient for each, or name one part.")
 
     def _likeliest(self, members: list[Node], value: Any) -> Node:

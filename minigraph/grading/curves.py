@@ -45,7 +45,12 @@ def curves(point: Point, segment: Sequence[Edge]) -> Iterator[Curve]:
         inside, ends = list(edges[user]), set()
         for edge in inside:
             source = edge.source
-            if _is_boundary(source) or not all(map(_is_inner, edges[source])) or len(inside) > MAX_OPS:
+            if (
+                _is_boundary(source)
+                or not edges[source]
+                or not all(map(_is_inner, edges[source]))
+                or len(inside) > MAX_OPS
+            ):
                 ends.add(source)
             elif edges[source][0] not in inside:
                 inside += edges[source]

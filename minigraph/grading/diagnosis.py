@@ -78,7 +78,8 @@ class _Step:
 
     def causes(self) -> Iterator[Cause]:
         if self.claim is not None:
-            yield from self._of_the_numbers()
+            # Many slips give zero by chance.
+            yield from (cause for cause in self._of_the_numbers() if self.claim.any() or cause.kind == "path")
         if self.node in self.marking.formulas:
             yield from self._formula_transposes()
 

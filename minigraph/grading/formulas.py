@@ -1,7 +1,7 @@
 """Claims that are formulas, in the graph's names and in the gradients that come before them."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -17,7 +17,7 @@ from .tape import Tape
 class Names:
     """What the names in a formula may stand for."""
 
-    def __init__(self, tape: Tape, m: int | None) -> None:
+    def __init__(self, tape: Tape, claimed: Mapping[str, Node], m: int | None) -> None:
         self.tape = tape
         # An argument may have steered the code, as in `if y == 1`, and be no part of the graph.
         arguments = [x for call in tape.calls if not call.parent for nodes in call.arguments.values() for x in nodes]
@@ -26,6 +26,7 @@ class Names:
         for name, serials in tape.calls[0].families.items() if tape.calls else ():
             if len(serials) == 1 and serials[0] in by_serial:
                 self.nodes.setdefault(canonical(name), by_serial[serials[0]])
+        self.nodes = {canonical(name): node for name, node in claimed.items()} | self.nodes
         self.constants = ({"m": m, "N": m} if m else {}) | tape.constants
 
 

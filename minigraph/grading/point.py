@@ -30,7 +30,7 @@ class Point:
     def __init__(self, tape: Tape, moves: Values | None = None, place: str = "") -> None:
         self.tape, self.place = tape, place
         nodes = rebuilt(tape.nodes, moves or {})
-        found = gradients(nodes[tape.root])
+        found = gradients(nodes[tape.root]) if moves else tape.gradients
         self.values = {node: np.asarray(new.value) for node, new in nodes.items()}
         self.gradients = {node: np.asarray(found[new], float) for node, new in nodes.items() if new in found}
 

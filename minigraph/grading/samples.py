@@ -14,7 +14,7 @@ PASSING = ("add", "sub", "neg", "sum", "mean", "reshape", "identity", "transpose
 
 
 class Samples:
-    """`counts` are the values that m may have: the loss is divided by them, and they count what it adds up."""
+    """`counts` are the values that m may have, likeliest first. Each divides the loss, and counts its terms."""
 
     def __init__(self, point: Point) -> None:
         self.point = point
@@ -32,11 +32,22 @@ class Samples:
                     lengths.update(_added_up(edge.source) for edge in point.tape.edges[node])
             elif node.op is not None and node.op.name == "matmul" and node.size == 1:
                 self.terms += [edge.source for edge in point.tape.edges[node]]
-        axes = {n for term in self.terms for n in term.shape}
-        widths = {n for node in point.tape.steps if is_variable(node) for n in node.shape}
-        lengths |= (axes - widths - {1} or axes) | {term.size for term in self.terms}
-        self.counts = [m for m in sorted(lengths) if m > 1 and any(_is_whole(d / m) for d in divisors.values())]
         self._apart: dict[int, set[Node]] = {}
+
+        def divides(m: int) -> bool:
+            return m > 1 and any(_is_whole(divisor / m) for divisor in divisors.values())
+
+        axes = sorted(filter(divides, {n for term in self.terms for n in term.shape}))
+        if len(axes) > 1:
+            widths = {n for node in point.tape.steps if is_variable(node) for n in node.shape}
+            axes = [n for n in axes if n not in widths] or [max(axes, key=self._likelihood)]
+        sizes = (term.size for term in self.terms if any(n in term.shape for n in axes))
+        found = dict.fromkeys([*axes, *sorted(lengths), *sorted(sizes)])
+        self.counts = list(filter(divides, found))
+
+    def _likelihood(self, m: int) -> tuple[bool, int]:
+        """The samples share the parameters, and stay apart in more steps than classes or features do."""
+        return not any(map(is_variable, self._by_sample(m))), len(self._by_sample(m))
 
     def symbol(self, m: int) -> str:
         """The student's own name for the number of samples."""
@@ -59,16 +70,16 @@ class Samples:
     def _by_sample(self, m: int) -> set[Node]:
         """The steps in which each sample has a slice of its own, so that its gradient reaches no other slice."""
         if m not in self._apart:
-            self._apart[m] = set()
-            if terms := [term for term in self.terms if m in term.shape]:
-                first, last = (self._reach(terms[-1], m, sample) for sample in (0, m - 1))
-                self._apart[m] = {node for node in first if _has_slices(first[node], last[node], m)}
+            first, last = (self._reach(m, sample) for sample in (0, m - 1))
+            self._apart[m] = {node for node in first if _has_slices(first[node], last[node], m)}
         return self._apart[m]
 
-    def _reach(self, term: Node, m: int, sample: int) -> dict[Node, Array]:
+    def _reach(self, m: int, sample: int) -> dict[Node, Array]:
         """The gradients that one sample's part of the loss brings."""
-        is_sample = np.indices(term.shape)[term.shape.index(m)] == sample
-        seed = {term: is_sample * random_weights(term.size, 0).reshape(term.shape)}
+        seed = {}
+        for k, term in enumerate(term for term in self.terms if m in term.shape):
+            is_sample = np.indices(term.shape, sparse=True)[term.shape.index(m)] == sample
+            seed[term] = is_sample * random_weights(term.size, k).reshape(term.shape)
         return sweep(self.point.tape.backward, seed, self.point.pull) | seed
 
 

@@ -22,7 +22,7 @@ from .words import Words
 Rule = Callable[[Edge, Array], Array]
 MAX_STAND_INS = 8  # named values of the same shape that are tried in another's place
 MAX_PATHS = 12
-PENALTIES = ("square", "power", "abs", "norm")
+MAX_PENALTY = 20  # nodes
 ACTIVATIONS: list[tuple[str, Callable[[Array, Array], Array]]] = [  # their slopes, from the input or the result
     ("sigmoid", lambda z, a: a * (1 - a)),
     ("sigmoid", lambda z, a: 0.25 / np.cosh(z / 2) ** 2),
@@ -90,20 +90,33 @@ class Slips:
             yield from _spelled(edges, find(edges[0]))
 
     def _forks(self) -> Iterator[list[list[Edge]]]:
-        """For each node with several uses, its edges by user."""
+        """For each node with several uses, its edges by user. A penalty counts as one user."""
         for edges in reversed(self.uses.values()):
             by_user = defaultdict(list)
             for edge in edges:
-                by_user[edge.user].append(edge)
+                by_user[None if self._is_penalty(edge) else edge.user].append(edge)
             if len(edges) > 1:
                 yield list(by_user.values()) if len(by_user) > 1 else [[edge] for edge in edges]
 
+    def _is_penalty(self, edge: Edge) -> bool:
+        """Whether a weight's path comes to a single number without meeting the data."""
+        if not is_variable(edge.source) or edge.source.size == 1:
+            return False
+        node, uses = edge.user, self.point.tape.uses
+        while node.size > 1 and uses[node]:
+            node = uses[node][-1].user
+        parts = [node]
+        for part in parts:
+            if len(parts) > MAX_PENALTY or (part.size > 1 and not part.requires_grad):
+                return False
+            parts += part.inputs
+        return True
+
     def _path(self, edge: Edge) -> str:
         words, source = self.words, edge.source
-        is_square = edge.op.name in PENALTIES or (edge.op.name == "mul" and edge.others[0] is source)
         if is_variable(source):
-            shared = sum(other.op is edge.op for other in self.uses[source]) > 1
-            role = "the penalty" if is_square and source.size > 1 else "a shared weight" * shared
+            shared = len({other.user for other in self.uses[source] if other.op is edge.op}) > 1
+            role = "the penalty" if self._is_penalty(edge) else "a shared weight" * shared
         else:
             is_skip = edge.op.name == "add" and edge.others[0].requires_grad and edge.others[0].serial > source.serial
             role = "a skip connection" * is_skip
@@ -212,7 +225,11 @@ class Slips:
         yield "transpose", f"The transpose of {other} is missing, going back through {step}.", product(same, same)
         text = f"The transpose is on the gradient, and belongs on {other}, going back through {step}."
         yield "transpose", text, product(turned, same)
-        yield "transpose", f"The gradient should not be transposed, going back through {step}.", product(turned, turned)
+        yield (
+            "transpose",
+            f"The gradient is transposed the wrong way, going back through {step}.",
+            product(turned, turned),
+        )
         yield (
             "transpose",
             f"The factors are in the wrong order, going back through {step}.",

@@ -1,14 +1,17 @@
 """The graph as a student reads it: its steps, and the edges along which a gradient goes back."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable, KeysView
+from collections.abc import Collection, Iterable, KeysView, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
+import numpy as np
+
 from ..core import neg
 from ..core.backprop import walk
 from ..core.node import Node
+from ..layout import Array
 from ..recording import Call
 
 TYPED_OUT = ("sigmoid", "softmax")  # differentiated as one function, even where the code spells them out
@@ -36,9 +39,9 @@ class Edge:
 class Tape:
     """`nodes` is the whole graph, inputs first. `steps` are those with a gradient, the loss first."""
 
-    def __init__(self, root: Node, claimed: Collection[Node]) -> None:
+    def __init__(self, root: Node, claimed: Collection[Node], gradients: Mapping[Node, Array]) -> None:
         self.root, self.claimed = root, set(claimed)
-        self.nodes = walk([root])
+        self.nodes, self.gradients = walk([root]), gradients
         self.edges: dict[Node, list[Edge]] = {}  # by user
         self.uses: dict[Node, list[Edge]] = defaultdict(list)  # by source
         self.steps: list[Node] = []
@@ -46,12 +49,20 @@ class Tape:
             if node is root or self.uses.get(node) or node in self.claimed:
                 form = self._form(node)
                 self.steps.append(node)
+                inputs = () if self._is_shift(node) else form.inputs
                 self.edges[node] = [
-                    Edge(node, form, k, x) for k, x in enumerate(form.inputs) if x.requires_grad and form.op.rules[k]
+                    Edge(node, form, k, x) for k, x in enumerate(inputs) if x.requires_grad and form.op.rules[k]
                 ]
                 for edge in self.edges[node]:
                     self.uses[edge.source].append(edge)
         self.backward = [edge for node in self.steps for edge in self.edges[node]]
+
+    def _is_shift(self, node: Node) -> bool:
+        """The max that is taken off before a softmax changes nothing, so everyone treats it as a constant."""
+        if node.op is None or node.op.name != "max" or node is self.root:
+            return False
+        left, beside = (np.max(abs(self.gradients[x]), initial=0) for x in (node, node.inputs[0]))
+        return bool(left <= 100 * np.finfo(node.dtype).eps * beside)
 
     def _form(self, node: Node) -> Node:
         form = node.equivalent

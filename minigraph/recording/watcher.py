@@ -123,7 +123,8 @@ class Watcher:
         for name, value in variables.items():
             if name == "self" and hasattr(value, "__dict__"):
                 self._look_inside(name, vars(value), scope)
-            elif not self._scopes or scope.given.get(name) is not value:  # a container is searched by its owner
+            elif not self._scopes or (scope.given.get(name) is not value and name not in frame.f_code.co_freevars):
+                # Only its owner searches a container, or a loop would take quadratic time.
                 self._look_inside(name, value, scope)
         if not self._scopes or self._scopes[-1].call is not call:
             call.results = frozenset(node.serial for node in _nodes_in(result))

@@ -155,6 +155,23 @@ def test_a_loop_over_the_samples_may_leave_its_mean_to_the_end_but_a_half_is_no_
     assert not mg.grade(mg.record(half)(4.0), {"de": 6, "dw": 3})
 
 
+@pytest.mark.parametrize(("features", "outputs"), [(2, 3), (6, 2), (6, 3), (3, 6)])
+def test_m_is_the_number_of_samples_whatever_else_has_that_length(features, outputs):
+    def ridge(W, X, Y):
+        Z = X @ W
+        return np.mean((Z - Y) ** 2) + W[0] @ W[0]
+
+    loss = mg.record(ridge)(*(rng.normal(size=shape) for shape in [(features, outputs), (6, features), (6, outputs)]))
+    assert str(mg.grade(loss, {"dZ": f"2*(Z - Y)/({outputs}*m)"})) == "pass: dZ is right."
+
+
+def test_a_nested_list_of_single_numbers():
+    def f(w):
+        return w[0][0] * w[0][1] * w[1][0] ** 2
+
+    assert mg.grade(mg.record(f)([[1, 2], [3]]), {"dw": [[18, 9], [6]]}).first_wrong == "w1_0"
+
+
 def test_a_step_may_go_around_a_wrong_one():
     assert mg.grade(NEURON, {"da": "1/a", "dz": "a - y"}).steps == {"a": "wrong", "z": "right"}
 
@@ -283,7 +300,10 @@ def test_a_variable_that_was_overwritten_and_one_that_lost_its_name():
 
     y, W = np.array([0, 1, 1]), P["W1"]
     dscores = (mg.softmax(X @ W) - np.eye(3)[y]) / 3
-    assert mg.grade(mg.record(outer)(W, X, y), {"dscores": dscores, "dW": X.T @ dscores})
+    loss = mg.record(outer)(W, X, y)
+    assert mg.grade(loss, {"dscores": dscores, "dW": "X.T @ dscores"})
+    unshifted = dscores + np.eye(3)[y] / 3
+    assert mg.grade(loss, {"dscores": unshifted, "dW": X.T @ unshifted}).steps == {"scores": "wrong", "W": "follows"}
     assert mg.grade(
         mg.record(lambda z: (out := sigmoid(inner := 2 * z), out * inner)[0])(1.0), {"dinner": "out*(1-out)"}
     )
