@@ -79,7 +79,8 @@ class _Step:
     def causes(self) -> Iterator[Cause]:
         if self.claim is not None:
             # Many slips give zero by chance.
-            yield from (cause for cause in self._of_the_numbers() if self.claim.any() or cause.kind == "path")
+            is_zero = not self.claim.any() and shaped(self.claim, self.node) is not None
+            yield from (cause for cause in self._of_the_numbers() if not is_zero or cause.kind == "path")
         if self.node in self.marking.formulas:
             yield from self._formula_transposes()
 

@@ -40,14 +40,10 @@ class Samples:
         axes = sorted(filter(divides, {n for term in self.terms for n in term.shape}))
         if len(axes) > 1:
             widths = {n for node in point.tape.steps if is_variable(node) for n in node.shape}
-            axes = [n for n in axes if n not in widths] or [max(axes, key=self._likelihood)]
+            axes = [n for n in axes if n not in widths] or [max(axes, key=lambda n: _likelihood(self._by_sample(n)))]
         sizes = (term.size for term in self.terms if any(n in term.shape for n in axes))
         found = dict.fromkeys([*axes, *sorted(lengths), *sorted(sizes)])
         self.counts = list(filter(divides, found))
-
-    def _likelihood(self, m: int) -> tuple[bool, int]:
-        """The samples share the parameters, and stay apart in more steps than classes or features do."""
-        return not any(map(is_variable, self._by_sample(m))), len(self._by_sample(m))
 
     def symbol(self, m: int) -> str:
         """The student's own name for the number of samples."""
@@ -70,17 +66,26 @@ class Samples:
     def _by_sample(self, m: int) -> set[Node]:
         """The steps in which each sample has a slice of its own, so that its gradient reaches no other slice."""
         if m not in self._apart:
-            first, last = (self._reach(m, sample) for sample in (0, m - 1))
-            self._apart[m] = {node for node in first if _has_slices(first[node], last[node], m)}
+            readings = []
+            for end in (0, -1) if any(term.shape.count(m) > 1 for term in self.terms) else (0,):
+                first, last = (self._reach(m, sample, end) for sample in (0, m - 1))
+                readings.append({node for node in first if _has_slices(first[node], last[node], m)})
+            self._apart[m] = max(readings, key=_likelihood)
         return self._apart[m]
 
-    def _reach(self, m: int, sample: int) -> dict[Node, Array]:
-        """The gradients that one sample's part of the loss brings."""
+    def _reach(self, m: int, sample: int, end: int) -> dict[Node, Array]:
+        """The gradients from one sample's part of the loss, along the first or the last axis of length m."""
         seed = {}
         for k, term in enumerate(term for term in self.terms if m in term.shape):
-            is_sample = np.indices(term.shape, sparse=True)[term.shape.index(m)] == sample
+            axis = [axis for axis, n in enumerate(term.shape) if n == m][end]
+            is_sample = np.indices(term.shape, sparse=True)[axis] == sample
             seed[term] = is_sample * random_weights(term.size, k).reshape(term.shape)
         return sweep(self.point.tape.backward, seed, self.point.pull) | seed
+
+
+def _likelihood(apart: set[Node]) -> tuple[int, int]:
+    """The samples share the parameters, and stay apart in more steps than classes or features do."""
+    return -sum(map(is_variable, apart)), len(apart)
 
 
 def _has_slices(first: Array, last: Array, m: int) -> bool:
