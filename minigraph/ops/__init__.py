@@ -35,7 +35,7 @@ from .solving import inv_op, solve_op
 from .spellings import BUILT_IN, FUNCTIONS, is_built_in
 from .tracing import Shape, declared_shape, is_constant, is_traced, known, placeholder, reduced_shape, shape_of
 from . import decompositions, einsum, padding, rounding, trigonometry
-from . import bessels, entropies, gammas, normals
+from . import bessels, entropies, gammas, normals, scaling
 from . import pickling, protocols, scalars, spellings
 # fmt: on
 

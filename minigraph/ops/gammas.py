@@ -7,6 +7,7 @@ import numpy as np
 
 from ..core.arithmetic import Elementwise, times
 from .elementwise import POSITIVE, cos, sin, where
+from .scaling import nearest_whole
 from .special import Special, polynomial, scipy_kernel
 from .spellings import FUNCTIONS, spells
 
@@ -23,8 +24,7 @@ def _trigamma(x: Any) -> Any:
         total = total + 1 / np.square(y + k)
     if isinstance(x, np.ndarray) and not (x < 0).any():
         return total
-    whole = 1.5 / float(np.finfo(total.dtype).eps)  # adding this rounds to a whole number
-    return np.where(x < 0, np.square(math.pi / np.sin(math.pi * (x - ((x + whole) - whole)))) - total, total)
+    return np.where(x < 0, np.square(math.pi / np.sin(math.pi * (x - nearest_whole(x)))) - total, total)
 
 
 def _polygamma(n: Any, x: Any) -> Any:

@@ -1,11 +1,13 @@
 """How a function of `scipy.special` becomes an op. SciPy is imported when a kernel first runs."""
 
+import copyreg
 from importlib import import_module
 from typing import Any
 
 from ..core.arithmetic import Elementwise
 from ..core.node import Node
 from ..core.op import Rule
+from . import pickling  # noqa: F401
 from .spellings import spells
 
 
@@ -28,6 +30,9 @@ class Special(Elementwise):
                     "node.detach() if no gradient should flow through it."
                 )
         return super().record(inputs, options, rewrite)
+
+
+copyreg.pickle(Special, copyreg.dispatch_table[Elementwise])
 
 
 def polynomial(x: Any, coefficients: Any) -> Any:

@@ -1,6 +1,7 @@
 """The backward pass as users get it: with masks if a NaN shows, one warning, and every node's own gradient."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,7 @@ from ..ops.inplace import noted, revisiting
 from ..ops.spellings import spells
 from . import faults, forms
 from .masks import Masked, cleaned
+from .scaled import Scaled
 
 Cotangents = dict[Node, Any]
 
@@ -87,13 +89,16 @@ def _of_bypassed_nodes(root: Node, carried: Cotangents, order: list[Node]) -> Co
         if node in in_patterns:
             g = totals[node] = by_chain_rule.get(node)
         elif node in bypassed:
-            for rule, form in forms.known_forms(node).items():
-                if (through := totals.get(form, carried.get(form))) is not None:
-                    share = _scaled(through, node.value if rule is forms.log_rule else -1)
+            is_doubtful: Any = False
+            for kind, collector in forms.known_forms(node).items():
+                if (through := totals.get(collector, carried.get(collector))) is not None:
+                    is_log = kind == forms.LOG_FORM
+                    share = _mapped(through, partial(_per_unit, noted(node, kind)) if is_log else np.negative)
                     g = share if g is None else g + share
-            g = totals[node] = _mended(g, by_chain_rule.get(node))
+                    is_doubtful |= _is_subnormal(ops.dense(through))
+            g = totals[node] = _mended(g, by_chain_rule.get(node), is_doubtful)
         if g is not None and node in as_written and not bypassed.isdisjoint(node.inputs):
-            for source, share in written_shares(node, g):
+            for source, share in written_shares(node, g) + _own_log_share(node, g):
                 by_chain_rule[source] = by_chain_rule[source] + share if source in by_chain_rule else share
     return totals
 
@@ -107,12 +112,35 @@ def written_shares(node: Node, g: Any) -> list[tuple[Node, Any]]:
     return [(node.inputs[i], share) for i, share in zip(active, found, strict=True) if share is not None]
 
 
-def _scaled(g: Any, divisor: Any) -> Any:
-    return Masked(cleaned(g.array / divisor, g.live), g.live) if isinstance(g, Masked) else ops.dense(g) / divisor
+def _own_log_share(node: Node, g: Any) -> list[tuple[Node, Any]]:
+    """What p gets through the log in p·log p, where p has rounded to 0."""
+    if node.equivalent is None or (found := noted(node.equivalent, "own log")) is None:
+        return []
+    p, scale = found
+    share = ops.unbroadcast(np.where(p.value == 0, scale * ops.dense(g), 0), p.shape)
+    return [(p, Masked(share) if isinstance(g, Masked) else share)]
 
 
-def _mended(g: Any, fallback: Any) -> Any:
-    if g is None or fallback is None or not np.isnan(array := ops.dense(g)).any():
+def _per_unit(form: Scaled, g: Any) -> Any:
+    """g/(k·eᵘ), in two steps because e⁻ᵘ may overflow where the answer does not."""
+    half = np.exp(-form.u.value / 2)
+    return g * half / (1 if form.k is None else form.k.value) * half
+
+
+def _mapped(g: Any, f: Callable[[Any], Any]) -> Any:
+    return Masked(cleaned(f(g.array), g.live), g.live) if isinstance(g, Masked) else f(ops.dense(g))
+
+
+def _is_subnormal(g: Any) -> Any:
+    return (g != 0) & (abs(g) < np.finfo(np.result_type(g, 0.5)).tiny)
+
+
+def _mended(g: Any, fallback: Any, is_doubtful: Any) -> Any:
+    """A gradient that has underflowed on its way through a log form is better found by the chain rule."""
+    if g is None or fallback is None:
         return g
-    array = np.where(np.isnan(array), ops.dense(fallback), array)[()]
+    array, other = ops.dense(g), ops.dense(fallback)
+    if not np.any(is_doubtful := (is_doubtful | np.isnan(array) | (array == 0)) & ~np.isnan(other)):
+        return g
+    array = np.where(is_doubtful, other, array)[()]
     return Masked(array, fallback.live) if isinstance(fallback, Masked) else array

@@ -1,0 +1,47 @@
+"""p·log p is 0 at p = 0, even where p is a variable."""
+
+from .. import ops
+from ..core.node import Node
+from ..ops.inplace import note, noted
+from ..ops.scaling import steep
+from .forms import LOG_FORM
+from .patterns import Found, negated, same
+
+LOGS = {ops.log, ops.neg, ops.div, ops.sub}  # what the last step of a multiple of log p may be
+
+
+def entropy_term(a: Node, b: Node) -> Found:
+    """Also with a minus on either factor, in another base, and as p·log(p/q) or p·(log p − log q)."""
+    for weight, term in ((a, b), (b, a)):
+        log = term.inputs[0] if term.op in LOGS and term.op is not ops.log else term
+        if log.op is not ops.log or (scale := _scale(term)) is None:
+            continue
+        p = _unsigned(weight)
+        inside = log.inputs[0]
+        for x in (inside, inside.inputs[0]) if inside.op is ops.div else (inside,):
+            if same(p, x) is not None:
+                return _vanishing(weight, term, p, x, scale if p is weight else -scale)
+    return None
+
+
+def _unsigned(x: Node) -> Node:
+    return x if (p := negated(x)) is None else p
+
+
+def _scale(term: Node) -> float | None:
+    """c, if the term is c·log p and perhaps something more."""
+    if term.op is not ops.div:
+        return -1 if term.op is ops.neg else 1
+    base = term.inputs[1]
+    return 1 / float(base._value) if ops.is_constant(base) and not base.shape and base._value else None
+
+
+def _vanishing(weight: Node, term: Node, p: Node, x: Node, scale: float) -> Found:
+    """The slope at 0 is infinite. But a p that is positive by construction comes to 0 so fast that none is left."""
+    form = noted(x, LOG_FORM)
+    at_zero = steep(weight, term) if form is None or form.k is not None else 0.0
+    product = ops.where(weight == 0, at_zero, ops.times(weight, term))
+    if form is None:
+        return (product,)
+    note(product, "own log", (x, scale))  # where p has rounded to 0, the p·(1/p) in its gradient is still 1
+    return product, weight, p, x

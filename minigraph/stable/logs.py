@@ -1,0 +1,205 @@
+"""The log form of a node: the same number as k·eᵘ, built from the forms of its inputs."""
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+from .. import ops
+from ..core.node import Node
+from ..core.op import Op
+from ..ops import bessels, gammas, normals, plain, trigonometry, where
+from ..ops.inplace import note
+from ..ops.tracing import is_weak
+from . import scaled
+from .forms import LOG_FORM, Steps, built, collector, complement, typed_normal
+from .patterns import MOVES, argument_of, like, negated, spelled_out
+from .reach import POWERS, PRODUCTS, is_worth_a_product, is_worth_a_sum, stands_in
+from .scaled import LOG_2, Scaled, as_scaled, spread
+
+FAR = 30  # from here on, the functions that grow or fall as eˣ have that taken out
+
+
+def log_form(node: Node) -> Scaled | None:
+    return built(LOG_FORM, _log_form, node) if is_worth_a_product(node) else None
+
+
+def log_of(node: Node) -> Node | None:
+    return None if (form := log_form(node)) is None else _in_dtype_of(node, scaled.logarithm(form, node))
+
+
+def _in_dtype_of(p: Node, x: Node) -> Any:
+    if is_weak(x._value) and ops.is_constant(x) and not is_weak(p._value):
+        return ops.as_node(p.dtype.type(x._value))
+    return x if x.dtype == p.dtype else ops.cast(x, p.dtype)
+
+
+def _log_form(p: Node) -> Steps:
+    if not is_worth_a_product(p) or not p.size or p.dtype.kind != "f":
+        return None
+    form = yield from _by_op(p)
+    if form is None:
+        return None
+    u = ops.as_node(0.0) if form.u is None else form.u
+    return form._replace(u=collector(spread(_in_dtype_of(p, u), p.shape), p))
+
+
+def _operand(x: Node, has_zeros: bool = False) -> Steps:
+    return (yield x) or as_scaled(x, has_zeros)
+
+
+def _by_op(p: Node) -> Steps:
+    op, inputs = p.op, p.inputs
+    if op in FUNCTIONS:
+        return FUNCTIONS[op](*inputs, **p.options)
+    if p.equivalent is not None and stands_in(p):
+        return (yield p.equivalent)
+    if op is ops.one_minus_exp:
+        return (yield from _one_minus_exp(p))
+    if op is ops.matmul:
+        return (yield spelled_out(*inputs))
+    if op is ops.sub:
+        return (yield from _difference(p))
+    if op in (ops.where, ops.concatenate_op):
+        return (yield from _of_parts(p))
+    if (z := typed_normal(p)) is not None:
+        return Scaled(None, normals.log_ndtr(z))
+    if not inputs[0].size:
+        return None
+    x = yield from _operand(inputs[0])
+    if op is ops.add:
+        return scaled.total(x, (yield from _operand(inputs[1])))
+    if op in PRODUCTS:
+        form = (scaled.quotient if op is ops.div else scaled.product)(x, (yield from _operand(inputs[1])))
+        return _where_used(form, inputs[1] != 0) if op is ops.weighted else form
+    if op in POWERS:
+        return scaled.power(x, inputs[1])
+    return _of_one(p, x)
+
+
+def _of_one(p: Node, x: Scaled) -> Scaled:
+    op, shape = p.op, p.inputs[0].shape
+    if op is ops.sum_op:
+        return scaled.total_along(x, shape, **p.options)
+    if op is ops.prod_op:
+        return scaled.product_along(x, shape, **p.options)
+    if op is ops.square or op is ops.sqrt:
+        return scaled.power(x, ops.as_node(2.0 if op is ops.square else 0.5))
+    if op is ops.neg:
+        return scaled.negative(x)
+    if op is ops.abs:
+        return x if x.k is None else x._replace(k=abs(x.k))
+    if op is ops.masked:
+        return _where_used(x, p.inputs[1])
+    if op in MOVES:
+        return scaled.joined(
+            [x], lambda each: like(p, spread(each[0], shape), *p.inputs[1:]) if each[0].shape else each[0]
+        )
+    return x
+
+
+def _where_used(x: Scaled, is_used: Node) -> Scaled:
+    return scaled.joined([x, Scaled(ops.as_node(0.0), None)], lambda each: where(is_used, *each))
+
+
+def _of_parts(p: Node) -> Steps:
+    given, parts = p.inputs[p.op is ops.where :], []
+    for x in given:
+        parts.append((yield from _operand(x, has_zeros=True)))
+    if p.op is ops.where:
+        return scaled.joined(parts, lambda each: where(p.inputs[0], *each))
+    return scaled.joined(parts, lambda each: like(p, *(spread(y, x.shape) for x, y in zip(given, each, strict=True))))
+
+
+def _one_minus_exp(p: Node) -> Steps:
+    """1 − e⁻ˢ is s itself where s is tiny, as in a complementary log-log."""
+    (x,) = p.inputs
+    size = negated(x)
+    form = (yield size) if size is not None and is_worth_a_sum(size) else None
+    rest = scaled.one_minus_exp(x)
+    if form is None:
+        return rest
+    note(p, "bypasses", p.inputs)
+    if form.k is None:
+        return Scaled(None, where(form.u < -50, form.u, rest.u + plain(ops.log, rest.k)))
+    return scaled.joined([form, rest], lambda each: where(abs(x) < 1e-20, *each))
+
+
+def _difference(p: Node) -> Steps:
+    a, b = p.inputs
+    if (x := argument_of(a, ops.sigmoid)) is not None and (y := argument_of(b, ops.sigmoid)) is not None:
+        return _between_sigmoids(x, y)
+    if p.equivalent is not None:  # which has already turned to the tail that keeps its digits
+        return (yield p.equivalent)
+    first, second = scaled.refined((yield from _operand(a)), a), scaled.refined((yield from _operand(b)), b)
+    is_exact = a.op is ops.exp and b.op is ops.exp
+    if first.k is None and second.k is None and not is_exact:
+        rests = complement(b), complement(a)
+        if rests[0] is not None and rests[1] is not None:  # near 1, a − b is (1 − b) − (1 − a)
+            is_near = (abs(first.u) < LOG_2) & (abs(second.u) < LOG_2)
+            turned = (yield from _operand(rests[0])), (yield from _operand(rests[1]))
+            if turned[0].k is None and turned[1].k is None:
+                pairs = zip(turned, (first, second), strict=True)
+                first, second = (scaled.joined(pair, lambda each: where(is_near, *each)) for pair in pairs)
+    return scaled.difference(first, second, is_exact)
+
+
+def _between_sigmoids(a: Node, b: Node) -> Scaled:
+    """σ(a) − σ(b) = σ(a)·σ(−b)·(1 − eᵇ⁻ᵃ)."""
+    k, u, _, _ = scaled.one_minus_exp(plain(ops.sub, b, a))
+    return Scaled(k, u - ops.softplus(-a) - ops.softplus(b))
+
+
+def _gamma(x: Node) -> Scaled:
+    return Scaled(gammas.gammasgn(x), gammas.gammaln(x), factors=0)
+
+
+def _where_regular(op: Op, is_regular: Callable[..., Any], log: Callable[..., Any]) -> Callable[..., Scaled]:
+    """The form of a function whose log is known where it is positive. Elsewhere it is left as it is."""
+
+    def form(*inputs: Node) -> Scaled:
+        regular = is_regular(*inputs)
+        return Scaled(where(regular, 1.0, op(*inputs)), where(regular, log(*inputs), 0.0))
+
+    return form
+
+
+def _with_exponent(op: Op, rest: Callable[..., Any], sign: int) -> Callable[..., Scaled]:
+    """The form of a function that is `rest` times exp(±|x|), for its last input x."""
+
+    def form(*inputs: Node) -> Scaled:
+        is_far = abs(inputs[-1]) > FAR
+        return Scaled(where(is_far, rest(*inputs), op(*inputs)), where(is_far, sign * abs(inputs[-1]), 0.0))
+
+    return form
+
+
+def _log_binom(n: Node, k: Node) -> Any:
+    return -ops.log1p(n) - gammas.betaln(n - k + 1, k + 1)
+
+
+def _erfc(x: Node) -> Scaled:
+    is_far = x > 1
+    return Scaled(None, where(is_far, LOG_2 + normals.log_ndtr(-math.sqrt(2) * x), plain(ops.log1p, -normals.erf(x))))
+
+
+FUNCTIONS: dict[Op, Callable[..., Scaled]] = {
+    ops.exp: lambda x: Scaled(None, x),
+    trigonometry.exp2: lambda x: Scaled(None, LOG_2 * x),
+    ops.sigmoid: lambda x: Scaled(None, -ops.softplus(-x)),
+    ops.sigmoid_slope: lambda x: Scaled(None, -ops.softplus(-x) - ops.softplus(x)),
+    ops.softmax_op: lambda x, axis: Scaled(None, ops.log_softmax_op(x, axis=axis)),
+    normals.ndtr: lambda x: Scaled(None, normals.log_ndtr(x)),
+    normals.erfc: _erfc,
+    ops.det_op: lambda a: Scaled(ops.det_sign_op(a), ops.logabsdet_op(a), factors=0),
+    gammas.gamma: _gamma,
+    gammas.rgamma: _where_regular(gammas.rgamma, lambda x: x > 0, lambda x: -gammas.gammaln(x)),
+    gammas.beta: _where_regular(gammas.beta, lambda a, b: (a > 0) & (b > 0), gammas.betaln),
+    gammas.binom: _where_regular(gammas.binom, lambda n, k: (k >= 0) & (n >= k), _log_binom),
+    trigonometry.cosh: _with_exponent(trigonometry.cosh, lambda x: 0.5, 1),
+    bessels.i0: _with_exponent(bessels.i0, bessels.i0e, 1),
+    bessels.i1: _with_exponent(bessels.i1, bessels.i1e, 1),
+    bessels.iv: _with_exponent(bessels.iv, bessels.ive, 1),
+    bessels.k0: _with_exponent(bessels.k0, bessels.k0e, -1),
+    bessels.k1: _with_exponent(bessels.k1, bessels.k1e, -1),
+    bessels.kv: _with_exponent(bessels.kv, bessels.kve, -1),
+}

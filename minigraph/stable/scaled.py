@@ -1,0 +1,196 @@
+"""Arithmetic on numbers that are carried as k·eᵘ. The exponent u holds the size, so nothing leaves the range.
+
+The sign of k need not be known: log(k·eᵘ) = u + log k is NaN exactly where the number is negative. Where the number
+is zero so is k, which then carries the slopes.
+"""
+
+import math
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .. import ops
+from ..core.node import Node
+from ..ops import detach, plain, where
+from ..ops.scaling import scaled, sign_power
+from .reach import MOST_FACTORS
+
+LOG_2 = math.log(2)
+
+
+class Scaled(NamedTuple):
+    k: Any  # None for 1: the number is positive by construction
+    u: Any  # None for 0
+    lost: Any = None  # how much has cancelled in u, which has an error of that many roundings. None for nothing
+    factors: int = 1  # that were multiplied to make k
+
+
+def as_scaled(x: Node, has_zeros: bool = False) -> Scaled:
+    """A node with no form. A positive constant goes into u, and so do zeros if they are asked for."""
+    if ops.is_constant(x) and np.all(x._value >= 0 if has_zeros else x._value > 0):
+        return Scaled(None, plain(ops.log, x))
+    return Scaled(x, None)
+
+
+def _plus(a: Any, b: Any) -> Any:
+    return b if a is None else a if b is None else plain(ops.add, a, b)
+
+
+def _or(x: Any, number: float) -> Any:
+    return ops.as_node(number) if x is None else x
+
+
+def _cancelled(a: Any, b: Any, total: Any) -> Any:
+    return None if a is None or b is None else abs(detach(a)) + abs(detach(b)) - abs(detach(total))
+
+
+def product(a: Scaled, b: Scaled) -> Scaled:
+    k, u = b.k if a.k is None else a.k if b.k is None else a.k * b.k, _plus(a.u, b.u)
+    return _tidied(Scaled(k, u, _plus(_plus(a.lost, b.lost), _cancelled(a.u, b.u, u)), _factors(a) + _factors(b)))
+
+
+def quotient(a: Scaled, b: Scaled) -> Scaled:
+    k = a.k if b.k is None else plain(ops.div, _or(a.k, 1.0), b.k)
+    u = a.u if b.u is None else plain(ops.neg, b.u) if a.u is None else plain(ops.sub, a.u, b.u)
+    return _tidied(Scaled(k, u, _plus(_plus(a.lost, b.lost), _cancelled(a.u, b.u, u)), _factors(a) + _factors(b)))
+
+
+def _factors(x: Scaled) -> int:
+    return 0 if x.k is None else x.factors
+
+
+def _tidied(x: Scaled) -> Scaled:
+    return x if x.factors <= MOST_FACTORS else _with_size_in_u(x)._replace(k=sign_power(x.k, 1.0), factors=0)
+
+
+def _with_size_in_u(x: Scaled) -> Scaled:
+    """u + log|k|. It is for the caller to leave only the sign in k."""
+    if x.k is None:
+        return x
+    size = plain(ops.log, abs(where(x.k == 0, 1.0, x.k)))
+    u = _plus(x.u, size)
+    return Scaled(x.k, u, _plus(x.lost, _cancelled(x.u, size, u)))
+
+
+def power(x: Scaled, n: Node) -> Scaled:
+    k, u, lost, _ = _with_size_in_u(x)
+    lost = None if lost is None else ops.times(lost, abs(detach(n)))
+    return Scaled(None if k is None else sign_power(k, n), n * u, lost, 0)
+
+
+def product_along(x: Scaled, shape: ops.Shape, **options: Any) -> Scaled:
+    k, u, lost, _ = _with_size_in_u(x)
+    u = spread(u, shape)
+    total = ops.sum(u, **options)
+    lost = ops.sum(_plus(abs(detach(u)), lost), **options) - abs(detach(total))
+    return Scaled(None if k is None else ops.prod(spread(sign_power(k, 1.0), shape), **options), total, lost, 0)
+
+
+def negative(x: Scaled) -> Scaled:
+    return x._replace(k=plain(ops.neg, _or(x.k, 1.0)))
+
+
+def total(a: Scaled, b: Scaled) -> Scaled:
+    if a.k is None and b.k is None:
+        is_exact = a.lost is None and b.lost is None
+        lost = None if is_exact else where(a.u > b.u, _or(a.lost, 0.0), _or(b.lost, 0.0))
+        return Scaled(None, ops.logaddexp(a.u, b.u), lost)
+    shift = _finite(ops.maximum(_level(a), _level(b)))
+    first, second = _shifted(a, shift), _shifted(b, shift)
+    k = plain(ops.add, first, second)
+    # What that addition rounded away goes into u, or the log of 1 + 10⁻²⁰ would be 0.
+    x, y, rounded = detach(first), detach(second), detach(k)
+    error = where(abs(x) > abs(y), y - (rounded - x), x - (rounded - y))
+    u = shift + where(abs(error) > 0, error / rounded, 0.0)
+    return Scaled(k, u, (_lost_in(a, x) + _lost_in(b, y)) / abs(rounded))
+
+
+def total_along(x: Scaled, shape: ops.Shape, axis: tuple[int, ...], keepdims: bool) -> Scaled:
+    if x.k is None:
+        u = spread(x.u, shape)
+        if x.lost is None:
+            return Scaled(None, ops.logsumexp(u, axis, keepdims))
+        lost = ops.sum(ops.weighted(x.lost, ops.softmax(detach(u), axis)), axis, keepdims)
+        return Scaled(None, ops.logsumexp(u, axis, keepdims), lost)
+    shift = _finite(ops.max(spread(_level(x), shape), axis, keepdims=True))
+    terms = spread(_shifted(x, shift), shape)
+    k = ops.sum(terms, axis, keepdims)
+    return Scaled(k, shift.reshape(k.shape), ops.sum(_lost_in(x, detach(terms)), axis, keepdims) / abs(detach(k)))
+
+
+def _level(x: Scaled) -> Any:
+    """log|x|. Any shift gives the same sum, so this one needs no slope."""
+    return _plus(None if x.u is None else detach(x.u), None if x.k is None else plain(ops.log, abs(detach(x.k))))
+
+
+def _finite(x: Node) -> Any:
+    return where(abs(x) < math.inf, x, 0.0)
+
+
+def _shifted(x: Scaled, shift: Node) -> Any:
+    gap = plain(ops.neg, shift) if x.u is None else plain(ops.sub, x.u, shift)
+    return ops.exp(gap) if x.k is None else scaled(x.k, gap)
+
+
+def _lost_in(x: Scaled, term: Node) -> Any:
+    """The error of a shifted term. Its shift was rounded if it takes up the size of a k."""
+    from_shift = None if x.k is None else abs(_level(Scaled(x.k, None)))
+    return ops.weighted(_or(_plus(x.lost, from_shift), 0.0), abs(term))
+
+
+def difference(a: Scaled, b: Scaled, is_exact: bool = False) -> Scaled:
+    """`is_exact` says that u was given, and has not been rounded from a number that plain arithmetic would use."""
+    if a.k is not None or b.k is not None:
+        return total(a, negative(b))
+    is_positive = a.u >= b.u
+    high, low = where(is_positive, a.u, b.u), where(is_positive, b.u, a.u)
+    gap = where(low == -math.inf, -math.inf, plain(ops.sub, low, high))
+    k, u, _, _ = one_minus_exp(gap)
+    lost = _plus(a.lost, b.lost)
+    if not is_exact:
+        lost = _plus(lost, ops.weighted(abs(detach(high)), ops.exp(detach(gap))))
+    lost = None if lost is None else lost / abs(detach(k))
+    return Scaled(where(is_positive, k, plain(ops.neg, k)), plain(ops.add, high, u), lost)
+
+
+def one_minus_exp(x: Node) -> Scaled:
+    """1 − eˣ. Near zero it is all in k. To the left it is all in u, and to the right it is −eˣ·(1 − e⁻ˣ)."""
+    is_left, is_right = x < -LOG_2, x > LOG_2
+    near = ops.one_minus_exp(where(is_right, -x, x))
+    left = plain(ops.log1p, -ops.exp(where(is_left, x, -1.0)))
+    return Scaled(where(is_left, 1.0, where(is_right, -near, near)), where(is_left, left, where(is_right, x, 0.0)))
+
+
+def joined(parts: Sequence[Scaled], join: Any) -> Scaled:
+    """`join` takes a list of arrays, one for each part, and picks from them or moves them."""
+
+    def each(arrays: list[Any], blank: float) -> Any:
+        return None if all(x is None for x in arrays) else join([_or(x, blank) for x in arrays])
+
+    k, u, lost = [x.k for x in parts], [x.u for x in parts], [x.lost for x in parts]
+    return Scaled(each(k, 1.0), each(u, 0.0), each(lost, 0.0), max(map(_factors, parts)))
+
+
+def spread(x: Node, shape: ops.Shape) -> Any:
+    return x if x.shape == shape else ops.broadcast_to(x, shape)
+
+
+def logarithm(x: Scaled, naive: Node) -> Any:
+    size = None if x.k is None else plain(ops.log, x.k)
+    log = _plus(x.u, size)
+    lost = _plus(x.lost, _cancelled(x.u, size, log))
+    return log if lost is None else plain(ops.add, log, _correction(detach(log), detach(naive), lost))
+
+
+def refined(x: Scaled, naive: Node) -> Scaled:
+    """With its lost digits back, before a subtraction magnifies them."""
+    if x.lost is None:
+        return x
+    return x._replace(u=plain(ops.add, x.u, _correction(_level(x), abs(detach(naive)), x.lost)), lost=None)
+
+
+def _correction(log: Node, naive: Node, lost: Node) -> Any:
+    """Large logs of opposite sign cancel and lose digits. Where plain arithmetic agrees within that loss, it wins."""
+    gap = plain(ops.log, naive) - log
+    return where(abs(gap) < 4 * float(np.finfo(log.dtype).eps) * lost, gap, 0.0)
