@@ -32,7 +32,7 @@ from .transforms import elementwise_grad, flatten, grad, hessian, hvp, jacobian,
 
 if TYPE_CHECKING:
     from .check import gradcheck
-    from .compiler import compile
+    from .compiler import RetraceWarning, compile
     from .optimize import maximize, minimize
     from .show import draw, explain
 
@@ -41,6 +41,7 @@ __path__ = extend_path(__path__, __name__)
 
 # The layers load on first use, so that importing minigraph costs no more than NumPy.
 _LAYERS = {
+    "RetraceWarning": "compiler",
     "compile": "compiler",
     "draw": "show",
     "explain": "show",
@@ -65,7 +66,8 @@ def __dir__() -> list[str]:
 
 # fmt: off
 __all__ = [
-    "Composite", "Elementwise", "MultiOp", "Node", "NotFiniteWarning", "Op", "abs", "add", "broadcast_to", "clip",
+    "Composite", "Elementwise", "MultiOp", "Node", "NotFiniteWarning", "Op", "RetraceWarning",
+    "abs", "add", "broadcast_to", "clip",
     "compile", "concatenate", "constant", "cos", "cumsum", "div", "draw", "elementwise_grad", "exp", "explain",
     "expm1", "flatten", "grad", "gradcheck", "hessian", "hvp", "jacobian", "jvp", "log", "log1p", "logaddexp",
     "logsumexp", "matmul", "max", "maximize", "maximum", "mean", "min", "minimize", "minimum", "mul", "neg", "norm",

@@ -11,6 +11,7 @@ from .program import COMPARISONS, ELEMENTWISE, LARGEST_COMPARED, REDUCTIONS, VIE
 
 # A rule takes the builder, an instruction and its inputs, and gives the position of an equal one, or None.
 Rule = Callable[..., int | None]
+PLAIN, OF_INTEREST = ("add", "sub", "mul", "times"), ("constant", "neg")
 
 
 class Builder(Program):
@@ -19,6 +20,7 @@ class Builder(Program):
         self.rules = rules
         self.is_hopeful = False  # whether a rule may give a NaN where none is due. See `trace`
         self.has_hoped = False
+        self.numbers: dict[tuple[str, Any], int] = {}
 
     def hopes(self) -> bool:
         self.has_hoped |= self.is_hopeful
@@ -26,6 +28,9 @@ class Builder(Program):
 
     def __call__(self, op: str, *inputs: int) -> int:
         """An elementwise op."""
+        a, b = self.instructions[inputs[0]], self.instructions[inputs[-1]]
+        if op in PLAIN and not (a.shape or b.shape) and a.op not in OF_INTEREST and b.op not in OF_INTEREST:
+            return self.add(Instruction(op, a.dtype, inputs))  # a Python loop makes thousands of these
         dtype = BOOL if op in COMPARISONS else self[inputs[-1]].dtype
         return self.simplified(Instruction(op, dtype, inputs, None, self.common_shape(inputs)))
 
@@ -58,6 +63,10 @@ class Builder(Program):
         return self.simplified(Instruction("cast", dtype, (x,), None, self[x].shape))
 
     def constant(self, value: Any, dtype: Any = None, is_seed: bool = False) -> int:
+        if type(value) in (int, float) and not is_seed:
+            if (key := (repr(value), dtype)) not in self.numbers:
+                self.numbers[key] = self.constant(np.asarray(value, dtype))
+            return self.numbers[key]
         array = np.asarray(value, dtype)
         return self.add(Instruction("constant", array.dtype, (), Constant(array, is_seed), array.shape))
 

@@ -12,7 +12,7 @@ from ..core.node import Node, make
 from ..core.op import Op
 from ..ops import BOOL, FLOAT64
 from ..ops.inplace import revisiting
-from ..ops.tracing import sample_type
+from ..ops.tracing import Traced, sample_type
 from .builder import Builder
 from .indexing import indexed, scattered
 from .program import ARITHMETIC, COMPARISONS, FUNCTIONS, LOGICAL, Call, Instruction, Program
@@ -20,6 +20,7 @@ from .rewrites import RULES, under
 
 ON_TRUTHS = {"add": "logical_or", "maximum": "logical_or", "mul": "logical_and", "minimum": "logical_and"}
 ON_TRUTHS["times"] = "logical_and"
+EVERYDAY = {ops.add, ops.sub, ops.mul, ops.times, ops.div, ops.neg}
 REDUCTIONS = {ops.sum_op: "sum", ops.max_op: "max", ops.min_op: "min"}
 
 
@@ -51,11 +52,11 @@ def _traced_sources(node: Node) -> Sequence[Node]:
     return as_computed(node) if ops.is_traced(node) else ()
 
 
-def where_nan_could_hide(outputs: Sequence[Node]) -> set[Node]:
+def where_nan_could_hide(graph: Sequence[Node]) -> set[Node]:
     """The nodes that feed a comparison or the like, which would turn a NaN into a plausible answer."""
     careful = set[Node]()
-    for node in reversed(walk(outputs, _traced_sources)):
-        if node.op is None or node.op is ops.kink_at:
+    for node in reversed(graph):
+        if node.op is None or node.op is ops.kink_at or (node.op in EVERYDAY and node not in careful):
             continue
         if node in careful or (node.equivalent is None and not _passes_nan(node)):
             careful.update(as_computed(node))
@@ -77,19 +78,25 @@ class _Lowering:
     def __init__(self, by_rows: bool) -> None:
         self.g, self.by_rows = Builder(RULES), by_rows
         self.positions: dict[Node, int] = {}
+        self.picks: dict[Any, int] = {}
         self.first_new: dict[Node, int] = {}
 
     def position(self, node: Node, dtype: Any = None) -> int:
-        if not ops.is_traced(node):
+        if (found := self.positions.get(node)) is None:
             return self.g.constant(node._value, dtype or node.dtype)
-        return self.g.cast(self.positions[node], dtype or node.dtype)
+        return found if dtype is None else self.g.cast(found, dtype)
 
     def lower(self, node: Node) -> None:
-        if node in self.positions or not ops.is_traced(node):
+        g, value, start = self.g, node._value, len(self.g.instructions)
+        if node in self.positions or type(value) is not Traced:
             return
-        g, start = self.g, len(self.g)
-        found = self.position(node.equivalent) if node.equivalent is not None else self._primitive(node)
-        self.positions[node] = g.broadcast(g.cast(found, node.dtype), node.shape)
+        if node.equivalent is not None:
+            found = self.position(node.equivalent)
+        elif node.op in EVERYDAY and value.dtype.kind == "f":
+            found = g(node.op.name, *[self.position(x, value.dtype) for x in node.inputs])
+        else:
+            found = self._primitive(node)
+        self.positions[node] = g.broadcast(g.cast(found, value.dtype), value.shape)
         if self.by_rows:  # a refusal should name `prod`, say, and not the slices that it is made of
             self.first_new[node] = start
             newest = max((x.serial for x in node.inputs), default=0)
@@ -114,7 +121,9 @@ class _Lowering:
         if op is ops.index_op or op is ops.scatter_op:
             x, *indices = map(self.position, inputs)
             if op is ops.index_op:
-                return indexed(g, x, indices, options["key"], self.by_rows)
+                if (key := (x, *indices, repr(options["key"]), g.is_hopeful)) not in self.picks:
+                    self.picks[key] = indexed(g, x, indices, options["key"], self.by_rows)
+                return self.picks[key]
             return scattered(g, x, indices, options["key"], node.shape, self.by_rows)
         if op in (ops.concatenate_op, ops.cumsum_op, ops.matmul):
             first, *others = (self.position(x, node.dtype) for x in inputs)
@@ -201,6 +210,19 @@ def _logaddexp(g: Builder, a: int, b: int) -> int:
     return g("add", g("maximum", a, b), g("log1p", _tail(g, gap)))
 
 
+def _tanh_slope(g: Builder, x: int) -> int:
+    tail = g("exp", g("mul", g("abs", x), g.like(x, -2)))
+    share = g("div", g.like(x, 1), g("add", tail, g.like(x, 1)))
+    return g("mul", g("mul", tail, share), g("mul", share, g.like(x, 4)))
+
+
+def _tanh(g: Builder, x: int) -> int:
+    """If its slope is needed, that stands beside it, so that one loop finds both."""
+    found = g("tanh", x)
+    _tanh_slope(g, x)
+    return found
+
+
 def _weighted(g: Builder, term: int, weight: int) -> int:
     product, zero = g("times", term, weight), g.like(term, 0)
     return product if g.hopes() else g("where", g("equal", weight, zero), zero, product)
@@ -211,6 +233,8 @@ OWN_LOWERING: dict[Op, Callable[..., int]] = {
     ops.softplus: _softplus,
     ops.logaddexp: _logaddexp,
     ops.weighted: _weighted,
+    ops.tanh: _tanh,
+    ops.tanh_slope: _tanh_slope,
     ops.sigmoid_slope: lambda g, x: g("mul", g("mul", _tail(g, x), _share(g, x)), _share(g, x)),
     ops.square: lambda g, x: g("mul", x, x),
     ops.greater: lambda g, a, b: g("less", b, a),

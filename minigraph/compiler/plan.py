@@ -10,7 +10,7 @@ from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from .program import Instruction, Program
+from .program import FUNCTIONS, Instruction, Program
 from .rows import Split, split
 
 LARGEST_INLINE_CONSTANT = 2**16
@@ -62,8 +62,11 @@ class Plan:
         return [stage for stage in self.stages if stage.over_rows]
 
 
-def streamed(program: Program) -> Plan | None:
-    """The plan over the longest axis, if a few passes do all the work on it."""
+def streamed(program: Program, most_to_store: int = 0) -> Plan | None:
+    """The plan over the longest axis, if a few passes do all the work on it.
+
+    If no array has more than `most_to_store` entries, a plan that takes an exp or the like twice is not worth having.
+    """
     leaves = {k: x.shape for k, x in enumerate(program) if not x.inputs}
     rows = max((n for shape in leaves.values() for n in shape), default=0)
     if rows < FEWEST_ROWS:
@@ -74,7 +77,12 @@ def streamed(program: Program) -> Plan | None:
         cuts = splits[k].inputs if k in splits else (None,) * len(x.inputs)
         if any(source in cut and axis != cut[source] for source, axis in zip(x.inputs, cuts, strict=True)):
             return None
-    return _staged(program, rows, splits, times) if 0 < max(times) <= 2 * MOST_PASSES else None
+    if not 0 < max(times) <= 2 * MOST_PASSES:
+        return None
+    plan = _staged(program, rows, splits, times)
+    taken = sum(x.op in FUNCTIONS for stage in plan.stages for x in stage.program)
+    repeats = taken > sum(x.op in FUNCTIONS for x in program)
+    return None if repeats and max(x.size for x in program) <= most_to_store else plan
 
 
 def partitioned(program: Program, rows: int, remote: Mapping[int, int]) -> Plan:

@@ -39,13 +39,14 @@ class Trace:
 
         placeholders, result = self._traced(Masked if self.captures.is_volatile else Unmasked)
         outputs = _outputs(result)
-        self.assemble = _assembler(result, iter(range(len(outputs))))
+        is_flat = type(result) is tuple and all(isinstance(x, Node | np.ndarray) for x in result)
+        self.assemble = tuple if is_flat else _assembler(result, iter(range(len(outputs))))
         graph = walk(outputs, as_computed)
         self.has_gradients = any(node.requires_grad for node in graph)
         first = min((node.serial for node in placeholders), default=np.inf)
-        if any(not ops.is_constant(node) and (node.serial < first or ops.is_variable(node)) for node in graph):
+        if any((node.serial < first or ops.is_variable(node)) and not ops.is_constant(node) for node in graph):
             return
-        careful = where_nan_could_hide(outputs)
+        careful = where_nan_could_hide(graph)
         if any(noted(node, "gradient") for node in careful):
             self.runner = self.careful
         else:

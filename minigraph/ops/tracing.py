@@ -25,12 +25,15 @@ UNKNOWN_VALUE = (
 class Traced(Unknown):
     """`weak` marks a Python number, which takes the dtype of whatever it meets."""
 
-    __slots__ = ("dtype", "shape", "weak")
+    __slots__ = ("dtype", "kind", "shape", "weak")
 
     def __init__(self, shape: Shape, dtype: np.dtype[Any], weak: bool = False) -> None:
         self.shape, self.dtype, self.weak = shape, dtype, weak
+        self.kind: Any = shape, float if weak else dtype.type
 
     def result_of(self, op: Op, values: Sequence[Any], options: dict[str, Any]) -> "Traced":
+        if isinstance(op, Elementwise):
+            return _elementwise_result(op, *[x.kind if type(x) is Traced else _kind(x) for x in values])
         shape = declared_shape(op, [shape_of(x) for x in values], options)
         if shape is None:
             result = np.asarray(tried(op, values, options))
@@ -106,8 +109,6 @@ def sample_type(value: Any) -> Any:
 
 
 def _dtype(op: Op, values: Sequence[Any], options: dict[str, Any]) -> np.dtype[Any]:
-    if isinstance(op, Elementwise):
-        return _elementwise_dtype(op, tuple(map(sample_type, values)))
     if "dtype" in op.facts:
         return np.dtype(op.facts["dtype"])  # type: ignore[no-any-return]
     if op.facts.get("reduces") or op.facts.get("along"):
@@ -116,9 +117,15 @@ def _dtype(op: Op, values: Sequence[Any], options: dict[str, Any]) -> np.dtype[A
     return np.result_type(*(sample_type(x)(1) for x in data))
 
 
+def _kind(value: Any) -> Any:
+    return shape_of(value), sample_type(value)
+
+
 @functools.lru_cache(maxsize=4096)
-def _elementwise_dtype(op: Op, types: tuple[Any, ...]) -> np.dtype[Any]:
-    return np.asarray(op.evaluate([kind(1) for kind in types], {})).dtype
+def _elementwise_result(op: Op, *kinds: tuple[Shape, Any]) -> Traced:
+    shapes, types = zip(*kinds, strict=True)
+    dtype = np.asarray(op.evaluate([kind(1) for kind in types], {})).dtype
+    return Traced(np.broadcast_shapes(*shapes), dtype, dtype == np.float64 and {int, float}.issuperset(types))
 
 
 def tried(op: Op, values: Sequence[Any], options: dict[str, Any]) -> Any:

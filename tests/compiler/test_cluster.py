@@ -90,3 +90,11 @@ def test_on_a_real_cluster_with_a_users_own_op():
         for cost in (logistic, lambda w, X, y: mg.mean(cube(X @ w - y))):
             found = mg.compile(mg.grad(cost), "native")(w, da.from_array(X, (450, 4)), da.from_array(y, 3000))
             assert_allclose(found, mg.grad(cost)(w, X, y))
+
+
+def test_logsumexp_runs_by_partitions_and_the_callers_array_is_left_as_it_was():
+    x = np.linspace(-900, 900, 100)
+    lazy = da.from_array(x, 30)
+    chosen = lazy[lazy > 0]
+    assert mg.compile(mg.logsumexp)(chosen) == pytest.approx(mg.logsumexp(x[x > 0]))
+    assert np.isnan(chosen.shape).all()

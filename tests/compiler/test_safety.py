@@ -121,3 +121,16 @@ def test_generated_code_reads_nothing_outside_an_array():
         print(len(agree), all(agree))
     """
     assert output_of(script, "native") == ["72", "True"]
+
+
+@either_executor
+def test_it_works_from_a_thread_after_the_main_thread_has_ended(executor):
+    script = """
+        import threading
+        def late():
+            threading.main_thread().join()
+            args = sample(300_000, 5)
+            print(np.allclose(mg.compile(mg.grad(logistic), executor)(*args), mg.grad(logistic)(*args)))
+        threading.Thread(target=late).start()
+    """
+    assert output_of(script, executor) == ["True"]

@@ -19,9 +19,10 @@ from .tiles import Executable, in_tiles, widest
 Checked = Callable[[Sequence[Any]], tuple[list[Any], bool]]  # the outputs, and whether they are all finite
 
 TILE_ENTRIES, FEWEST_TILE_ROWS, MOST_TILE_ROWS = 2**19, 256, 2**15
+MOST_TO_STORE = 2**25  # entries, rather than take an exp or a log again in a later pass
 # Rough costs in seconds.
 NUMPY_NUMBER, NUMPY_STEP, NUMPY_ENTRY = 0.4e-6, 1.5e-6, 0.5e-9
-COMPILE_START, COMPILE_INSTRUCTION, COMPILE_REPEAT, DISTINCT_INSTRUCTIONS = 40e-3, 600e-6, 50e-6, 200
+COMPILE_START, COMPILE_INSTRUCTION, COMPILE_REPEAT, DISTINCT_INSTRUCTIONS = 40e-3, 600e-6, 80e-6, 200
 # A function that has been called this much will probably be called more, so compile before it has broken even.
 EAGERNESS = 4
 
@@ -81,8 +82,8 @@ class Runner:
 
 
 def numpy_executable(program: Program, threads: int | None = None) -> Executable:
-    is_large = any(x.size > MOST_TILE_ROWS for x in program)
-    if not is_large or not (plan := streamed(program)):
+    is_large = any(x.size > MOST_TILE_ROWS for x in program if x.shape)
+    if not is_large or not (plan := streamed(program, MOST_TO_STORE)):
         return Straight(program)
     size = min(max(TILE_ENTRIES // widest(plan), FEWEST_TILE_ROWS), MOST_TILE_ROWS)
     # A product of matrices has BLAS's threads already.
@@ -111,14 +112,17 @@ def _why_numpy(program: Program, wanted: str) -> str | None:
         return "it was asked for"
     if not has_llvm():
         return "the `fast` extra is not installed"
-    return "an array is empty" if not len(program) or any(not x.size for x in program) else None
+    return "an array is empty" if not len(program) or any(0 in x.shape for x in program) else None
 
 
 def _calls_to_repay(program: Program) -> float:
     a_call = NUMPY_STEP
     for x in program:
+        if not x.shape and x.op != "matmul":
+            a_call += NUMPY_NUMBER
+            continue
         entries = 0 if x.op in VIEWS or not x.inputs else max(x.size, *(program[k].size for k in x.inputs))
         slowness = 4 if x.op in FUNCTIONS or x.op in ("where", "gather", "scatter", "matmul") else 1
-        a_call += NUMPY_STEP + NUMPY_ENTRY * entries * slowness if x.shape else NUMPY_NUMBER + NUMPY_ENTRY * entries
+        a_call += NUMPY_STEP + NUMPY_ENTRY * entries * slowness
     compiling = COMPILE_START + COMPILE_INSTRUCTION * min(len(program), DISTINCT_INSTRUCTIONS)
     return (compiling + COMPILE_REPEAT * len(program)) / (EAGERNESS * a_call)

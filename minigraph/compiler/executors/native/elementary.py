@@ -64,9 +64,11 @@ def expm1(x: Vector) -> Vector:
 
 
 def tanh(x: Vector) -> Vector:
-    size = abs(x)
-    grown = expm1(size.replaced(size > 20, 20) * 2)
-    return (grown / (grown + 2)).call("copysign", x)
+    """These are the steps of its slope, too, and LLVM takes them once for both."""
+    size = abs(x) * -2
+    n, e = _split_exp(size, -746)
+    scale = _two_to(n).replaced(size < -700, 0)
+    return (e.fma(scale, scale - 1) * (x.like(1) / (exp(size) + 1))).call("copysign", x).replaced(size > -(2**-53), x)
 
 
 def _split_log(x: Vector) -> tuple[Vector, Vector]:

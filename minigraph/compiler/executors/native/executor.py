@@ -19,6 +19,7 @@ from .schedule import Schedule, Storage, View, view_of
 
 LARGEST_WORKSPACE = 2**24  # past this, the rows go a tile at a time if they can
 TILE_ENTRIES, FEWEST_TILE_ROWS = 2**16, 120
+MOST_TO_STORE = 2**20  # entries, rather than take an exp or a log again in a later pass
 MOST_LAYOUTS = 16
 
 
@@ -47,7 +48,7 @@ class Native:
 
     @functools.cached_property
     def _plan(self) -> Plan | None:
-        return streamed(self.program)
+        return streamed(self.program, MOST_TO_STORE)
 
     @functools.cached_property
     def _rows(self) -> list[Row] | None:

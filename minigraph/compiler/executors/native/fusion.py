@@ -196,5 +196,5 @@ def _has_room(group: Group, terms: Program, likeness: Any) -> bool:
 
 
 def _can_run_in(group: Group, at: int, loads: list[Access]) -> bool:
-    is_ready = all(x.place[0].ready < at or x in group.stored for x in loads)
+    is_ready = all(x.place[0].ready < at + (x in group.stored) for x in loads)
     return is_ready and (not group.shape or any(x.place[0] in group.touched and any(x.strides) for x in loads))

@@ -6,8 +6,7 @@ import numpy as np
 
 from ....ops import BOOL, Shape
 from ...program import VIEWS, Instruction, Program
-from .loops import Access
-from .nests import Window
+from .loops import Access, Window
 from .schedule import View, contiguous_strides
 from .terms import Terms
 

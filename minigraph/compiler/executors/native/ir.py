@@ -86,6 +86,21 @@ class Code:
                 self.lines[at + k] += f"phi {first.type} [{first.name}, %{before}], [{later.name}, %{self.block}]"
         return final
 
+    def either(self, condition: str, *branches: Callable[[], list[Vector]]) -> list[Vector]:
+        """The vectors of the first branch if the condition holds, and otherwise those of the second."""
+        name, ends = f"either{len(self.lines)}", []
+        self.do(f"br i1 {condition}, label %{name}.0, label %{name}.1")
+        for k, branch in enumerate(branches):
+            self.start_block(f"{name}.{k}")
+            ends.append((branch(), self.block))
+            self.do(f"br label %{name}.end")
+        self.start_block(f"{name}.end")
+        (first, first_block), (second, second_block) = ends
+        return [
+            replace(a, name=self.value(f"phi {a.type} [{a.name}, %{first_block}], [{b.name}, %{second_block}]"))
+            for a, b in zip(first, second, strict=True)
+        ]
+
     def intrinsic(self, name: str, returns: str, *args: tuple[str, Any]) -> str:
         """The text of a call, given each argument's type and value."""
         self.globals[name] = f"declare {returns} @llvm.{name}({', '.join(kind for kind, _ in args)})"

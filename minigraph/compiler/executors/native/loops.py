@@ -31,6 +31,14 @@ class Access(NamedTuple):
     is_masked: bool = False
 
 
+class Window(NamedTuple):
+    """Whether 0 ≤ start + Σ strides·counters < length."""
+
+    start: int
+    strides: Shape
+    length: int
+
+
 class Effect(NamedTuple):
     kind: str  # store, check, or one of the merges in IDENTITY
     term: int
@@ -47,6 +55,7 @@ class Nest(NamedTuple):
     lanes: int
     is_ragged: bool
     is_long: bool
+    interior: tuple[tuple[int, int], ...]  # the span of each loop in which no window changes, so no masks are needed
 
 
 def lanes_for(length: int) -> int:
@@ -76,18 +85,54 @@ class _Kernel:
         if nest.shape[:1] == (0,):
             start = code.value(f"mul i64 %chunk, {(size := code.parameter(1))}")
             self.bounds[0] = start, code.least(code.value(f"add i64 {start}, {size}"), code.parameter(0))
+        self.values: dict[int, Vector] = {}
+        self.faults: list[tuple[int, Vector]] = []
         self._loop([])
 
     def _loop(self, counters: list[str]) -> None:
-        if len(counters) + 1 < len(self.bounds):
+        left = len(self.bounds) - len(counters)
+        if left == 1:
+            self._row(counters)
+        elif left == 2 and self.nest.shape[-1] == self.nest.lanes:
+            self._short_rows(counters)
+        else:
             with self.code.loop(*self.bounds[len(counters)]) as counter:
                 self._loop([*counters, counter])
-            return
-        nest, code = self.nest, self.code
-        self.counters, self.faults = counters, list[tuple[int, Vector]]()
-        self.values: dict[int, Vector] = {}
-        self._compute(False, 0)
+
+    def _start_row(self, counters: list[str]) -> None:
+        self.counters = counters
+        self._compute(False, 0, {})
         self._report_faults()
+
+    def _short_rows(self, counters: list[str]) -> None:
+        """Each row is one vector. What many rows add to stays in registers, of a width that LLVM keeps whole."""
+        nest, lanes = self.nest, self.nest.lanes
+        held = [x for x in nest.effects if x.kind in IDENTITY and not x.access.strides[-2] and not x.positions]
+        wide = 1 << (lanes - 1).bit_length()
+
+        def row(counter: str, sums: list[Vector]) -> list[Vector]:
+            self._start_row([*counters, counter])
+            self.totals = [x for x in nest.effects if x in held or (x.kind in IDENTITY and self._is_one_target(x))]
+            found = dict(zip(self.totals, self._step(0, None, None), strict=True))
+            for effect in self.totals:
+                if effect not in held:
+                    self._write_total(effect, found[effect])
+            return [
+                merged(x.kind, total, _widened(x.kind, found[x], wide)) for x, total in zip(held, sums, strict=True)
+            ]
+
+        sums = self.code.fold(*self.bounds[-2], self._identities(held, wide), row)
+        self.counters = [*counters, ""]
+        for effect, total in zip(held, sums, strict=True):
+            self._write_total(effect, total.shuffled(range(lanes)))
+
+    def _write_total(self, effect: Effect, total: Vector) -> None:
+        total = _across_lanes(effect.kind, total) if self._is_one_target(effect) else total
+        self._write(effect, total.convert("fptrunc", element_type(effect.dtype)), 0)
+
+    def _row(self, counters: list[str]) -> None:
+        nest, code = self.nest, self.code
+        self._start_row(counters)
         self.totals = [x for x in nest.effects if x.kind in IDENTITY and self._is_one_target(x)]
         if (start := self.bounds[-1][0]) == 0 and self.bounds[-1][1] == nest.lanes:
             totals = self._step(0, None, None)
@@ -95,19 +140,21 @@ class _Kernel:
             length = code.value(f"sub i64 {self.bounds[-1][1]}, {start}")
             steps = code.value(f"udiv i64 {code.value(f'add i64 {length}, {nest.lanes - 1}')}, {nest.lanes}")
             is_blocked = nest.is_long and any(x.kind == "sum" for x in self.totals)
-            totals = self._in_blocks(steps) if is_blocked else code.fold(0, steps, self._identities(), self._nth_step)
+            totals = (
+                self._in_blocks(steps)
+                if is_blocked
+                else code.fold(0, steps, self._identities(self.totals, self.nest.lanes), self._nth_step)
+            )
         for effect, total in zip(self.totals, totals, strict=True):
-            number = _across_lanes(effect.kind, total).convert("fptrunc", element_type(effect.dtype))
-            self._write(effect, number, 0, effect.is_added_to)
-        self._report_faults()
+            self._write_total(effect, total)
 
     def _is_one_target(self, effect: Effect) -> bool:
         return not any(effect.access.strides[-1:]) and not any(self.varies[k] for k in effect.positions)
 
-    def _identities(self) -> list[Vector]:
-        elements = ["double" if x.dtype.kind == "f" else element_type(x.dtype) for x in self.totals]
-        pairs = zip(self.totals, elements, strict=True)
-        return [self.code.constant(IDENTITY[x.kind], element, self.nest.lanes) for x, element in pairs]
+    def _identities(self, effects: list[Effect], lanes: int) -> list[Vector]:
+        return [
+            self.code.constant(IDENTITY[x.kind], "double" if x.dtype.kind == "f" else "i64", lanes) for x in effects
+        ]
 
     def _in_blocks(self, steps: str) -> list[Vector]:
         code, count = self.code, len(self.totals)
@@ -116,7 +163,9 @@ class _Kernel:
             first = code.value(f"mul i64 {k}, {BLOCK_STEPS}")
             last = code.least(code.value(f"add i64 {first}, {BLOCK_STEPS}"), steps)
             highs, lows = state[:count], state[count:]
-            for j, part in enumerate(code.fold(first, last, self._identities(), self._nth_step)):
+            for j, part in enumerate(
+                code.fold(first, last, self._identities(self.totals, self.nest.lanes), self._nth_step)
+            ):
                 total = merged(self.totals[j].kind, highs[j], part)
                 if self.totals[j].kind == "sum":
                     taken = total - highs[j]
@@ -125,7 +174,7 @@ class _Kernel:
             return highs + lows
 
         blocks = code.value(f"udiv i64 {code.value(f'add i64 {steps}, {BLOCK_STEPS - 1}')}, {BLOCK_STEPS}")
-        state = code.fold(0, blocks, self._identities() * 2, block)
+        state = code.fold(0, blocks, self._identities(self.totals, self.nest.lanes) * 2, block)
         return [
             high.replaced(abs(high) < math.inf, high + low) if x.kind == "sum" and x.dtype.kind == "f" else high
             for x, high, low in zip(self.totals, state, state[count:], strict=False)
@@ -135,16 +184,41 @@ class _Kernel:
         code, lanes, (start, stop) = self.code, self.nest.lanes, self.bounds[-1]
         wanted = code.value(f"add i64 {start}, {code.value(f'mul i64 {n}, {lanes}')}")
         if not self.nest.is_ragged:
-            return self._step(wanted, None, totals)
+            return self._masked_or_not(wanted, None, totals)
         first, is_repeat = code.least(wanted, code.value(f"sub i64 {stop}, {lanes}")), None
         if any(x.kind in IDENTITY for x in self.nest.effects):
             is_repeat = code.ramp(lanes).compare(
                 "slt", code.splat(code.value(f"sub i64 {wanted}, {first}"), "i64", lanes)
             )
-        return self._step(first, is_repeat, totals)
+        return self._masked_or_not(first, is_repeat, totals)
 
-    def _step(self, first: Any, is_repeat: Vector | None, totals: list[Vector] | None) -> list[Vector]:
-        self._compute(True, first)
+    def _masked_or_not(self, first: str, is_repeat: Vector | None, totals: list[Vector]) -> list[Vector]:
+        code, interior = self.code, self.nest.interior
+        step = functools.partial(self._step, first, is_repeat, totals)
+        if not interior:
+            return step()
+        is_within = "true"
+        for counter, (low, high) in zip([*self.counters, first], interior, strict=True):
+            room = high - low - (self.nest.lanes - 1 if counter is first else 0)
+            fits = code.value(f"icmp ult i64 {code.value(f'sub i64 {counter}, {low}')}, {room}")
+            is_within = code.value(f"and i1 {is_within}, {fits}")
+        return code.either(is_within, functools.partial(step, self._truths_within()), step)
+
+    def _truths_within(self) -> dict[int, bool]:
+        truths: dict[int, bool] = {}
+        for k, term in enumerate(self.nest.terms):
+            if term.op == "inside":
+                start, strides, length = term.detail
+                at = start + sum(stride * low for stride, (low, _) in zip(strides, self.nest.interior, strict=True))
+                truths[k] = 0 <= at < length
+            elif term.op == "logical_and" and all(i in truths for i in term.inputs):
+                truths[k] = all(truths[i] for i in term.inputs)
+        return truths
+
+    def _step(
+        self, first: Any, is_repeat: Vector | None, totals: list[Vector] | None, truths: dict[int, bool] | None = None
+    ) -> list[Vector]:
+        self._compute(True, first, truths or {})
         found: list[Vector] = []
         for effect in self.nest.effects:
             x = self._spread(effect.term)
@@ -154,7 +228,7 @@ class _Kernel:
             if is_repeat and effect.kind in IDENTITY:
                 x = x.replaced(is_repeat, IDENTITY[effect.kind])
             if effect not in self.totals:
-                self._write(effect, x, first, effect.kind != "store")
+                self._write(effect, x, first)
                 continue
             x = x.convert("fpext", "double") if effect.dtype.kind == "f" else x
             found.append(merged(effect.kind, totals[len(found)], x) if totals else x)
@@ -172,12 +246,22 @@ class _Kernel:
         x = self.values[k]
         return x.shuffled([0] * self.nest.lanes) if varies and x.lanes != self.nest.lanes else x
 
-    def _compute(self, varying: bool, first: Any) -> None:
+    def _compute(self, varying: bool, first: Any, truths: dict[int, bool]) -> None:
         code, terms, lanes = self.code, self.nest.terms, self.nest.lanes if varying else 1
         for k, term in enumerate(terms):
             if self.varies[k] != varying:
                 continue
-            if term.op == "constant":
+            known = truths.get(term.inputs[0]) if term.inputs else None
+            if k in truths:
+                self.values[k] = code.constant(truths[k], "i1", lanes)
+            elif term.op == "where" and known is not None:
+                self.values[k] = self._spread(term.inputs[1 if known else 2])
+            elif term.op == "load" and term.detail.is_masked and known is not None:
+                unmasked = term._replace(inputs=term.inputs[1:], detail=term.detail._replace(is_masked=False))
+                self.values[k] = (
+                    self._load(unmasked, first, lanes) if known else code.constant(0, element_of(term), lanes)
+                )
+            elif term.op == "constant":
                 self.values[k] = code.constant(term.detail, element_of(term), lanes)
             elif term.op == "load":
                 self.values[k] = self._load(term, first, lanes)
@@ -240,23 +324,26 @@ class _Kernel:
             numbers.append(code.load(address, element, 1))
         return code.assembled(numbers)
 
-    def _write(self, effect: Effect, x: Vector, first: Any, merges: bool) -> None:
+    def _write(self, effect: Effect, x: Vector, first: Any) -> None:
         x = x.convert("zext", "i8") if x.element == "i1" else x
-        merges = merges and effect.is_added_to
         base, of_lane = self._addresses(effect.access, effect.positions, first, effect.dtype.itemsize)
         parts = (
             [(base, x)] if of_lane is None or x.lanes == 1 else ((of_lane(k), x.shuffled([k])) for k in range(x.lanes))
         )
         for address, part in parts:
-            (merged(effect.kind, self.code.load(address, x.element, part.lanes), part) if merges else part).store(
-                address
-            )
+            (
+                merged(effect.kind, self.code.load(address, x.element, part.lanes), part)
+                if effect.is_added_to
+                else part
+            ).store(address)
+
+
+def _widened(kind: str, x: Vector, lanes: int) -> Vector:
+    return x.shuffled([min(k, x.lanes) for k in range(lanes)], x.like(IDENTITY[kind]))
 
 
 def _across_lanes(kind: str, x: Vector) -> Vector:
-    if x.lanes & (x.lanes - 1):
-        whole = 1 << x.lanes.bit_length()
-        x = x.shuffled([min(k, x.lanes) for k in range(whole)], x.like(IDENTITY[kind]))
+    x = _widened(kind, x, 1 << (x.lanes - 1).bit_length())
     while half := x.lanes // 2:
         x = merged(kind, x.shuffled(range(half)), x.shuffled(range(half, 2 * half)))
     return x

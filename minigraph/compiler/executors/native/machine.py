@@ -69,10 +69,11 @@ def _runs(tasks: Sequence[Task | Callout]) -> list[_Run | Callout]:
 class Machine:
     def __init__(self, schedule: Schedule, arguments: Sequence[View], outputs: Sequence[View], threads: int | None):
         self.schedule, self.arguments, self.threads = schedule, arguments, threads
-        self.results = [(x.shape, x.dtype, None if x.is_contiguous else x.strides) for x in outputs]
+        self.results: list[Any] = [(x.shape, x.dtype) + (None, 0, x.strides) * (not x.is_contiguous) for x in outputs]
         self.numbers = [j for j, x in enumerate(outputs) if not x.shape]
         self.offsets, self.size = placed(schedule)
         self.runs = _runs(schedule.tasks)
+        self.is_one_run = len(self.runs) == 1 and isinstance(run := self.runs[0], _Run) and not run.is_shared
         self.kernels = jit.compiled({task.kernel for task in schedule.tasks if isinstance(task, Task)})
         self.idle: list[_Workspace] = []  # a call borrows one from here, so no two threads share any
 
@@ -82,7 +83,16 @@ class Machine:
             space = self.idle.pop()
         except IndexError:
             space = _Workspace(self)
-        outputs: list[Any] = [np.ndarray(shape, dtype, None, 0, strides) for shape, dtype, strides in self.results]
+        outputs: list[Any] = [np.ndarray(*how) for how in self.results]
+        status = drive((space.steps[0][1], *data, *outputs)) if self.is_one_run else self._run(space, data, outputs)
+        if status:
+            space.memory[:ALIGNMENT] = 0
+        self.idle.append(space)
+        for j in self.numbers:
+            outputs[j] = outputs[j][()]
+        return outputs, status
+
+    def _run(self, space: "_Workspace", data: Sequence[Any], outputs: list[Any]) -> int:
         status = helpers = 0
         for run, order in space.steps:
             if type(run) is Callout:
@@ -95,12 +105,7 @@ class Machine:
                 status = drive((order, *data, *outputs))
             if status == OTHER_LAYOUT:
                 break
-        if status:
-            space.memory[:ALIGNMENT] = 0
-        self.idle.append(space)
-        for j in self.numbers:
-            outputs[j] = outputs[j][()]
-        return outputs, status
+        return status
 
 
 class _Workspace:

@@ -1,27 +1,20 @@
 """A group of statements over one shape, as a task: its loops put in order and merged, and cut into chunks."""
 
+import itertools
 import math
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from ....ops import Shape
 from ...program import Instruction
 from .instructions import cycles
-from .loops import IDENTITY, Access, Effect, Nest, kernel_text, lanes_for
+from .loops import IDENTITY, Access, Effect, Nest, Window, kernel_text, lanes_for
 from .schedule import LARGEST_CHUNK, Pointer, Schedule, Storage, Task, View, chunks_for
 from .terms import Terms
 
 CACHE_LINE = 64
 STRIDED_CYCLES, REDUCTION_CYCLES = 1, 5
-
-
-class Window(NamedTuple):
-    """Whether 0 ≤ start + Σ strides·counters < length."""
-
-    start: int
-    strides: Shape
-    length: int
 
 
 class Group:
@@ -70,14 +63,16 @@ def emit(schedule: Schedule, group: Group) -> None:
                 fill(schedule, target, effect.dtype, IDENTITY[effect.kind])
             effects[j] = effect._replace(is_added_to=is_added_to)
             steps.append(step)
+    terms = [x._replace(detail=placed(x.detail)) if x.op in ("load", "inside") else x for x in terms]
     nest = Nest(
-        tuple(x._replace(detail=placed(x.detail)) if x.op in ("load", "inside") else x for x in terms),
+        tuple(terms),
         tuple(x if x.kind == "check" else x._replace(access=placed(x.access)) for x in effects),
         # The first length is a parameter, unless it is that of the vectors, so that one kernel serves many sizes.
         (0, *shape[1:]) if len(shape) > 1 or (shape and lanes_for(shape[0]) < shape[0]) else shape,
         lanes_for(shape[-1]) if shape else 1,
         bool(shape) and shape[-1] % lanes_for(shape[-1]) != 0,
         bool(shape) and (size if len(shape) == 1 else shape[-1]) > 512,
+        _interior(shape, [x.detail for x in terms if x.op == "inside"]),
     )
     schedule.tasks.append(Task(kernel_text(nest), chunks, [shape[0] if shape else 1, size, *steps], list(places), work))
     for effect, copies, step in merges:
@@ -125,6 +120,20 @@ def _loops(shape: Shape, terms: list[Instruction], effects: list[Effect]) -> tup
             lengths.append(shape[k])
             axes.append(k)
     return tuple(lengths), axes
+
+
+def _interior(shape: Shape, windows: list[Window]) -> tuple[tuple[int, int], ...]:
+    """For each loop, its longest stretch in which no pad begins or ends. Nothing, if it is too short to matter."""
+    spans = []
+    for k, n in enumerate(shape):
+        edges = {0, n}
+        for start, strides, length in windows:
+            if step := strides[k]:  # the first counter past each end of the window
+                ends = (-start, length - start) if step > 0 else (-start - 1, length - 1 - start)
+                edges.update(min(max(-(-end // step), 0), n) for end in ends)
+        spans.append(max(itertools.pairwise(sorted(edges)), key=lambda span: span[1] - span[0]))
+    is_worth_it = windows and spans[-1][1] - spans[-1][0] > 2 * lanes_for(shape[-1])
+    return tuple(spans) if is_worth_it else ()
 
 
 def _work(shape: Shape, axes: list[int], terms: list[Instruction], effects: list[Effect]) -> float:

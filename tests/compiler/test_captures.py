@@ -1,0 +1,141 @@
+"""A compiled function answers as the function does now, whatever has changed since it was traced."""
+
+import dataclasses
+import functools
+import random
+import time
+import types
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import minigraph as mg
+
+SCALE = 1.0
+
+
+def helper(x):
+    return SCALE * x
+
+
+@dataclasses.dataclass(slots=True)
+class Slotted:
+    scale: float = 1.0
+
+
+class Model:
+    shared = 1.0
+
+    def __init__(self):
+        self.layers, self.history = [{"gain": np.ones(1)}], []
+
+    @property
+    def gain(self):
+        return self.layers[0]["gain"][0] * self.shared
+
+    def __call__(self, x):
+        return self.gain * x
+
+
+def cases():
+    model, slotted, config, table = Model(), Slotted(), types.SimpleNamespace(scale=1.0), pd.DataFrame({"a": [1.0]})
+    big, module, scale = np.ones(100_000), types.ModuleType("settings"), 1.0
+    module.scale, view = 1.0, big.view()
+    view.flags.writeable = False
+
+    def rebind():
+        nonlocal scale
+        scale = 5.0
+
+    return {
+        "a closure": (lambda x: scale * x, rebind),
+        "an entry, through a property": (model, lambda: model.layers[0]["gain"].fill(5)),
+        "an item of a list": (model.__call__, lambda: model.layers.insert(0, {"gain": [5]})),
+        "an attribute that hides the class's": (model, lambda: setattr(model, "shared", 5)),
+        "a slot": (lambda x: slotted.scale * x, lambda: setattr(slotted, "scale", 5)),
+        "a namespace, by getattr": (lambda x: getattr(config, "sc" + "ale") * x, lambda: setattr(config, "scale", 5)),
+        "a module of the user's": (lambda x: module.scale * x, lambda: setattr(module, "scale", 5)),
+        "a partial's array": (functools.partial(lambda a, x: a[-1] * x, big), lambda: big.fill(5)),
+        "a default": (lambda x, a=big: a[-1] * x, lambda: big.fill(5)),
+        "a read-only view": (lambda x: view[-1] * x, lambda: big.fill(5)),
+        "a table": (lambda x: table["a"].to_numpy()[0] * x, lambda: table.__setitem__("a", 5.0)),
+    }
+
+
+@pytest.mark.parametrize("name", cases())
+def test_a_change_is_seen(name):
+    f, change = cases()[name]
+    slope = mg.compile(mg.grad(f))
+    assert slope(2.0) == slope(3.0) == 1
+    change()
+    assert slope(2.0) == 5
+
+
+def test_a_global_of_a_helper_or_of_a_setting_is_seen(monkeypatch):
+    direct, as_setting = mg.compile(lambda x: helper(x)), mg.compile(lambda f, x: f(x))
+    assert direct(1.0) == as_setting(helper, 1.0) == 1
+    monkeypatch.setitem(globals(), "SCALE", 5.0)
+    assert direct(1.0) == as_setting(helper, 1.0) == 5
+
+
+def test_what_is_not_read_causes_no_new_trace():
+    model, counts, calls = Model(), [0], 0
+    model.shared = 1.0
+
+    @mg.compile
+    def f(x):
+        nonlocal calls
+        calls += 1
+        counts[0] += 1
+        return model(x) * np.random.default_rng(0).random()
+
+    for k in range(3):
+        model.history.append(f(1.0))
+        model.shared = float("1")
+        np.random.default_rng(k).random()
+    assert (calls, counts) == (1, [1])
+
+
+RNG, NUMBERS = np.random.default_rng(0), iter(range(100))
+
+
+@pytest.mark.parametrize(
+    "f",
+    [
+        lambda x: x * RNG.random(),
+        lambda x: x * np.random.rand(),
+        lambda x: x * random.random(),
+        lambda x: x * np.random.default_rng().random(),
+        lambda x: x * next(NUMBERS),
+        lambda x: x * time.perf_counter(),
+    ],
+)
+def test_what_is_new_on_each_call_is_never_frozen_and_says_so_once(f):
+    compiled = mg.compile(f)
+    with pytest.warns(mg.RetraceWarning, match="Pass that as an argument") as caught:
+        assert len({float(compiled(1.0)) for _ in range(12)}) == 12
+    assert [warning.filename for warning in caught] == [__file__]
+
+
+def subtract_from_each(weights):
+    for w in weights:
+        w -= 1
+    return 0.0
+
+
+def replace_an_item(weights):
+    weights[0] = weights[0] - 1
+    return 0.0
+
+
+@pytest.mark.parametrize("f", [subtract_from_each, replace_an_item])
+def test_a_change_to_an_argument_is_refused(f):
+    with pytest.raises(TypeError, match="changes an argument"):
+        mg.compile(f)([np.ones(2)])
+
+
+@pytest.mark.parametrize("given", [pd.Series([1.0, 2]), pd.DataFrame([[1.0, 2]])])
+def test_a_pandas_argument_is_refused(given):
+    with pytest.raises(TypeError, match="to_numpy"):
+        mg.compile(lambda x: x.var())(given)
