@@ -11,7 +11,8 @@ from .groups import stem_and_indices
 from .parts import Part, Parts
 
 MIN_GROUP = 3
-MAX_HELPER = 12  # ops
+MIN_OPEN_GROUP = 9  # inputs that formulas mention, which read better by their own names
+MAX_HELPER = 6  # ops
 MAX_ROUNDS = 24  # of opening one more function
 
 
@@ -30,8 +31,9 @@ class Plan:
 
 class Folding:
     def __init__(self, order: list[Node], names: Mapping[Node, str], detail: Detail, keep: list[Node]) -> None:
-        self.order, self.names, self.detail, self.keep = order, names, detail, keep
+        self.order, self.names, self.detail = order, names, detail
         self.parts = Parts([node for node in order if sources(node)])
+        self.keep = [*keep, *filter(_is_layers_result, self.parts.steps)]
         self.input_groups: list[list[Node]] | None = None  # once chosen, they are the same in every view
 
     def chosen(self, comfortable: int) -> Plan:
@@ -66,7 +68,8 @@ class Folding:
         groups = _many((node, (closed[node], node.shape)) for node in results if node is not self.order[-1])
         inputs = self.input_groups
         if inputs is None:
-            inputs = _many((x, (*self._kind(x), next(reversed(users[x])))) for x in free if not sources(x))
+            alike = _many((x, (*self._kind(x), next(reversed(users[x])))) for x in free if not sources(x))
+            inputs = [group for group in alike if len(group) >= MIN_OPEN_GROUP or None not in users[group[0]]]
         # Steps that only prepare the arguments of one call, such as x[t], count as part of it.
         arguments = [x for x in free if sources(x) and len(users[x]) == 1 and None not in users[x]]
         hidden = _many((x, (*self._kind(x), *users[x])) for x in arguments)
@@ -81,6 +84,12 @@ class Folding:
         for part in parts:
             parts += self.parts.inside(part) if part in opened else []
         return [part for part in parts if part not in opened]
+
+
+def _is_layers_result(node: Node) -> bool:
+    """It gets a box even with no name, so that its call has a frame. That of a mere activation stays in a formula."""
+    call = node.call
+    return bool(call and call.parent and call.returned(node) and sum(map(len, call.arguments.values())) > 1)
 
 
 def _many(keyed: Iterable[tuple[Node, Any]]) -> list[list[Node]]:

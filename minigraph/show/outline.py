@@ -80,7 +80,7 @@ class Outline:
         self.groups: dict[tuple[int, ...], Group] = {}  # shared by all views
         kept = [node for node in self.order if node in keep]
         self.folding = Folding(self.order, self.given, detail, kept)
-        cuts = cuts_of(self.order, self.given, detail, kept)
+        cuts = cuts_of(self.order, self.given, detail, self.folding.keep)
         self._lay_out(self._plan(cuts, max_boxes if comfortable is None else comfortable, kept))
 
     def opened(self, part: Part) -> "Outline | None":

@@ -25,6 +25,14 @@ def test_calls_that_fit_are_frames(recurrent):
     assert any(words(box).startswith("h₂ = tanh(z₂)") for box in groups(picture, "node"))
 
 
+def test_a_layer_has_its_frame_even_if_no_variable_holds_its_result():
+    def layer(w, x):
+        return mg.tanh(w * x)
+
+    picture = mg.draw(mg.record(lambda w, x: layer(w, layer(w, x)) ** 2)(0.5, 2.0))
+    assert list(map(words, groups(picture, "cluster"))) == ["layer", "layer"]
+
+
 def test_repeats_fold_and_show_how_the_gradient_fades(recurrent):
     labels = boxes(recurrent(25))
     assert len(labels) == 5
