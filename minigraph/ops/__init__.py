@@ -10,6 +10,7 @@ from ..core.arithmetic import (
     unbroadcast,
 )
 from ..core.backprop import alias
+from .convolutions import windows_op
 from .determinants import det_op, det_sign_op, logabsdet_op
 from .diagonals import diagonal_op
 from .elementwise import (
@@ -34,8 +35,11 @@ from .shapes import (
 from .solving import inv_op, solve_op
 from .spellings import BUILT_IN, FUNCTIONS, is_built_in
 from .tracing import Shape, declared_shape, is_constant, is_traced, known, placeholder, reduced_shape, shape_of
-from . import decompositions, einsum, padding, rounding, trigonometry
 from . import bessels, entropies, gammas, normals, scaling
+from . import (
+    calculus, convolutions, conversions, creation, decompositions, dispatch, einsum, joining, moments, norms, padding,
+    picks, polynomials, positions, quantiles, rearranging, rounding, totals, trigonometry, ufuncs,
+)
 from . import pickling, protocols, scalars, spellings
 # fmt: on
 

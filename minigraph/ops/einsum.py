@@ -129,7 +129,7 @@ def _from_lists(arguments: Sequence[Any]) -> tuple[str, Sequence[Any]]:
 
 @spells(np.einsum, in_formulas=False)
 def einsum(
-    subscripts: Subscripts, *operands: Array, out: None = None, dtype: DType = None, optimize: bool = False
+    subscripts: Subscripts, *operands: Array, out: None = None, dtype: DType = None, optimize: Any = False
 ) -> Any:
     refuse_options(out=out)
     subscripts, arrays = (subscripts, operands) if isinstance(subscripts, str) else _from_lists((subscripts, *operands))

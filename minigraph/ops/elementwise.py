@@ -9,6 +9,7 @@ import numpy as np
 from ..core.arithmetic import Elementwise, div, exp, log, power, sigmoid, times
 from ..core.node import Node
 from .intake import BOOL, FLOAT32, FLOAT64, NODE_DTYPES, as_operand
+from .signatures import Array, DType
 from .spellings import Unsupported, spells
 
 POSITIVE = (0.0, math.inf)
@@ -101,7 +102,7 @@ logaddexp = Elementwise(
 
 # On a kink the slope is the mean of the two sides, and the second derivative is NaN.
 abs: Elementwise = Elementwise(
-    "abs", np.absolute, lambda out, x: sign(x), kink=lambda x: x, numpy=[np.fabs, "__abs__"], sympy="Abs(a)"
+    "abs", np.absolute, lambda out, x: sign(x), kink=lambda x: x, numpy=["__abs__"], sympy="Abs(a)"
 )
 relu = Elementwise(
     "relu",
@@ -221,7 +222,7 @@ def cast(x: Any, dtype: Any) -> Any:
 
 @spells("astype")
 def _astype(
-    x: Any, dtype: Any, order: str = "K", casting: Any = "unsafe", subok: bool = True, copy: bool = True
+    x: Array, dtype: DType, order: Any = "K", casting: Any = "unsafe", subok: bool = True, copy: bool = True
 ) -> Any:
     if not np.can_cast(x.dtype, dtype, casting):
         raise TypeError(f"Cannot cast {x.dtype} to {np.dtype(dtype)} by the rule {casting!r}.")
@@ -232,7 +233,7 @@ def _bitwise(ufunc: np.ufunc, on_truths: Elementwise, *methods: str) -> None:
     on_integers = Elementwise(ufunc.__name__, ufunc, *[None] * ufunc.nin, internal=True)
 
     @spells(ufunc, *methods, in_formulas=False)
-    def apply(*args: Any) -> Any:
+    def apply(*args: Array) -> Any:
         kinds = {as_operand(x).dtype.kind for x in args}
         if "f" in kinds:
             raise TypeError("&, |, ^ and ~ take masks or integer arrays, and this holds floats. Compare first: x != 0.")
@@ -249,10 +250,36 @@ remainder = Elementwise(
     "remainder", np.remainder, lambda out, a, b: 1, lambda out, a, b: -(a // b), symbol="mod", sympy="Mod(a, b)"
 )
 
-spells(np.positive, np.conjugate, "conj", "__pos__", in_formulas=False)(identity)
-spells(np.float_power)(lambda a, b: power(cast(a, FLOAT64), b))
-spells(np.reciprocal)(lambda x: div(1, x) if x.dtype.kind == "f" else cast(div(1, x), x.dtype))
-spells(np.log2)(lambda x: log(x) / math.log(2))
-spells(np.log10)(lambda x: log(x) / math.log(10))
+spells(np.positive, np.conjugate, "__pos__", in_formulas=False)(identity)
 spells("special.expit")(sigmoid)
 spells("special.log_expit")(lambda x: -softplus(-x))
+
+
+@spells(np.float_power)
+def _float_power(x1: Array, x2: Array) -> Any:
+    return power(cast(x1, FLOAT64), x2)
+
+
+@spells(np.fabs)
+def _fabs(x: Array) -> Any:
+    return abs(x if x.dtype.kind == "f" else cast(x, FLOAT64))
+
+
+@spells("conj", "conjugate")
+def _conjugate(x: Array) -> Any:
+    return x
+
+
+@spells(np.reciprocal)
+def _reciprocal(x: Array) -> Any:
+    return div(1, x) if x.dtype.kind == "f" else cast(div(1, x), x.dtype)
+
+
+@spells(np.log2)
+def _log2(x: Array) -> Any:
+    return log(x) / math.log(2)
+
+
+@spells(np.log10)
+def _log10(x: Array) -> Any:
+    return log(x) / math.log(10)

@@ -1,4 +1,4 @@
-"""What Python itself asks of a node: operators, length, truth and conversion."""
+"""What Python itself asks of a node: operators, length and truth."""
 
 from collections.abc import Callable, Iterator
 from typing import Any, NoReturn
@@ -6,9 +6,11 @@ from typing import Any, NoReturn
 import numpy as np
 
 from ..core.node import SPELLINGS, Node, make
+from .conversions import require_no_object_array
 from .elementwise import cast, detach
 from .inplace import mark_changed
 from .intake import as_node
+from .signatures import Array, Untraced
 from .spellings import spells
 from .tracing import UNKNOWN_VALUE, is_traced, is_weak
 
@@ -22,6 +24,14 @@ RELATIONS = {
     "ge": np.greater_equal,
     "eq": np.equal,
     "ne": np.not_equal,
+}
+# The rarer members of an ndarray, for which the core has no line.
+MEMBERS = {
+    "__divmod__": lambda self, other: np.divmod(self, other),
+    "__rdivmod__": lambda self, other: np.divmod(other, self),
+    "mT": property(np.matrix_transpose),
+    "real": property(np.real),
+    "imag": property(np.imag),
 }
 Operator = Callable[[Any, Any], Any]
 
@@ -38,6 +48,8 @@ def declare_operators() -> None:
     for name, ufunc in (ARITHMETIC | OTHERS | BITWISE).items():
         declare_operator(name, SPELLINGS[ufunc])
     SPELLINGS.update({f"__{name}__": SPELLINGS[ufunc] for name, ufunc in RELATIONS.items()})
+    for name, member in MEMBERS.items():
+        setattr(Node, name, member)
 
 
 def _in_place(apply: Operator, old: Node, other: Any) -> Any:
@@ -49,6 +61,7 @@ def _in_place(apply: Operator, old: Node, other: Any) -> Any:
     new = apply(old, other)
     if not old.shape:  # NumPy's single numbers never change either
         return new
+    require_no_object_array(old)
     if new.shape != old.shape:
         raise ValueError(f"An array of shape {old.shape} cannot grow to {new.shape} in place. Write x = x + y.")
     if not np.can_cast(new.dtype, old.dtype, "same_kind"):
@@ -65,6 +78,11 @@ def is_variable(node: Node) -> bool:
 def _detach(x: Node) -> Node:
     """The same value as a constant."""
     return detach(x) if is_traced(x) else make(None, (), {}, as_node(x)._value, False)
+
+
+@spells("item")
+def _item(x: Array, *args: int) -> Untraced:
+    return as_node(x).value.item(*args)
 
 
 @spells("__len__")
@@ -91,21 +109,7 @@ def _whole_number(x: Node) -> int:
     return int(x.value)
 
 
-def _plain_value(x: Node) -> Any:
-    """The value for `float(node)` and `np.asarray(node)`, which must not drop a gradient in silence."""
-    if x.requires_grad:
-        raise TypeError(
-            "Turning this node into a plain number or array would lose its gradient. Use minigraph's functions in "
-            "place of math's and SciPy's. Write X @ w for X.dot(w), with X.to_numpy() for a pandas X, and stack([...]) "
-            "for np.array([...]) or assigning into an array. To read the value, use node.value or node.item()."
-        )
-    return as_node(x).value
-
-
-spells("__array__")(lambda x, dtype=None, copy=None: np.array(_plain_value(x), dtype, copy=copy))
-spells("__float__")(lambda x: float(_plain_value(x)))
 spells("__bool__")(lambda x: bool(as_node(x).value))
-spells("item")(lambda x, *position: as_node(x).value.item(*position))
 spells("__format__")(lambda x, spec: format(x.value, spec) if spec else repr(x))
 # A single number cannot change. An array's copy is a new node, as `+=` on it must leave the original usable.
 spells("__copy__", "__deepcopy__")(lambda x, memo=None: x.copy() if x.shape and not is_variable(x) else x)

@@ -3,18 +3,22 @@
 import builtins
 import math
 from collections.abc import Callable
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
 
 from ..core.arithmetic import sum_op, times
 from ..core.node import Node
 from ..core.op import Op
-from .elementwise import abs, cast, kink_at, maximum, minimum, square, where
+from .elementwise import abs, kink_at, maximum, minimum, square, where
 from .kinds import Axes, Composite, Reduction, along, count, with_axes
-from .shapes import concatenate, on_axis, reshape
-from .spellings import Unsupported, public, refuse_options, spells, without_slope
+from .shapes import concatenate, on_axis, reshape, stack
+from .signatures import Array
+from .signatures import Axes as OneOrMoreAxes
+from .spellings import public, spells
 from .tracing import reduced_shape
+
+Ord = Annotated[Any, "the order of a norm"]
 
 
 def _share_of_extreme(out: Any, x: Any, axis: Axes) -> Any:
@@ -59,15 +63,32 @@ def _std(x: Any, axis: Axes, keepdims: bool, ddof: float) -> Any:
 
 
 def _prod(x: Any, axis: Axes, keepdims: bool) -> Any:
-    """Multiply halves together until one entry is left. With no division, zeros need no care."""
+    """With no division, zeros need no care."""
+    return in_pairs(times, x, axis, keepdims) if count(x, axis) else sum(x, axis, keepdims) + 1
+
+
+def in_pairs(combine: Callable[[Any, Any], Any], x: Any, axis: Axes, keepdims: bool) -> Any:
+    """Combine halves until one entry is left."""
     shape = reduced_shape(x.shape, axis, keepdims)
-    if not count(x, axis):
-        return sum(x, axis, keepdims) + 1
     for k in axis:
         while (n := x.shape[k]) > 1:
-            pairs = times(x[on_axis(k, slice(n // 2))], x[on_axis(k, slice(n // 2, n // 2 * 2))])
+            pairs = combine(x[on_axis(k, slice(n // 2))], x[on_axis(k, slice(n // 2, n // 2 * 2))])
             x = concatenate([pairs, x[on_axis(k, slice(n - 1, n))]], k) if n % 2 else pairs
     return reshape(x, shape)
+
+
+def running(combine: Callable[[Any, Any], Any], x: Any, axis: int) -> Any:
+    """Every prefix along an axis, in log n steps: those that end on a pair come from the prefixes of the pairs."""
+    if (n := x.shape[axis]) < 2:
+        return x
+
+    def part(y: Any, *ends: Any) -> Any:
+        return y[on_axis(axis, slice(*ends))]
+
+    odd = running(combine, combine(part(x, 0, n - 1, 2), part(x, 1, n, 2)), axis)
+    even = concatenate([part(x, 1), combine(part(odd, (n - 1) // 2), part(x, 2, n, 2))], axis)
+    woven = stack([part(even, n // 2), odd], axis + 1).reshape((*x.shape[:axis], n // 2 * 2, *x.shape[axis + 1 :]))
+    return concatenate([woven, part(even, -1, None)], axis) if n % 2 else woven
 
 
 max_op = Reduction("max", np.maximum.reduce, _share_of_extreme, selects=True, integers=True)
@@ -76,7 +97,7 @@ norm_op = Reduction("norm", _norm, _direction, expansion=True)
 cumsum_op = Op("cumsum", np.cumsum, _uncumsum, linear=True, along=True)
 mean_op = Composite("mean", lambda x, axis, keepdims: sum_op(x, axis=axis, keepdims=keepdims) / count(x, axis))
 var_op, std_op = Composite("var", _var), Composite("std", _std)
-prod_op = Composite("prod", _prod, lambda g, out, x, axis, keepdims: with_axes(g * out, x, axis) / x)
+prod_op = Composite("prod", _prod, lambda g, out, x, axis, keepdims: with_axes(g * out, x, axis) / x, integers=True)
 clip_op = Composite("clip", lambda x, low, high: minimum(maximum(x, low), high), integers=True)
 
 
@@ -130,73 +151,36 @@ def cumsum(x: Any, axis: int | None = None) -> Any:
 
 @public
 @spells(np.linalg.norm)
-def norm(x: Any, ord: Any = None, axis: Any = None, keepdims: bool = False) -> Any:
-    """The p-norm of a vector, Euclidean by default, or the Frobenius norm of a matrix."""
+def norm(x: Array, ord: Ord = None, axis: OneOrMoreAxes = None, keepdims: bool = False) -> Any:
+    """Any of NumPy's norms. By default it is Euclidean, which for a matrix is the Frobenius norm."""
     x, axes = along(x, axis)
-    if ord in (None, "fro") or (ord == 2 and len(axes) == 1):
+    x = x if x.dtype.kind == "f" else x.astype(float)
+    if ord is None or (ord, len(axes)) in (("fro", 2), ("f", 2), (2, 1)):
         return reduced(norm_op, x, axes, keepdims)
-    if len(axes) != 1 or isinstance(ord, str) or ord < 1:
-        raise Unsupported(f"norm with ord={ord!r} is not supported. Use ord ≥ 1 on vectors, or the Frobenius norm.")
-    if ord == math.inf:
-        return max(abs(x), axes, keepdims)
+    if len(axes) == 1 and not isinstance(ord, str):
+        return vector_norm(x, ord, axes, keepdims)
+    if len(axes) != 2 or ord not in ("nuc", 1, -1, 2, -2, math.inf, -math.inf):
+        raise ValueError(f"There is no norm with ord={ord!r} over {len(axes)} axes.")
+    matrices = np.moveaxis(x, axes if axis is None else axis, (-2, -1))
+    sizes = np.linalg.svdvals(matrices) if ord in ("nuc", 2, -2) else sum(abs(matrices), -2 if ord in (1, -1) else -1)
+    found = sum(sizes, -1) if ord == "nuc" else max(sizes, -1) if ord > 0 else min(sizes, -1)
+    return reshape(found, reduced_shape(x.shape, axes, True)) if keepdims else found
+
+
+def vector_norm(x: Any, ord: float, axes: Axes, keepdims: bool) -> Any:
+    if ord == 2 or (ord > 0 and not count(x, axes)):
+        return reduced(norm_op, x, axes, keepdims)
+    if ord in (math.inf, -math.inf):
+        return (max if ord > 0 else min)(abs(x), axes, keepdims)
+    if ord == 0:
+        return sum(x != 0, axes, keepdims).astype(x.dtype)
     taxicab = sum(abs(x), axes, keepdims)  # at 0 this lends the others its kink
     return taxicab if ord == 1 else where(taxicab == 0, taxicab, sum(abs(x) ** ord, axes, keepdims) ** (1 / ord))
 
 
 @public
 def clip(x: Any, min: Any = None, max: Any = None) -> Any:
-    return clip_op(x, -math.inf if min is None else min, math.inf if max is None else max)
-
-
-# NumPy's signatures, which a node's methods share.
-
-
-def as_dtype(a: Any, dtype: Any, out: Any) -> Any:
-    refuse_options(out=out)
-    return a if dtype is None else cast(a, dtype)
-
-
-def _with_dtype(reduce: Callable[..., Any]) -> Callable[..., Any]:
-    def spelled(a: Any, axis: Any = None, dtype: Any = None, out: None = None, keepdims: bool = False) -> Any:
-        result = reduce(as_dtype(a, dtype, out), axis, keepdims)
-        return result if dtype is None or result.dtype == dtype else cast(result, dtype)
-
-    return spelled
-
-
-def _with_ddof(reduce: Callable[..., Any]) -> Callable[..., Any]:
-    return lambda a, axis=None, dtype=None, out=None, ddof=0, keepdims=False: reduce(
-        as_dtype(a, dtype, out), axis, keepdims, ddof
-    )
-
-
-def _with_out(reduce: Callable[..., Any]) -> Callable[..., Any]:
-    return lambda a, axis=None, out=None, keepdims=False: reduce(as_dtype(a, None, out), axis, keepdims)
-
-
-spells(np.sum, "sum")(_with_dtype(sum))
-spells(np.mean, "mean")(_with_dtype(mean))
-spells(np.prod, "prod")(_with_dtype(prod))
-spells(np.var, "var")(_with_ddof(var))
-spells(np.std, "std")(_with_ddof(std))
-spells(np.max, np.amax, "max")(_with_out(max))
-spells(np.min, np.amin, "min")(_with_out(min))
-spells(np.any, "any")(_with_out(lambda a, axis, keepdims: sum(a != 0, axis, keepdims) > 0))
-spells(np.all, "all")(_with_out(lambda a, axis, keepdims: sum(a == 0, axis, keepdims) == 0))
-spells(np.cumsum, "cumsum")(lambda a, axis=None, dtype=None, out=None: cumsum(as_dtype(a, dtype, out), axis))
-spells("clip")(lambda a, min=None, max=None, out=None: clip(as_dtype(a, None, out), min, max))
-
-
-@spells(np.clip)
-def _clip(a: Any, a_min: Any = None, a_max: Any = None, out: None = None, *, min: Any = None, max: Any = None) -> Any:
-    return clip(as_dtype(a, None, out), min if a_min is None else a_min, max if a_max is None else a_max)
-
-
-@spells(np.where)
-def _where(condition: Any, *branches: Any) -> Any:
-    return where(condition, *branches) if branches else without_slope(np.nonzero)(condition)
-
-
-# These answer with positions or truths, so they may read the value of any node.
-for _name in ("argmax", "argmin", "argsort", "nonzero", "count_nonzero", "isclose", "allclose"):
-    spells(getattr(np, _name), _name, in_formulas=False)(without_slope(getattr(np, _name)))
+    low, high = -math.inf, math.inf
+    if type(x) is Node and x.dtype.kind in "iu":  # an infinity would turn them into floats
+        low, high = np.array([np.iinfo(x.dtype).min, np.iinfo(x.dtype).max], x.dtype)
+    return clip_op(x, low if min is None else min, high if max is None else max)

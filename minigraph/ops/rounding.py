@@ -10,6 +10,7 @@ from ..core.op import Op
 from .elementwise import cast, floor_divide, isnan, maximum, minimum, remainder, where
 from .signatures import Array, composed
 from .spellings import refuse_options, spells
+from .tracing import is_traced
 
 # A staircase is flat wherever it has a slope at all, so these results are data.
 floor = Elementwise("floor", np.floor, None, sympy="floor(a)")
@@ -35,15 +36,18 @@ def _round(a: Array, decimals: int = 0, out: None = None) -> Any:
 
 
 spells("round")(_round)
-spells("__round__")(lambda x, ndigits=None: _round(x, ndigits or 0))
 
 
-@spells(np.divmod, "__divmod__", in_formulas=False)
+@spells("__round__")
+def _round_as_python_does(x: Any, ndigits: int | None = None) -> Any:
+    if x.shape:
+        raise TypeError("round() takes a single number. For an array, use np.round.")
+    return round(x.item()) if ndigits is None and not is_traced(x) else _round(x, ndigits or 0)
+
+
+@spells(np.divmod, in_formulas=False)
 def _divmod(x1: Array, x2: Array) -> Any:
     return floor_divide(x1, x2), remainder(x1, x2)
-
-
-spells("__rdivmod__")(lambda x2, x1: _divmod(x1, x2))
 
 
 @spells(np.modf, in_formulas=False)
@@ -81,7 +85,7 @@ def _fmin(x1: Array, x2: Array) -> Any:
 
 @spells(np.nan_to_num)
 def _nan_to_num_of_a_copy(
-    x: Array, copy: bool = True, nan: Array = 0.0, posinf: Array = None, neginf: Array = None
+    x: Array, copy: Any = True, nan: Array = 0.0, posinf: Array = None, neginf: Array = None
 ) -> Any:
     refuse_options(copy=None if copy else False)
     return _nan_to_num(x, nan, posinf, neginf)

@@ -1,22 +1,24 @@
-"""The ops that rearrange and join arrays."""
+"""The ops that reshape, transpose and join arrays."""
 
 import functools
 import operator
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 
 from ..core.arithmetic import broadcast_op, reshape_op
 from ..core.op import Op
-from .elementwise import cast, identity
+from .elementwise import identity
 from .intake import as_operand
 from .kinds import MOST_INPUTS, Composite
-from .spellings import Unsupported, public, refuse_options, spells
+from .signatures import Array, Axes, Axis, Counts
+from .spellings import Unsupported, public, spells
 from .tracing import NOTHING, Shape
 
 MOST_RUNS = 4
+Order = Literal["C", "F"]
 
 
 def on_axis(axis: int, part: Any) -> tuple[Any, ...]:
@@ -65,7 +67,7 @@ def _is_by_columns(x: Any, order: Any) -> bool:
 
 @public
 @spells(np.reshape)
-def reshape(x: Any, shape: Any, order: str = "C") -> Any:
+def reshape(x: Array, shape: Counts, order: Order = "C") -> Any:
     if _is_by_columns(x, order):
         return transpose(reshape(transpose(x), _as_shape(shape)[::-1]))
     return reshape_op(x, shape=_as_shape(shape))
@@ -122,33 +124,61 @@ def _through(start: int, end: int, step: int) -> slice:
     return slice(start, end + 1 if step > 0 else end - 1 if end else None, None if step == 1 else step)
 
 
-def _joining(join: Any) -> Any:
-    def with_options(arrays: Sequence[Any], axis: Any = 0, out: None = None, *, dtype: Any = None) -> Any:
-        refuse_options(out=out)
-        return join(arrays, axis) if dtype is None else cast(join(arrays, axis), dtype)
-
-    return with_options
+@spells(np.transpose)
+def _transpose(a: Array, axes: tuple[int, ...] | None = None) -> Any:
+    return transpose(a, axes)
 
 
-spells(np.concatenate)(_joining(concatenate))
-spells(np.stack)(_joining(stack))
-spells(np.transpose)(lambda a, axes=None: transpose(a, axes))
-spells(np.broadcast_to)(lambda array, shape: broadcast_to(array, shape))
-spells("reshape")(lambda x, *shape, order="C": reshape(x, shape[0] if len(shape) == 1 else shape, order))
-spells("transpose")(lambda x, *axes: transpose(x, axes[0] if len(axes) == 1 else axes or None))
-spells(np.ravel, "ravel")(lambda a, order="C": reshape(a, -1, order))
-spells("flatten")(lambda a, order="C": identity(reshape(a, -1, order)))
-spells(np.copy, "copy", in_formulas=False)(lambda a, order="K": identity(a))
+@spells(np.matrix_transpose, np.linalg.matrix_transpose)
+def _matrix_transpose(x: Array) -> Any:
+    return swapaxes(x, -1, -2)
+
+
+@spells(np.broadcast_to)
+def _broadcast_to(array: Array, shape: Counts) -> Any:
+    return broadcast_to(array, shape)
+
+
+@spells(np.broadcast_arrays, in_formulas=False)
+def _broadcast_arrays(*args: Array) -> Any:
+    arrays = list(map(as_operand, args))
+    shape = np.broadcast_shapes(*(x.shape for x in arrays))
+    return tuple(x if x.shape == shape else np.broadcast_to(x, shape) for x in arrays)
+
+
+@spells(np.ravel, "ravel")
+def _ravel(a: Array, order: Order = "C") -> Any:
+    return reshape(a, -1, order)
+
+
+@spells(np.copy, "copy", in_formulas=False)
+def _copy(a: Array, order: Order = "C") -> Any:
+    return identity(a)
+
+
+@spells("reshape")
+def _reshape_method(x: Array, *shape: Counts, order: Order = "C") -> Any:
+    return reshape(x, shape[0] if len(shape) == 1 else shape, order)
+
+
+@spells("transpose")
+def _transpose_method(x: Array, *axes: Axes) -> Any:
+    return transpose(x, axes[0] if len(axes) == 1 else axes or None)
+
+
+@spells("flatten")
+def _flatten(a: Array, order: Order = "C") -> Any:
+    return identity(reshape(a, -1, order))
 
 
 @spells(np.expand_dims)
-def expand_dims(a: Any, axis: Any) -> Any:
+def expand_dims(a: Array, axis: Axes) -> Any:
     a = as_operand(a)
     return reshape_op(a, shape=np.expand_dims(np.empty(a.shape, NOTHING), axis).shape)
 
 
 @spells(np.squeeze, "squeeze")
-def squeeze(a: Any, axis: Any = None) -> Any:
+def squeeze(a: Array, axis: Axes = None) -> Any:
     a = as_operand(a)
     return reshape_op(a, shape=np.squeeze(np.empty(a.shape, NOTHING), axis).shape)
 
@@ -160,60 +190,33 @@ def _reordered(a: Any, move: Any, *args: Any) -> Any:
 
 
 @spells(np.moveaxis)
-def moveaxis(a: Any, source: Any, destination: Any) -> Any:
+def moveaxis(a: Array, source: Axes, destination: Axes) -> Any:
     return _reordered(a, np.moveaxis, source, destination)
 
 
 @spells(np.swapaxes, "swapaxes")
-def swapaxes(a: Any, axis1: int = -1, axis2: int = -2) -> Any:
+def swapaxes(a: Array, axis1: Axis, axis2: Axis) -> Any:
     return _reordered(a, np.swapaxes, axis1, axis2)
 
 
+@spells(np.rollaxis)
+def _rollaxis(a: Array, axis: Axis, start: int = 0) -> Any:
+    return _reordered(a, np.rollaxis, axis, start)
+
+
 def at_least(ndim: int, x: Any) -> Any:
+    """With as many axes as np.atleast_1d, 2d or 3d would give it."""
     x = as_operand(x)
-    return x if x.ndim >= ndim else reshape(x, (1,) * (ndim - x.ndim) + x.shape)
+    widen = (np.atleast_1d, np.atleast_2d, np.atleast_3d)[ndim - 1]
+    return x if x.ndim >= ndim else x.reshape(widen(np.empty(x.shape, NOTHING)).shape)
 
 
-spells(np.atleast_1d)(lambda a: at_least(1, a))
-spells(np.atleast_2d)(lambda a: at_least(2, a))
-spells(np.vstack)(lambda tup: concatenate([at_least(2, part) for part in tup]))
-spells(np.append)(lambda arr, values, axis=None: concatenate([arr, values], axis))
+def _widening(ndim: int) -> Any:
+    def widened(*arys: Array) -> Any:
+        return at_least(ndim, arys[0]) if len(arys) == 1 else tuple(at_least(ndim, x) for x in arys)
+
+    return widened
 
 
-@spells(np.hstack)
-def _hstack(tup: Sequence[Any]) -> Any:
-    parts = [at_least(1, part) for part in tup]
-    return concatenate(parts, 0 if parts[0].ndim == 1 else 1)
-
-
-@spells(np.column_stack)
-def _column_stack(tup: Sequence[Any]) -> Any:
-    return concatenate([x if x.ndim > 1 else reshape(x, (-1, 1)) for x in map(as_operand, tup)], 1)
-
-
-@spells(np.diff)
-def _diff(a: Any, n: int = 1, axis: int = -1) -> Any:
-    if n < 0:
-        raise ValueError(f"The order of diff cannot be negative, and is {n}.")
-    for _ in range(n):
-        axis = normalize_axis_index(axis, a.ndim)
-        later, earlier = a[on_axis(axis, slice(1, None))], a[on_axis(axis, slice(-1))]
-        a = later != earlier if a.dtype == bool else later - earlier
-    return a
-
-
-def _like(fill: Any) -> Any:
-    def filled(a: Any, *args: Any, dtype: Any = None, shape: Any = None) -> Any:
-        *value, given = (*args, None) if len(args) < 1 + (fill is np.full) else args
-        return fill(a.shape if shape is None else shape, *value, given or dtype or a.dtype)
-
-    return filled
-
-
-# These read no values.
-spells(np.shape, in_formulas=False)(lambda a: a.shape)
-spells(np.size, in_formulas=False)(lambda a, axis=None: a.size if axis is None else a.shape[axis])
-spells(np.result_type, in_formulas=False)(lambda *given: np.result_type(*(getattr(x, "dtype", x) for x in given)))
-spells(np.zeros_like, in_formulas=False)(_like(np.zeros))
-spells(np.ones_like, in_formulas=False)(_like(np.ones))
-spells(np.full_like, in_formulas=False)(_like(np.full))
+for _ndim, _function in enumerate((np.atleast_1d, np.atleast_2d, np.atleast_3d), 1):
+    spells(_function)(_widening(_ndim))

@@ -14,8 +14,11 @@ from .spellings import Unsupported, refuse_options, spells
 
 # These become inputs of the op, so they may be nodes, and may be traced.
 Array = Annotated[Any, "numbers"]
+Number = Annotated[Any, "a single number"]
+Fractions = Annotated[Any, "shares of a whole"]
 Increasing = Annotated[Any, "a sorted vector"]
 Indices = Annotated[Any, "positions"]
+Labels = Annotated[Any, "a vector of whole numbers from 0 up"]
 Mask = Annotated[Any, "truths"]
 # These decide the shape of the result, so their values must be known.
 Counts = Annotated[Any, "one whole number or several"]
@@ -23,16 +26,20 @@ Axis = Annotated[Any, "one axis"]
 Axes = Annotated[Any, "one axis or several"]
 DType = Annotated[Any, "a dtype"]
 Arrays = Sequence[Array]
+Untraced = Annotated[Any, "a result that needs values, as its size does for nonzero, so that a trace may refuse it"]
 
-INPUTS = (Array, Increasing, Indices, Mask)
+INPUTS = (Array, Number, Fractions, Increasing, Indices, Labels, Mask)
 LONGEST_OPTION = 16  # more counts than this go in as an input, as an option is printed in full
 F = TypeVar("F", bound=Callable[..., Any])
 
 
-def composed(*spellings: Any, in_formulas: bool = True, view: bool = False) -> Callable[[F], F]:
+def composed(
+    *spellings: Any, in_formulas: bool = True, view: bool = False, itself: tuple[str, int] | None = None
+) -> Callable[[F], F]:
     """Declare one of NumPy's functions, written in other ops. It gets nodes for its arrays, and keeps its name.
 
     view: NumPy's result shares memory with its one input.
+    itself: an option, and the value of it at which NumPy returns the very array that it was given.
     """
 
     def declare(expand: F) -> F:
@@ -44,25 +51,28 @@ def composed(*spellings: Any, in_formulas: bool = True, view: bool = False) -> C
             if view and is_plain:
                 return spellings[0](*inputs, **options)
             given = zip((name for name in kinds if name not in options), map(as_node, inputs), strict=False)
-            result = expand(**{name: x.value if kinds[name] == Counts else x for name, x in given}, **options)
+            result = expand(**{name: x.value if kinds[name] is Counts else x for name, x in given}, **options)
             return as_node(result).value if is_plain else result
 
+        name = spellings[0].__name__ if spellings else expand.__name__.lstrip("_")
         facts: Any = {"view": True} if view else {}
-        op = Composite(expand.__name__.lstrip("_"), forward, integers=True, **facts)
+        op = Composite(name, forward, integers=True, **facts)
 
         @functools.wraps(expand)
         def spelled(*args: Any, **keywords: Any) -> Any:
             stated = signature.bind(*args, **keywords).arguments
             refuse_options(out=stated.pop("out", None))
+            if itself and stated.get(itself[0]) == itself[1]:
+                return next(iter(stated.values()))
             inputs: list[Node] = []
             options: dict[str, Any] = {}
             skipped: dict[str, Any] = {}
-            for name, kind in kinds.items():
-                value = stated.pop(name, signature.parameters[name].default)
-                if kind == Counts and np.size(value) <= LONGEST_OPTION:
-                    options[name] = as_option(name, value)
-                elif value is signature.parameters[name].default:
-                    skipped[name] = value
+            for key, kind in kinds.items():
+                value = stated.pop(key, signature.parameters[key].default)
+                if kind is Counts and np.size(value) <= LONGEST_OPTION:
+                    options[key] = as_option(key, value)
+                elif value is signature.parameters[key].default:
+                    skipped[key] = value
                 else:  # `forward` counts the inputs off, so it must be told of any gap before this one
                     inputs.append(as_node(value))
                     options |= skipped

@@ -108,15 +108,10 @@ def _lstsq(a: Array, b: Array, rcond: float | None = None) -> Any:
     return x, residuals if a.shape[0] > a.shape[1] and rank == a.shape[1] else residuals[:0], rank, s
 
 
-@spells(np.linalg.matrix_power)
-def _matrix_power_or_itself(a: Array, n: int) -> Any:
-    as_matrices(a, "matrix_power", square=True)
-    return a if operator.index(n) == 1 else _matrix_power(a, n)
-
-
-@composed()
+@composed(np.linalg.matrix_power, itself=("n", 1))
 def _matrix_power(a: Array, n: int) -> Any:
-    if n == 0:
+    as_matrices(a, "matrix_power", square=True)
+    if operator.index(n) == 0:
         return np.broadcast_to(np.eye(a.shape[-1], dtype=a.dtype), a.shape)
     result = base = a if n > 0 else inv(a)
     for bit in f"{abs(n):b}"[1:]:

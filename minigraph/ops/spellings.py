@@ -1,8 +1,7 @@
 """NumPy's own spellings reach the same ops, so plain NumPy code differentiates unchanged."""
 
-import inspect
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Any, TypeVar
 
 import numpy as np
@@ -38,6 +37,11 @@ def spells(*spellings: Any, in_formulas: bool = True) -> Callable[[F], F]:
     return register
 
 
+def in_numpy(name: str) -> list[Any]:
+    """The function, if this release of NumPy has it."""
+    return [getattr(np, name)] if hasattr(np, name) else []
+
+
 def public(function: F) -> F:
     """One of minigraph's own functions. In a typed formula it goes before NumPy's of the same name."""
     FUNCTIONS[function.__name__] = function
@@ -71,56 +75,13 @@ def refuse_options(**options: Any) -> None:
             )
 
 
-def _meaning(ufunc: np.ufunc) -> Function | None:
+def meaning_of(ufunc: np.ufunc) -> Function | None:
     if ufunc in SPELLINGS:
         return SPELLINGS[ufunc]
     name = ufunc.__name__
     if f"special.{name}" in SPELLINGS and getattr(sys.modules.get("scipy.special"), name, None) is ufunc:
         return SPELLINGS[f"special.{name}"]
     return next((op for op in reversed(OPS.values()) if op.forward is ufunc and isinstance(op, Elementwise)), None)
-
-
-@spells("__array_ufunc__")
-def _call_ufunc(self: Node, ufunc: np.ufunc, method: str, *args: Any, **options: Any) -> Any:
-    ours = _meaning(ufunc)
-    if ours and method == "__call__" and not options:
-        return ours(*args)
-    if "out" in options and (_has_gradient(args) or any(isinstance(x, Node) for x in options["out"])):
-        raise TypeError("A node cannot be written into an array. In place of `array += node` write `x = array + node`.")
-    name = ufunc.__name__ if method == "__call__" else f"{ufunc.__name__}.{method}"
-    name += f" with {', '.join(options)}=" if ours and options else ""
-    return on_plain_values(getattr(ufunc, method), name, args, options)
-
-
-@spells("__array_function__")
-def _call_function(self: Node, function: Any, types: Any, args: Sequence[Any], options: dict[str, Any]) -> Any:
-    name = function.__name__
-    if ours := SPELLINGS.get(function):
-        try:
-            return ours(*args, **options)
-        except TypeError as error:
-            if _binds(ours, args, options) and (not isinstance(error, Unsupported) or _has_gradient((args, options))):
-                raise
-        name += " with these arguments"
-    return on_plain_values(function, name, args, options)
-
-
-def _binds(function: Function, args: Sequence[Any], options: dict[str, Any]) -> bool:
-    try:
-        inspect.signature(function).bind(*args, **options)
-    except TypeError:
-        return False
-    return True
-
-
-def on_plain_values(function: Function, name: str, args: Sequence[Any], options: dict[str, Any]) -> Any:
-    """Constants have no gradient to lose, so any NumPy function may read them."""
-    if _has_gradient((args, options)):
-        raise TypeError(
-            f"minigraph cannot differentiate NumPy's {name}. Write it with minigraph's ops, declare it with "
-            "minigraph.Op, or pass node.detach() if no gradient should flow through it."
-        )
-    return without_slope(function)(*args, **options)
 
 
 def without_slope(function: Function) -> Function:
@@ -131,7 +92,3 @@ def without_slope(function: Function) -> Function:
         return function(*args, **options)
 
     return on_values
-
-
-def _has_gradient(arguments: Any) -> bool:
-    return any(isinstance(x, Node) and x.requires_grad for x in tree.leaves(arguments))

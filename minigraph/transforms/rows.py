@@ -93,6 +93,11 @@ def _with_batch_axis(node: Node, args: list[Any], marks: list[bool], n: int) -> 
         return ops.plain(op, *(_lined_up(x, node.ndim) if mark else x for x, mark in zip(args, marks, strict=True)))
     if op in BATCH_RULES and (found := BATCH_RULES[op](node, args, marks, n)) is not None:
         return found
+    if op.facts.get("stacked"):
+        depth = max(x.ndim for x in node.inputs)
+        return ops.plain(
+            op, *(_lined_up(x, depth) if mark else x for x, mark in zip(args, marks, strict=True)), **options
+        )
     if op.facts.get("reduces") or op.facts.get("along"):
         axis = options["axis"]
         return ops.plain(op, *args, **options | {"axis": axis + 1 if type(axis) is int else _shifted(axis)})
@@ -139,6 +144,20 @@ def _matmul(node: Node, args: list[Any], marks: list[bool], n: int) -> Any:
     return ops.plain(ops.matmul, a, b).reshape((n, *node.shape))
 
 
+def _solve(node: Node, args: list[Any], marks: list[bool], n: int) -> Any:
+    """The rows become more right-hand sides, so each matrix is factorised once."""
+    if marks[0]:
+        return None
+    columns = np.moveaxis(args[1], 0, -1)
+    if node.inputs[1].ndim > 1:
+        columns = columns.reshape((*columns.shape[:-2], columns.shape[-2] * n))
+    return np.moveaxis(ops.plain(ops.solve_op, args[0], columns).reshape((*node.shape, n)), -1, 0)
+
+
+def _diagonal(node: Node, args: list[Any], marks: list[bool], n: int) -> Any:
+    return node.op(*args, **node.options | {key: node.options[key] + 1 for key in ("axis1", "axis2")})
+
+
 BATCH_RULES: dict[Op, Callable[..., Any]] = {
     ops.reshape_op: lambda node, args, marks, n: args[0].reshape((n, *node.shape)),
     ops.broadcast_op: lambda node, args, marks, n: ops.broadcast_to(_lined_up(args[0], node.ndim), (n, *node.shape)),
@@ -147,4 +166,9 @@ BATCH_RULES: dict[Op, Callable[..., Any]] = {
     ops.index_op: _indexing,
     ops.scatter_op: _indexing,
     ops.matmul: _matmul,
+    ops.solve_op: _solve,
+    ops.diagonal_op: _diagonal,
+    ops.windows_op: lambda node, args, marks, n: node.op(
+        *args, **node.options | {"axis": _shifted(node.options["axis"])}
+    ),
 }

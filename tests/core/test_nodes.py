@@ -110,7 +110,7 @@ def update_in_place(x):
         (lambda x: x * 1j, TypeError, "complex"),
         (lambda x: mg.Node(None), TypeError, "NoneType"),
         (lambda x: np.fft.fft(x * np.ones(2)), TypeError, "fft"),
-        (lambda x: np.array([x, x]), TypeError, "stack"),
+        (lambda x: np.array([x, x], float), TypeError, "stack"),
         (lambda x: np.ones(2).dot(x * np.ones(2)), TypeError, r"X @ w for X.dot\(w\)"),
         (lambda x: mg.max(x, x), TypeError, "maximum"),
         (lambda x: x * np.eye(1).view(np.matrix), TypeError, "@"),

@@ -1,0 +1,99 @@
+"""Where NumPy hands over a call that involves a node: to our spelling of it, or to a refusal with advice."""
+
+import functools
+import inspect
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from .. import tree
+from ..core.node import SPELLINGS, Node
+from .conversions import as_object_array
+from .intake import as_node
+from .spellings import Function, Unsupported, meaning_of, spells, without_slope
+from .ufuncs import METHODS
+
+ANYWAY = "pass node.detach() if no gradient should flow through it"
+IN_PLACE = "It changes an array in place. Build a new one with np.where(mask, values, array)"
+ADVICE = {
+    **dict.fromkeys(["copyto", "place", "put", "putmask", "put_along_axis"], IN_PLACE),
+    "fill_diagonal": "It changes an array in place. Write np.where(np.eye(n, dtype=bool), values, array)",
+    "add.at": "It changes an array in place. Write array + np.bincount(positions, values, len(array))",
+    "polymul": "Use np.convolve",
+    "histogram": "For a sum of weights in each bin, use np.bincount(np.digitize(x, edges), weights)",
+}
+
+
+@spells("__array_ufunc__")
+def _call_ufunc(self: Node, ufunc: np.ufunc, method: str, *args: Any, **options: Any) -> Any:
+    ours = meaning_of(ufunc)
+    if ours and method == "__call__" and not options:
+        return ours(*args)
+    name = ufunc.__name__ if method == "__call__" else f"{ufunc.__name__}.{method}"
+    if "out" in options and (_has_gradient(args) or any(isinstance(x, Node) for x in options["out"])):
+        return _written_out(getattr(ufunc, method), args, **options)
+    if ours and method == "__call__":
+        ours = ours if ufunc.signature else functools.partial(_in_dtype, ours)
+    else:
+        ours = functools.partial(METHODS[method], ufunc) if ours and method in METHODS else None
+    is_numpys = getattr(np, ufunc.__name__, None) is ufunc
+    return _call(ours, getattr(ufunc, method), "np." * is_numpys + name, args, options)
+
+
+def _in_dtype(ours: Function, *args: Any, dtype: Any = None) -> Any:
+    if dtype is None:
+        return ours(*args)
+    found = ours(*args) if np.dtype(dtype) == bool else ours(*(as_node(x).astype(dtype) for x in args))
+    return found if found.dtype == dtype else found.astype(dtype)
+
+
+def _written_out(function: Function, args: Sequence[Any], out: tuple[Any, ...], **options: Any) -> Any:
+    if len(out) == 1 and type(out[0]) is np.ndarray and out[0].dtype == object and "where" not in options:
+        out[0][...] = as_object_array(function(*args, **options))
+        return out[0]
+    if "where" in options:
+        raise TypeError(
+            f"A node cannot be written into an array. Write np.where(mask, {function.__qualname__}(...), array)."
+        )
+    raise TypeError("A node cannot be written into an array. In place of `array += node` write `x = array + node`.")
+
+
+@spells("__array_function__")
+def _call_function(self: Node, function: Any, types: Any, args: Sequence[Any], options: dict[str, Any]) -> Any:
+    name = f"{function.__module__.replace('numpy', 'np', 1)}.{function.__name__}"
+    return _call(SPELLINGS.get(function), function, name, args, options)
+
+
+def _call(ours: Function | None, function: Function, name: str, args: Sequence[Any], options: dict[str, Any]) -> Any:
+    """Constants have no gradient to lose, so any of NumPy's functions may read them."""
+    advice = ADVICE.get(
+        name.removeprefix("np."), "Write it with the functions of docs/functions.md, declare it with minigraph.Op"
+    )
+    if name.startswith("np.fft."):
+        advice = "It works on complex numbers. Multiply by matrices of cosines and sines, use np.convolve"
+    if ours:
+        try:
+            return ours(*args, **options)
+        except Unsupported as error:
+            if _has_gradient((args, options)):
+                raise Unsupported(f"{name}: {error}") from None
+        except TypeError:
+            if not (misfit := _misfit(ours, args, options)):
+                raise
+            name, advice = f"{name} with these arguments ({misfit})", "Leave that out"
+    if _has_gradient((args, options)):
+        raise TypeError(f"minigraph cannot differentiate {name}. {advice}, or {ANYWAY}.")
+    return without_slope(function)(*args, **options)
+
+
+def _misfit(function: Function, args: Sequence[Any], options: dict[str, Any]) -> str | None:
+    try:
+        inspect.signature(function).bind(*args, **options)
+    except TypeError as error:
+        return str(error)
+    return None
+
+
+def _has_gradient(arguments: Any) -> bool:
+    return any(isinstance(x, Node) and x.requires_grad for x in tree.leaves(arguments))

@@ -1,0 +1,281 @@
+"""The reductions under NumPy's signatures, which a node's methods share, and their kin that leave NaN out."""
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from ..core.arithmetic import times
+from . import reductions
+from .elementwise import cast, isnan, maximum, minimum, square, where
+from .kinds import along, count
+from .reductions import clip, cumsum, norm_op, running
+from .shapes import concatenate
+from .signatures import Array, Axes, Axis, DType, Mask, Number, composed
+from .spellings import in_numpy, refuse_options, spells
+from .tracing import reduced_shape
+
+chosen = where  # NumPy's own signatures have an argument of that name
+
+
+def _as_dtype(a: Any, dtype: Any, out: Any = None) -> Any:
+    if out is not None:
+        refuse_options(out=out)
+    return a if dtype is None or getattr(a, "dtype", None) == dtype else cast(a, dtype)
+
+
+def _only(a: Any, mask: Any, otherwise: Any) -> Any:
+    if mask is True:
+        return a
+    return chosen(np.broadcast_to(mask, np.shape(a)), a, _as_dtype(otherwise, a.dtype))
+
+
+def _how_many(a: Any, axis: Any, keepdims: bool, mask: Any) -> Any:
+    a, axes = along(a, axis)
+    if mask is True:
+        return count(a, axes)
+    return np.broadcast_to(mask, a.shape).sum(axes, keepdims=keepdims).astype(np.result_type(a.dtype, 0.5))
+
+
+@spells(np.sum, "sum")
+def _sum(
+    a: Array,
+    axis: Axes = None,
+    dtype: DType = None,
+    out: None = None,
+    keepdims: bool = False,
+    initial: Number = None,
+    where: Mask = True,
+) -> Any:
+    total = reductions.sum(_only(_as_dtype(a, dtype, out), where, 0), axis, keepdims)
+    return _as_dtype(total if initial is None else total + _as_dtype(initial, total.dtype), dtype)
+
+
+@spells(np.prod, "prod")
+def _prod(
+    a: Array,
+    axis: Axes = None,
+    dtype: DType = None,
+    out: None = None,
+    keepdims: bool = False,
+    initial: Number = None,
+    where: Mask = True,
+) -> Any:
+    total = reductions.prod(_only(_as_dtype(a, dtype or _widened(a), out), where, 1), axis, keepdims)
+    return total if initial is None else total * _as_dtype(initial, total.dtype)
+
+
+def _widened(a: Any) -> Any:
+    """The dtype in which NumPy adds and multiplies these entries up."""
+    return np.empty(0, a.dtype).sum().dtype
+
+
+def _extreme(reduce: Callable[..., Any], of_two: Callable[..., Any], worst: float) -> Callable[..., Any]:
+    def spelled(
+        a: Array,
+        axis: Axes = None,
+        out: None = None,
+        keepdims: bool = False,
+        initial: Number = None,
+        where: Mask = True,
+    ) -> Any:
+        a, axes = along(_as_dtype(a, None, out), axis)
+        if initial is None:
+            if where is not True:
+                raise ValueError(f"With where=, {reduce.__name__} also needs initial=, for when no entry is chosen.")
+            return reduce(a, axes, keepdims)
+        initial = _as_dtype(initial, a.dtype)
+        if not count(a, axes):
+            return np.broadcast_to(initial, reduced_shape(a.shape, axes, keepdims)).copy()
+        found = of_two(reduce(_only(a, where, worst if a.dtype.kind == "f" else initial), axes, keepdims), initial)
+        return _as_dtype(found, a.dtype)
+
+    return spelled
+
+
+_max = spells(np.max, np.amax, "max")(_extreme(reductions.max, maximum, -math.inf))
+_min = spells(np.min, np.amin, "min")(_extreme(reductions.min, minimum, math.inf))
+
+
+@spells(np.mean, "mean")
+def _mean(
+    a: Array, axis: Axes = None, dtype: DType = None, out: None = None, keepdims: bool = False, *, where: Mask = True
+) -> Any:
+    a = _as_dtype(a, dtype, out)
+    if where is True:
+        return _as_dtype(reductions.mean(a, axis, keepdims), dtype)
+    return _as_dtype(_sum(a, axis, keepdims=keepdims, where=where) / _how_many(a, axis, keepdims, where), dtype)
+
+
+def _spread(is_root: bool) -> Callable[..., Any]:
+    def spelled(
+        a: Array,
+        axis: Axes = None,
+        dtype: DType = None,
+        out: None = None,
+        ddof: float = 0,
+        keepdims: bool = False,
+        *,
+        where: Mask = True,
+        mean: Array = None,
+        correction: float | None = None,
+    ) -> Any:
+        (a, axes), ddof = along(_as_dtype(a, dtype, out), axis), ddof if correction is None else correction
+        if where is True and mean is None:
+            return _as_dtype((reductions.std if is_root else reductions.var)(a, axes, keepdims, ddof), dtype)
+        gaps = _only(a - (_mean(a, axes, keepdims=True, where=where) if mean is None else mean), where, 0)
+        freedom = _as_dtype(maximum(_how_many(a, axes, keepdims, where) - ddof, 0), gaps.dtype)
+        if is_root:
+            return norm_op(gaps, axis=axes, keepdims=bool(keepdims)) / np.sqrt(freedom)
+        return reductions.sum(square(gaps), axes, keepdims) / freedom
+
+    return spelled
+
+
+_var, _std = spells(np.var, "var")(_spread(False)), spells(np.std, "std")(_spread(True))
+
+
+@spells(np.any, "any")
+def _any(a: Array, axis: Axes = None, out: None = None, keepdims: bool = False, *, where: Mask = True) -> Any:
+    return _sum(a != 0, axis, None, out, keepdims, where=where) > 0
+
+
+@spells(np.all, "all")
+def _all(a: Array, axis: Axes = None, out: None = None, keepdims: bool = False, *, where: Mask = True) -> Any:
+    return _sum(a == 0, axis, None, out, keepdims, where=where) == 0
+
+
+@composed(np.ptp)
+def _ptp(a: Array, axis: Axes = None, out: None = None, keepdims: bool = False) -> Any:
+    return _max(a, axis, keepdims=keepdims) - _min(a, axis, keepdims=keepdims)
+
+
+@spells(np.cumsum, "cumsum")
+def _cumsum(a: Array, axis: Axis = None, dtype: DType = None, out: None = None) -> Any:
+    return _as_dtype(cumsum(_as_dtype(a, dtype, out), axis), dtype)
+
+
+@composed(np.cumprod, "cumprod")
+def _cumprod(a: Array, axis: Axis = None, dtype: DType = None, out: None = None) -> Any:
+    a, (position,) = along(a.ravel() if axis is None or not a.shape else a, axis or 0)
+    return running(times, _as_dtype(a, dtype or _widened(a)), position)
+
+
+def _cumulative(accumulate: Callable[..., Any], first: int) -> Callable[..., Any]:
+    def spelled(
+        x: Array, *, axis: Axis = None, dtype: DType = None, out: None = None, include_initial: bool = False
+    ) -> Any:
+        if axis is None and x.ndim > 1:
+            raise ValueError(f"An array of shape {x.shape} needs an axis to accumulate along.")
+        found = accumulate(np.atleast_1d(x), axis or 0, dtype, out)
+        start = np.full(reduced_shape(found.shape, along(found, axis or 0)[1], True), first, found.dtype)
+        return concatenate([start, found], axis or 0) if include_initial else found
+
+    return spelled
+
+
+spells(*in_numpy("cumulative_sum"))(_cumulative(_cumsum, 0))
+spells(*in_numpy("cumulative_prod"))(_cumulative(_cumprod, 1))
+
+
+@spells("clip")
+def _clip_method(a: Array, min: Array = None, max: Array = None, out: None = None) -> Any:
+    return clip(_as_dtype(a, None, out), min, max)
+
+
+@spells(np.clip)
+def _clip(
+    a: Array, a_min: Array = None, a_max: Array = None, out: None = None, *, min: Array = None, max: Array = None
+) -> Any:
+    return clip(_as_dtype(a, None, out), min if a_min is None else a_min, max if a_max is None else a_max)
+
+
+def _present(a: Any, mask: Any = True) -> Any:
+    return ~isnan(a) if mask is True else np.logical_and(~isnan(a), mask)
+
+
+@composed(np.nansum)
+def _nansum(
+    a: Array,
+    axis: Axes = None,
+    dtype: DType = None,
+    out: None = None,
+    keepdims: bool = False,
+    initial: Number = None,
+    where: Mask = True,
+) -> Any:
+    return _sum(a, axis, dtype, out, keepdims, initial, _present(a, where))
+
+
+@composed(np.nanprod)
+def _nanprod(
+    a: Array,
+    axis: Axes = None,
+    dtype: DType = None,
+    out: None = None,
+    keepdims: bool = False,
+    initial: Number = None,
+    where: Mask = True,
+) -> Any:
+    return _prod(a, axis, dtype, out, keepdims, initial, _present(a, where))
+
+
+@composed(np.nanmean)
+def _nanmean(
+    a: Array, axis: Axes = None, dtype: DType = None, out: None = None, keepdims: bool = False, *, where: Mask = True
+) -> Any:
+    return _mean(a, axis, dtype, out, keepdims, where=_present(a, where))
+
+
+def _nan_spread(spread: Callable[..., Any], function: Any) -> None:
+    def expand(
+        a: Array,
+        axis: Axes = None,
+        dtype: DType = None,
+        out: None = None,
+        ddof: float = 0,
+        keepdims: bool = False,
+        *,
+        where: Mask = True,
+        mean: Array = None,
+        correction: float | None = None,
+    ) -> Any:
+        present, ddof = _present(a, where), ddof if correction is None else correction
+        found = spread(a, axis, dtype, out, ddof, keepdims, where=present, mean=mean)
+        return chosen(_how_many(a, axis, keepdims, present) > ddof, found, math.nan)
+
+    composed(function)(expand)
+
+
+def _nan_extreme(extreme: Callable[..., Any], worst: float, function: Any) -> None:
+    def expand(
+        a: Array,
+        axis: Axes = None,
+        out: None = None,
+        keepdims: bool = False,
+        initial: Number = None,
+        where: Mask = True,
+    ) -> Any:
+        if a.dtype.kind != "f":
+            return extreme(a, axis, out, keepdims, initial, where)
+        found = extreme(_only(a, _present(a), worst), axis, out, keepdims, initial, where)
+        return chosen(_any(_present(a), axis, keepdims=keepdims), found, math.nan) if initial is None else found
+
+    composed(function)(expand)
+
+
+_nan_spread(_var, np.nanvar)
+_nan_spread(_std, np.nanstd)
+_nan_extreme(_max, -math.inf, np.nanmax)
+_nan_extreme(_min, math.inf, np.nanmin)
+
+
+@composed(np.nancumsum)
+def _nancumsum(a: Array, axis: Axis = None, dtype: DType = None, out: None = None) -> Any:
+    return _cumsum(_only(a, _present(a), 0), axis, dtype)
+
+
+@composed(np.nancumprod)
+def _nancumprod(a: Array, axis: Axis = None, dtype: DType = None, out: None = None) -> Any:
+    return _cumprod(_only(a, _present(a), 1), axis, dtype)
