@@ -9,9 +9,10 @@ import numpy as np
 
 from .. import ops
 from ..ops import Shape
-from .formula import NAMED_NUMBERS, ONE, ZERO, Call, Formula, Number, Ones, call, is_call, number
+from .formula import NAMED_NUMBERS, ONE, ZERO, Call, Count, Formula, Number, Ones, call, is_call, is_fixed, number
 
 MAX_EXPONENT = 16
+MAX_EXPANDED = 8  # terms
 Scale = Fraction | float
 Powers = dict[Formula, int]
 Term = tuple[Scale, Powers]
@@ -46,7 +47,22 @@ def _multiplied(parts: Iterable[tuple[Formula, int]]) -> tuple[Scale, Powers]:
         scale = number(scale * own_scale**n).value
         for base, k in own_powers.items():
             powers[base] = powers.get(base, 0) + k * n
-    return scale, {base: n for base, n in powers.items() if n}
+    powers = {base: n for base, n in powers.items() if n}
+    for root, n in powers.items():
+        if is_call(root, ops.sqrt) and (n % 2 == 0 or root.args[0] in powers):
+            return _with_one_root(scale, powers, root)
+    return scale, powers
+
+
+def _with_one_root(scale: Scale, powers: Powers, root: Formula) -> tuple[Scale, Powers]:
+    """(√x)² is x, and x/√x is √x."""
+    x = root.args[0]
+    n = powers[root] + 2 * powers.get(x, 0)
+    parts = [
+        (base, k) if base != root else (root, n) if n % 2 else (x, n // 2) for base, k in powers.items() if base != x
+    ]
+    own_scale, powers = _multiplied(parts)
+    return number(scale * own_scale).value, powers
 
 
 def spelled(scale: Scale, powers: Powers) -> Formula:
@@ -54,14 +70,20 @@ def spelled(scale: Scale, powers: Powers) -> Formula:
     if not scale:
         return ZERO
     top, bottom = (abs(scale.numerator), scale.denominator) if isinstance(scale, Fraction) else (abs(scale), 1)
+    ordered = sorted(powers.items(), key=lambda power: _rank(power[0]))
     above, below = (
-        [number(k)] * (k != 1) + [_raised(base, n * sign) for base, n in powers.items() if n * sign > 0]
+        [number(k)] * (k != 1) + [_raised(base, n * sign) for base, n in ordered if n * sign > 0]
         for k, sign in ((top, 1), (bottom, -1))
     )
     result = _chained(above)
     if below:
         result = call(ops.div, result, _chained(below))
     return call(ops.neg, result) if scale < 0 else result
+
+
+def _rank(factor: Formula) -> int:
+    """Constants come first, then counts, then other single numbers, and arrays last."""
+    return 0 if is_fixed(factor) else 1 if isinstance(factor, Count) else 3 if factor.shape else 2
 
 
 def _raised(base: Formula, n: int) -> Formula:
@@ -87,6 +109,21 @@ def terms(formula: Formula) -> list[Term]:
             signs = ((a, scale), (b, -scale if op is ops.sub else scale))
             return [(sign * k, inner) for x, sign in signs for k, inner in terms(x)]
     return [(scale, powers)]
+
+
+def expanded(formula: Formula) -> list[Formula]:
+    """The terms, with brackets multiplied out as long as they stay few."""
+    found = [spelled(*term) for term in terms(formula)]
+    while True:
+        for k, term in enumerate(found):
+            scale, powers = factors(term)
+            bracket = next((base for base, n in powers.items() if n == 1 and is_call(base, ops.add, ops.sub)), None)
+            if bracket and len(found) + len(terms(bracket)) - 1 <= MAX_EXPANDED:
+                rest = spelled(scale, {base: n for base, n in powers.items() if base != bracket})
+                found[k : k + 1] = [spelled(*_multiplied([(spelled(*x), 1), (rest, 1)])) for x in terms(bracket)]
+                break
+        else:
+            return found
 
 
 def total(*parts: Formula) -> Formula:

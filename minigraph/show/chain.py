@@ -1,6 +1,6 @@
 """The chain rule between boxes, as formulas. Each comes from running an op's own rule on stand-ins for its inputs."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -9,12 +9,15 @@ from .. import ops
 from ..core.node import Node, constant
 from ..ops import Composite, count
 from ..ops.inplace import noted
-from .algebra import bare, factors, fitted, product, spelled, total
+from ..ops.reductions import std_op, var_op
+from .algebra import bare, factors, fitted, product, spelled, split, total
 from .cancel import cancelled, length
+from .counts import typed_counts
 from .formula import (
     ONE,
     ZERO,
     Call,
+    Count,
     Formula,
     Slope,
     Symbol,
@@ -25,14 +28,19 @@ from .formula import (
     is_arithmetic,
     is_call,
     is_function,
+    number,
+    rewritten,
     written,
 )
 from .outline import Box, Outline
-from .rules import step_back, traced
-from .tidy import is_softmax, tidied
+from .rules import has_own_adjoint, step_back, traced
+from .sums import is_softmax, sum_of_ones
+from .textbook import factored, multiplied_out, past_softmax, solved, without_minus
+from .tidy import tidied
 
 MAX_CARRIED = 14  # a gradient with more names and numbers than this goes on as ∂L/∂z
 MAX_PRINTED = 40
+MAX_SHORTENED = 60
 MAX_SPELLED_OUT = 5
 # An op of the user's may have a rule that only runs on numbers, and a typed number may be too large to work with.
 NO_FORMULA = (TooLong, TypeError, OverflowError)
@@ -58,10 +66,14 @@ class Chain:
         self.counts: dict[int, Symbol] = {}  # the m of each mean
         self.unit_sums: dict[Box, list[Formula]] = {}  # the sums that a gradient's formula takes to be 1
         results = [(box.symbol, box.formula) for box in outline.boxes if isinstance(box.formula, Call)]
-        self.known: dict[Formula, Formula] = {f: name for name, f in results if is_function(f.op)}
+        self.known: dict[Formula, Formula] = {f: name for name, f in results if _stands_alone(f)}
         self.meanings: dict[Formula, Formula] = {
             name: f for name, f in results if is_arithmetic(f.op) and f.size <= MAX_SPELLED_OUT
         }
+        self.solved = dict(filter(None, map(self._solved, outline.boxes[:-1])))  # parts of quotients, by their name
+        self.symbols = dict(outline.symbols)
+        for node, typed in typed_counts(outline.order, outline.given).items():
+            self.symbols[node] = spelled(typed.scale, {self._count(typed.n): typed.power})
         for box in reversed(outline.boxes):
             self._add_up(box)
             if box.is_active:
@@ -70,6 +82,28 @@ class Chain:
     def slope(self, box: Box) -> Slope:
         return Slope(self.outline.root.symbol, box.symbol)
 
+    def says_more(self, box: Box) -> bool:
+        """Whether the box's formula does more than repeat the chain rule: it is closed, or its paths have merged."""
+        slopes = {part for part in self.gradients[box].parts() if isinstance(part, Slope)}
+        return not slopes or len(slopes) < len(self.links[box])
+
+    def _solved(self, box: Box) -> tuple[Formula, Formula] | None:
+        if not isinstance(box.formula, Call) or box.formula.op is not ops.div or not _is_active(box.formula.args[1]):
+            return None
+        try:
+            meaning = tidied(box.formula, dict(self.known))
+        except NO_FORMULA:
+            return None
+        if is_call(meaning, ops.softmax_op):
+            self.known[meaning] = box.symbol
+        return solved(box.symbol, meaning)
+
+    def _count(self, n: int) -> Symbol:
+        if n not in self.counts:
+            self.counts[n] = Count(self.outline.names.invented("m", *"mnk"), constant(n))
+            self.known[sum_of_ones(n)] = self.counts[n]
+        return self.counts[n]
+
     def _add_up(self, box: Box) -> None:
         """Where paths meet, their slopes add up."""
         shares = [link.share for link in self.links[box] if link.share]
@@ -77,20 +111,33 @@ class Chain:
             self.gradients[box] = fitted(ONE, box.node.shape)
         elif shares and len(shares) == len(self.links[box]) and box.gradient is not None:
             try:
-                formula = total(*shares)
-                ones = self._unit_sums(box, formula)
-                formula = tidied(formula, {x: fitted(ONE, x.shape) for x in ones}) if ones else formula
-                self.gradients[box] = self._shortest(formula)
-                self.unit_sums[box] = ones
+                formula = self._shortest(total(*shares))
+                if ones := self._unit_sums(box, formula):
+                    formula = self._shortest(self._tidied(formula, {x: fitted(ONE, x.shape) for x in ones}))
+                self.gradients[box], self.unit_sums[box] = formula, ones
             except NO_FORMULA:
                 return
 
+    def _tidied(self, formula: Formula, replacements: Mapping[Formula, Formula] | None = None) -> Formula:
+        if replacements:
+            formula = rewritten(formula, lambda part: replacements.get(part, part))
+        formula = tidied(formula, self.known)
+        return tidied(rewritten(formula, past_softmax), self.known)
+
     def _shortest(self, formula: Formula) -> Formula:
-        """A name may hide a factor that would cancel, as q does for 1 − a."""
-        if length(formula) > MAX_PRINTED:
+        """A name may hide a factor that would cancel, as q does for 1 − a. Or it may stand for several."""
+        if length(formula) > MAX_SHORTENED:
             return formula
-        spellings = dict.fromkeys([formula, tidied(tidied(formula, dict(self.meanings)))])
-        return min(map(cancelled, spellings), key=length)
+        spellings = [formula, tidied(tidied(formula, dict(self.meanings))), *self._with_names(formula)]
+        if formula.shape:
+            spellings += [tidied(multiplied_out(x), self.known) for x in dict.fromkeys(spellings)]
+        shortened = (found for x in dict.fromkeys(spellings) for found in (cancelled(x), factored(x)))
+        return without_minus(min(shortened, key=length))
+
+    def _with_names(self, formula: Formula) -> list[Formula]:
+        """With the name of a quotient in place of its parts, if it has any of them."""
+        parts = self.solved.keys() & set(formula.parts())
+        return [self._tidied(formula, self.solved)] if parts else []
 
     def _unit_sums(self, box: Box, formula: Formula) -> list[Formula]:
         """The cross-entropy of a softmax has the gradient p − y only because the labels y add up to 1."""
@@ -111,7 +158,7 @@ class Chain:
 
     def _worked_out(self, user: Box, links: list[Link]) -> list[Link]:
         slope = self.slope(user)
-        meaning = written(user.node, self.outline.symbols, self._textbook)
+        meaning = written(user.node, self.symbols, self._textbook)
         steps: dict[Formula, list[Formula]] = {}
         for source, path in self._paths(meaning, slope, user.symbol):
             steps.setdefault(source, []).append(path)
@@ -120,13 +167,15 @@ class Chain:
         links = [link for link in links if link.source.symbol in steps]
         for link in links:
             paths = steps[link.source.symbol]
-            link.step = total(*paths)
+            step = total(*paths)
+            link.step = min(map(factored, [step, *self._with_names(step)]), key=length)
             slopes = [local for path in paths if (local := _without(slope, path))]
             if len(slopes) == len(paths):
                 link.local, link.paths = cancelled(total(*slopes)), [x for x in slopes if x != ZERO]
                 link.share = fitted(product(carried, link.local), link.step.shape)
             else:
-                link.share = tidied(link.step, {slope: carried})
+                numbers, rest = split(carried) if carried.shape else (ONE, carried)
+                link.share = product(numbers, self._tidied(link.step, {slope: rest}))
         return links
 
     def _textbook(self, node: Node) -> Node:
@@ -140,23 +189,41 @@ class Chain:
         """For each place where `f` mentions a box, the slope that arrives there."""
         if not isinstance(f, Call):
             yield f, slope
-        elif isinstance(f.op, Composite) and not f.op.facts["shown"]:
-            yield from self._paths(self._expanded(f), slope)
+        elif isinstance(f.op, Composite) and not f.op.facts["shown"] and not has_own_adjoint(f):
+            yield from self._paths(self._expanded(f), slope, name if f.op is std_op else None)
         else:
             # The slope of max asks which entry equals it, and only the same arithmetic on both sides can tell.
             out = name if name and not is_arithmetic(f.op) and f.op not in (ops.max_op, ops.min_op) else f
             for i, arg in enumerate(f.args):
                 if f.op.rules[i] and _is_active(arg):
-                    step = step_back(f, i, slope, out)
-                    yield from self._paths(arg, tidied(step, self.known))
+                    step = step_back(f, i, slope, out, on_paper=True)
+                    yield from self._paths(arg, self._tidied(step))
 
     def _expanded(self, f: Call) -> Formula:
-        if f.op is not ops.mean_op:
+        """The averages keep their count as a letter."""
+        if f.op not in (ops.mean_op, var_op, std_op):
             return traced(lambda *args: f.op.forward(*args, **f.options), f.args)
-        n = count(f.args[0], f.options["axis"])
-        if n not in self.counts:
-            self.counts[n] = Symbol(self.outline.names.invented("m", *"mnk"), constant(n))
-        return call(ops.div, replace(f, op=ops.sum_op), self.counts[n])
+        if f.op is std_op:
+            root = call(ops.sqrt, replace(f, op=var_op))
+            self.known.setdefault(root, self.known.get(f, f))
+            return root
+        x, axis = f.args[0], f.options["axis"]
+        m: Formula = self._count(count(x, axis))
+        if f.op is var_op:
+            shapes = (ops.reduced_shape(x.shape, axis, keepdims) for keepdims in (False, True))
+            means = [
+                Call(ops.mean_op, (x,), shape, {"axis": axis, "keepdims": bool(k)}) for k, shape in enumerate(shapes)
+            ]
+            means = means if axis == tuple(range(len(axis))) else means[1:]
+            mean = next((mean for mean in means if isinstance(self.known.get(mean), Symbol)), means[0])
+            x, m = call(ops.square, call(ops.sub, x, mean)), total(m, number(-f.options["ddof"]))
+        return call(ops.div, call(ops.sum_op, x, axis=axis, keepdims=f.options["keepdims"]), m)
+
+
+def _stands_alone(f: Call) -> bool:
+    """Whether a rule that mentions this result should call it by its name."""
+    is_of_matrices = isinstance(f.op, ops.MultiOp) or bool(f.op.facts.get("stacked"))
+    return is_function(f.op) or is_of_matrices
 
 
 def _without(slope: Slope, path: Formula) -> Formula | None:

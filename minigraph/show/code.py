@@ -11,9 +11,10 @@ from collections.abc import Iterator, Mapping
 from ..core.node import Node
 from .chain import Chain
 from .code_backward import Backward
-from .code_forward import Forward, Statement
+from .code_forward import Forward
 from .code_helpers import HELPERS
-from .code_printing import literal
+from .code_literals import literal
+from .code_repeats import Statement, without_repeats
 from .formula import Symbol
 from .names import Names
 from .outline import Outline
@@ -56,7 +57,8 @@ def _body(outline: Outline, forward: Forward) -> list[str]:
         f"{keys[node]!r}: {backward.gradients[x.node]}" for node, x in forward.inputs.items() if node.requires_grad
     )
     needed = {result.name, *backward.gradients.values()}
-    back, forth = _needed(backward.statements, needed), _needed(forward.statements, needed)
+    passes = [_needed(backward.statements, needed), _needed(forward.statements, needed)]
+    forth, back = (list(map(str, each)) for each in without_repeats(passes[::-1], forward.identifiers))
     return [*forth, *[""] * bool(forth and back), *back, f"return {result.name}, {{{gradients}}}"]
 
 
@@ -66,13 +68,13 @@ def _keys(outline: Outline, inputs: Mapping[Node, Symbol]) -> dict[Node, str]:
     return {node: own.get(node, symbol.name) for node, symbol in inputs.items()}
 
 
-def _needed(statements: list[Statement], needed: set[str]) -> list[str]:
+def _needed(statements: list[Statement], needed: set[str]) -> list[Statement]:
     """The statements that lead to the `needed` names, to which those that they read are added."""
     kept = []
     for statement in reversed(statements):
         if not needed.isdisjoint(statement.targets):
             needed |= _read(statement.text)
-            kept.append(statement.text)
+            kept.append(statement)
     return kept[::-1]
 
 
@@ -91,11 +93,11 @@ def _defaults(outline: Outline, inputs: Mapping[Node, Symbol]) -> list[Node]:
 
 
 def _conversions(inputs: Mapping[Node, Symbol], has_branches: bool) -> Iterator[str]:
-    """Narrow integers would wrap around, and Python's own numbers raise in a branch that is not taken."""
+    """Labels may be floats, narrow integers would wrap around, and Python's numbers raise in an unused branch."""
     for node, symbol in inputs.items():
-        if node.dtype.kind == "u" or (node.dtype.kind == "i" and node.dtype.itemsize < 8):
+        if node.dtype != symbol.node.dtype:
             yield f"{symbol.name} = np.asarray({symbol.name}, int)"
-    numbers = [symbol.name for node, symbol in inputs.items() if not node.shape and node.dtype.kind == "f"]
+    numbers = [symbol.name for node, symbol in inputs.items() if not node.shape and symbol.node.dtype.kind == "f"]
     if has_branches and numbers:
         yield f"{', '.join(numbers)} = {', '.join(f'np.float64({name})' for name in numbers)}"
 
@@ -114,8 +116,8 @@ def _guards(outline: Outline, forward: Forward, body: list[str]) -> Iterator[str
     found = {}
     for node, symbol in forward.inputs.items():
         for k, n in enumerate(node.shape):
-            if n in fixed:
+            if n in fixed or n in forward.fixed_lengths:
                 found[f"{symbol.name}.shape[{k}]"] = n
     if found:
         condition = " and ".join(f"{axis} == {n}" for axis, n in found.items())
-        yield f'assert {condition}, "this code has these lengths built in"'
+        yield f'assert {condition}, "these lengths are built in"'

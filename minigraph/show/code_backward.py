@@ -1,6 +1,7 @@
 """The backward pass as assignments: one sweep over the graph as it is computed, with formulas for cotangents."""
 
 from collections import defaultdict
+from collections.abc import Collection
 from dataclasses import dataclass, replace
 from functools import reduce
 from typing import Any
@@ -12,11 +13,16 @@ from ..ops.inplace import noted
 from ..stable.forms import known_forms
 from ..stable.masks import Masked
 from .algebra import bare, factors, fitted, product, spelled, total
-from .code_forward import MAX_LINE, Forward, Statement, assignment, computed_from
-from .code_printing import ShapeOf, Unprintable, is_truth, ones_like, python, python_key
+from .code_forward import MAX_LINE, Forward, assignment, computed_from, is_primitive
+from .code_literals import Verbatim
+from .code_printing import Unprintable, is_truth, python, python_key
+from .code_repeats import Statement
 from .code_simplify import shortest, simplified
+from .conventions import picks_from_each_row
 from .formula import ONE, ZERO, Call, Formula, Number, Symbol, TooLong, call, is_call, rewritten, written
 from .rules import local_slope, step_back, traced
+from .sums import is_softmax
+from .tidy import tidied
 
 MAX_SHARED = 12  # a longer gradient gets a line before it goes two ways
 
@@ -37,7 +43,8 @@ class Backward:
         self.forward = forward
         self.statements: list[Statement] = []
         self.gradients: dict[Node, str] = {}  # of the variables
-        self.has_masks = False
+        self.ones: dict[Formula, Node] = {}  # in a node's shape, and called by the Python that makes them
+        self.data = {symbol for symbol in forward.inputs.values() if not symbol.node.requires_grad}
         self.bypassed = _bypassed(forward.root)
         self.pending: dict[Node, list[Share]] = defaultdict(list)
         self._hand_on(forward.root, Share(fitted(ONE, forward.root.shape)))
@@ -90,14 +97,24 @@ class Backward:
         placed = [part for part in parts if _placed(part)]
         lines = _in_lines([part for part in parts if not _placed(part)])
         if placed:
-            self._say(name, f"{name} = np.zeros({python(self.forward.shaped_like(node))}.shape)")
+            self._say(name, f"{name} = np.zeros({self.forward.shape(node)})")
         for k, line in enumerate(lines):
             g = self._in_full(shortest(total(*line), self.forward.names), node)
-            self.statements.append(assignment(name, call(ops.add, symbol, g) if k or placed else g))
+            if placed:  # the zeros are the code's own, so it may write to them
+                self._say(name, f"{name} += {python(bare(g))}")
+                continue
+            statement = assignment(name, call(ops.add, symbol, g) if k else g, is_final=False)
+            self.statements.append(
+                statement if len(lines) > 1 else replace(statement, comment=_for_labels(g, self.data))
+            )
         for scatter in filter(None, map(_placed, placed)):
             values, key = python(bare(scatter.args[0])), python_key(scatter)
-            is_once_each = len(scatter.args) == 1
-            self._say(name, f"{name}{key} += {values}" if is_once_each else f"np.add.at({name}, np.s_{key}, {values})")
+            is_once_each = len(scatter.args) == 1 or picks_from_each_row(scatter)
+            sign = "-" if is_call(bare(scatter.args[0]), ops.neg) else "+"
+            size = python(bare(scatter.args[0]).args[0]) if sign == "-" else values
+            self._say(
+                name, f"{name}{key} {sign}= {size}" if is_once_each else f"np.add.at({name}, np.s_{key}, {values})"
+            )
         return symbol
 
     def _say(self, target: str, text: str) -> None:
@@ -107,11 +124,24 @@ class Backward:
         """With its broadcasting spelled out, by an array that has the node's shape."""
         if bare(g).shape == node.shape:
             return bare(g)
-        ones = call(ones_like, self.forward.shaped_like(node))
-        return call(ops.mul, ZERO, ones) if bare(g) == ZERO else product(bare(g), ones)
+        if bare(g) == ZERO:
+            return Symbol(f"np.zeros({self.forward.shape(node)})", ops.placeholder(node.shape, ops.FLOAT64))
+        ones = Symbol(f"np.ones({self.forward.shape(node)})", ops.placeholder(node.shape, ops.FLOAT64))
+        self.ones[ones] = node
+        return product(bare(g), ones)
+
+    def _without_ones(self, f: Formula) -> Formula:
+        """A sum of ones is a count, and beside an array of their shape they are not needed."""
+        if isinstance(f, Call) and f.op is ops.sum_op and (node := self.ones.get(f.args[0])) is not None:
+            return fitted(self.forward.count(node, f.options["axis"]), f.shape)
+        if is_call(f, ops.mul):
+            scale, powers = factors(f)
+            rest = spelled(scale, {base: n for base, n in powers.items() if base not in self.ones})
+            return rest if rest.shape == f.shape and not self.ones.keys().isdisjoint(powers) else f
+        return f
 
     def _go_back(self, node: Node, share: Share) -> None:
-        if node.equivalent is not None and not isinstance(node.op, ops.MultiOp):
+        if node.equivalent is not None and not is_primitive(node):
             self._hand_on(node.equivalent, share)
             return
         for i, source in enumerate(node.inputs):
@@ -120,7 +150,6 @@ class Backward:
                     found = self._step(node, i, share)
                 except (TypeError, AttributeError, TooLong) as error:
                     raise Unprintable(node.op, "has a rule that does not give a formula") from error
-                self.has_masks |= found.live is not None
                 self._hand_on(source, found)
 
     def _step(self, node: Node, i: int, share: Share) -> Share:
@@ -133,7 +162,7 @@ class Backward:
                 node, source, self._simplified(local_slope(f, i, out)), share, bool(starts_mask)
             )
         g = share.cleaned()
-        if not node.op.facts.get("reduces"):
+        if not node.op.facts.get("reduces") and node.op is not ops.index_op and node.size > 1:
             g = self._in_full(g, node)
         if starts_mask or (share.live is not None and not forward.hazards.nodes.isdisjoint(node.inputs)):
             found = _masked_step(f, i, Share(g, share.live), out)
@@ -159,7 +188,9 @@ class Backward:
         return Share(self._simplified(g), self._short_mask(uses))
 
     def _simplified(self, formula: Formula) -> Formula:
-        return simplified(formula, self.forward.names)
+        formula = simplified(formula, self.forward.names)
+        counted = rewritten(formula, self._without_ones)
+        return formula if counted == formula else simplified(counted, self.forward.names)
 
     def _with_shapes(self, formula: Formula, node: Node, source: Node) -> Formula:
         """Where a rule spelled out the shape of its input, the code reads it from the array."""
@@ -171,7 +202,7 @@ class Backward:
                 and source.shape
                 and f.options["shape"] == source.shape
             ):
-                return replace(f, options=f.options | {"shape": ShapeOf(self.forward.shaped_like(source))})
+                return replace(f, options=f.options | {"shape": Verbatim(self.forward.shape(source))})
             return f
 
         return rewritten(formula, read)
@@ -215,6 +246,15 @@ def _placed(g: Formula) -> Call | None:
     if powers.pop(scatter) != 1 or scatter.shape != g.shape:
         return None
     return replace(scatter, args=(product(spelled(scale, powers), scatter.args[0]), *scatter.args[1:]))
+
+
+def _for_labels(g: Formula, data: Collection[Formula]) -> str:
+    """The textbook's p − y needs labels that add up to 1, which the code does not take on trust."""
+    sums = [x for x in g.parts() if is_call(x, ops.sum_op) and x.args[0] in data]
+    if len(sums) != 1 or not any(map(is_softmax, g.parts())):
+        return ""
+    short = tidied(rewritten(g, lambda part: fitted(ONE, part.shape) if part == sums[0] else part))
+    return f"{python(short)} if the labels add up to 1"
 
 
 def _in_lines(parts: list[Formula]) -> list[list[Formula]]:

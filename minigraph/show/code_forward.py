@@ -2,39 +2,46 @@
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 from .. import ops
 from ..core.backprop import as_computed, walk
 from ..core.node import Node, constant
 from ..ops.reductions import std_op, var_op
+from .algebra import spelled
 from .code_hazards import Hazards
 from .code_identifiers import Identifiers, identifier
+from .code_lengths import origin
 from .code_printing import has_spelling, python
+from .code_repeats import Statement
 from .code_retrace import inputs_of, retraced
 from .code_simplify import simplified
+from .counts import typed_counts
 from .cuts import MAX_REPEATED
-from .formula import MAX_SIZE, ZERO, Call, Formula, Symbol, Value, call, number
+from .formula import MAX_SIZE, ONE, ZERO, Call, Count, Formula, Ones, Symbol, Value, call, number, typed
 from .outline import Outline
+from .rules import has_own_adjoint
 
 MAX_LINE = 36  # names, numbers and ops in one expression
 AVERAGES = (ops.mean_op, var_op, std_op)
 
 
-@dataclass(frozen=True)
-class Statement:
-    targets: tuple[str, ...]
-    text: str
-
-
-def assignment(target: str, formula: Formula) -> Statement:
-    return Statement((target,), f"{target} = {python(formula)}")
+def assignment(target: str, formula: Formula, is_final: bool = True) -> Statement:
+    return Statement((target,), f"{target} = {python(formula)}", is_final=is_final)
 
 
 def computed_from(node: Node) -> Sequence[Node]:
-    """The results of a MultiOp are printed as NumPy gives them, and not from their packed vector."""
-    return node.inputs if isinstance(node.op, ops.MultiOp) else as_computed(node)
+    return node.inputs if is_primitive(node) else as_computed(node)
+
+
+def is_primitive(node: Node) -> bool:
+    """Whether the code takes its own rule. A MultiOp's equivalent is only a part of a packed vector."""
+    if node.equivalent is None or isinstance(node.op, ops.MultiOp):
+        return True
+    return "subscripts" in node.options and has_own_adjoint(
+        Call(node.op, tuple(Ones(x.shape) for x in node.inputs), node.shape, node.options)
+    )
 
 
 class Forward:
@@ -47,10 +54,15 @@ class Forward:
         self.names: dict[Formula, Formula] = {}  # of the formulas that have been assigned
         self.own = self._own_identifiers(outline, copies)
         self.inputs = {node: Symbol(self.own[copies[node]], copies[node]) for node in inputs_of(outline)}
-        self.formulas |= {symbol.node: symbol for symbol in self.inputs.values()}
+        self.arguments = {symbol.node: symbol for symbol in self.inputs.values()}
+        self.formulas |= self.arguments
         self.steps = walk([self.root], computed_from)
         self.is_stabilised: set[Node] = set()
-        self.counts: dict[str, Symbol] = {}
+        self.counts: dict[str, Count] = {}  # by their definition
+        self.fixed_lengths: set[int] = set()  # those that the user typed as numbers
+        for node, count in typed_counts(outline.order, outline.given).items():
+            self.formulas[copies[node]] = spelled(count.scale, {self._count(str(count.n), count.n): count.power})
+            self.fixed_lengths.add(count.n)
         uses = Counter(source for node in self.steps for source in computed_from(node))
         nodes = walk([self.root], lambda node: (*node.inputs, *computed_from(node)))
         self.divisors = {as_computed(node)[0].inputs[1]: node for node in nodes if _is_average(node)}
@@ -89,32 +101,54 @@ class Forward:
             self.names.setdefault(formula, symbol)
         return symbol
 
-    def shaped_like(self, node: Node) -> Formula:
-        """The simplest formula that is sure to have the node's shape."""
-        while not isinstance(self.formulas[node], Symbol):
-            keeps_shape = (
-                node.equivalent is not None
-                or isinstance(node.op, ops.Elementwise)
-                or (node.op and node.op.facts.get("along"))
-            )
-            alike = (
-                [x for x in computed_from(node) if x.shape == node.shape]
-                if keeps_shape and not isinstance(node.op, ops.MultiOp)
-                else []
-            )
-            if not alike:
-                return self.named(node) if node.op else self.formulas[node]
-            node = min(alike, key=lambda x: (not ops.is_traced(x), self.formulas[x].size))
-        return self.formulas[node]
+    def shape(self, node: Node) -> str:
+        """Python for the node's shape."""
+        return self._of_whole(node, "shape") or f"({''.join(self._length(node, k) + ', ' for k in range(node.ndim))})"
+
+    def count(self, node: Node, axis: Sequence[int]) -> Formula:
+        """The number of entries is read from an array, so that the code holds for a batch of any size."""
+        if not axis:
+            return ONE
+        if not ops.is_traced(node):
+            return number(ops.count(node, axis))
+        size = self._of_whole(node, "size") if len(axis) == node.ndim > 1 else None
+        return self._count(size or " * ".join(self._length(node, k) for k in axis), ops.count(node, axis))
+
+    def _count(self, text: str, n: int) -> Count:
+        if text not in self.counts:
+            name = next((name for name in "mnk" if name not in self.identifiers.taken), None)
+            name = self.identifiers.like(name) if name else self.identifiers.numbered("m")
+            self.counts[text] = Count(name, constant(n))
+            self.statements.append(Statement((name,), f"{name} = {text}"))
+        return self.counts[text]
+
+    def _of_whole(self, node: Node, attribute: str) -> str | None:
+        """That of an array with a name, if each axis of the node comes from the same axis of that array."""
+        origins = [set(origin(node, k, self.arguments)) for k in range(node.ndim)]
+        for x, _ in origin(node, 0, self.arguments) if node.shape else ():
+            is_alike = x.ndim == node.ndim and all((x, k) in axes for k, axes in enumerate(origins))
+            if is_alike and isinstance(symbol := self.formulas.get(x), Symbol):
+                return f"{symbol.name}.{attribute}"
+        return None
+
+    def _length(self, node: Node, k: int) -> str:
+        axes = origin(node, k, self.arguments)
+        for x, j in reversed(axes):
+            if isinstance(symbol := self.formulas.get(x), Symbol):
+                return f"{symbol.name}.shape[{j}]"
+        x, j = axes[-1]
+        if "shape" in x.options or x.op is None:
+            return str(x.shape[j])
+        return "1" if node.shape[k] == 1 and x.op.facts.get("reduces") else f"{python(self.named(x))}.shape[{j}]"
 
     def _written(self, node: Node) -> Formula:
         if node in self.divisors:
             return self._divisor(self.divisors[node])
         if node.op is None:
-            return Value(node.value) if node.shape or node.dtype == bool else number(float(node.value))
+            return Value(node.value) if node.shape or node.dtype == bool else typed(float(node.value))
         if isinstance(node.op, ops.MultiOp):
             return self._one_result(node)
-        if node.equivalent is not None and not self._is_as_typed(node):
+        if node.equivalent is not None and not is_primitive(node) and not self._is_as_typed(node):
             if node.equivalent in self.is_stabilised or not isinstance(node.op, ops.Composite):
                 self.is_stabilised.add(node)
             return self.formulas[node.equivalent]
@@ -175,18 +209,7 @@ class Forward:
         return self.names[f]
 
     def _divisor(self, average: Node) -> Formula:
-        """The number of entries is read from the array, so that the code holds for a batch of any size."""
-        (x,), axis = average.inputs, average.options["axis"]
-        if not x.shape:
-            return number(float(as_computed(average)[0].inputs[1].value))
-        array = python(self.shaped_like(x))
-        text = f"{array}.size" if len(axis) == x.ndim else " * ".join(f"{array}.shape[{k}]" for k in axis) or "1"
-        if text not in self.counts:
-            name = next((name for name in "mnk" if name not in self.identifiers.taken), None)
-            name = self.identifiers.like(name) if name else self.identifiers.numbered("m")
-            self.counts[text] = Symbol(name, constant(ops.count(x, axis)))
-            self.statements.append(Statement((name,), f"{name} = {text}"))
-        divisor: Formula = self.counts[text]
+        divisor = self.count(average.inputs[0], average.options["axis"])
         if ddof := average.options.get("ddof"):
             divisor = call(ops.sub, divisor, number(float(ddof)))
         return call(ops.sqrt, divisor) if average.op is std_op else divisor

@@ -19,6 +19,33 @@ def log_softmax(z, axis=None):
     gaps = z - np.max(z, axis, keepdims=True)
     return gaps - np.logaddexp.reduce(gaps, axis, keepdims=True)
 """,
+    "onehot": """
+def onehot(labels, classes):
+    out = np.zeros((len(labels), classes))
+    out[np.arange(len(labels)), labels] = 1
+    return out
+""",
+    "half_tril": """
+def half_tril(M):
+    n = M.shape[-1]
+    return M * (np.tri(n) - np.eye(n) / 2)
+""",
+    "fold_lower": """
+def fold_lower(M):
+    return np.tril(M) + np.triu(M, 1).swapaxes(-1, -2)  # only the lower triangle was read
+""",
+    "inverse_gaps": """
+def inverse_gaps(w):
+    gaps = w[..., None, :] - w[..., None]
+    is_tied = np.abs(gaps) <= 16 * np.finfo(float).eps * np.max(np.abs(w), -1)[..., None, None]
+    return 1 / np.where(is_tied, np.inf, gaps)
+""",
+    "cofactors": """
+def cofactors(A):
+    U, s, Vh = np.linalg.svd(A)  # det(A) * inv(A).T would fail where A is singular
+    others = np.prod(np.where(np.eye(s.shape[-1], dtype=bool), 1, s[..., None, :]), -1)
+    return np.linalg.det(U @ Vh)[..., None, None] * (U * others[..., None, :]) @ Vh
+""",
     "scatter": """
 def scatter(values, index, shape):
     out = np.zeros(shape)

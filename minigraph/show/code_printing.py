@@ -1,9 +1,6 @@
 """A formula as a Python expression."""
 
 import ast
-import math
-from collections.abc import Sequence
-from dataclasses import dataclass
 from fractions import Fraction
 from typing import Any
 
@@ -11,15 +8,16 @@ import numpy as np
 
 from .. import ops
 from ..core.op import Op
-from .code_retrace import pattern
-from .code_spelling import spelling
-from .conventions import is_matrix_transpose
-from .formula import ZERO, Call, Formula, Number, Ones, Symbol, TooLong, Value, is_call
+from ..ops.determinants import cofactors_op
+from .algebra import bare
+from .code_literals import literal
+from .code_spelling import Spelling, spelling, through_sympy
+from .code_transcript import transcribed
+from .conventions import is_matrix_transpose, is_onehot, picks_from_each_row
+from .formula import TESTS, ZERO, Call, Formula, Number, Ones, Symbol, Value, call, is_call
+from .idioms import DEFINITIONS
 from .rules import traced
 from .typeset import printable
-
-# Stands for ones in the shape of its input, so that the code does not spell that shape out.
-ones_like = Op("ones_like", lambda x: np.ones(np.shape(x)), None, shape=lambda shape: shape, internal=True)
 
 TEMPLATES: dict[Op, str] = {
     **{ops.add: "{} + {}", ops.sub: "{} - {}", ops.neg: "-{}", ops.div: "{} / {}", ops.matmul: "{} @ {}"},
@@ -36,13 +34,10 @@ TEMPLATES: dict[Op, str] = {
     ops.sigmoid_slope: "sigmoid({0}) * sigmoid(-{0})",
     ops.one_minus_exp: "-np.expm1({})",
     ops.relu: "np.maximum({}, 0)",
-    ones_like: "np.ones(np.shape({}))",
 }
 ALONG_AXES = {ops.sum_op: "np.sum", ops.max_op: "np.max", ops.min_op: "np.min", ops.mean_op: "np.mean"}
 ALONG_AXES |= {ops.softmax_op: "softmax", ops.log_softmax_op: "log_softmax", ops.logsumexp_op: "logsumexp"}
-TESTS = (*ops.COMPARISONS, ops.logical_and, ops.logical_or, ops.logical_xor, ops.logical_not)
-TESTS += (ops.isnan, ops.isinf, ops.isfinite, ops.CASTS[ops.BOOL])  # type: ignore[assignment]
-MAX_EXPANSIONS = 8
+MAX_EXPANSION = 40  # names, numbers and ops
 
 
 class Unprintable(ValueError):
@@ -51,13 +46,6 @@ class Unprintable(ValueError):
             f"The op {printable(op.name)} {what}, so it cannot be printed as code. "
             "Write it in NumPy's functions, as a Composite or with expansion=."
         )
-
-
-@dataclass(frozen=True)
-class ShapeOf:
-    """In place of a shape among the options of a call."""
-
-    array: Formula
 
 
 def python(formula: Formula) -> str:
@@ -90,25 +78,6 @@ def _bracketed(f: Formula) -> str:
     return f"({_operation(f) or _rearrangement(f) or _function(f)})"
 
 
-def literal(value: Any) -> str:
-    """A number, an array or an option. Text is only ever written by `repr`."""
-    if isinstance(value, ShapeOf):
-        return f"{_bracketed(value.array)}.shape"
-    if isinstance(value, np.ndarray) and value.ndim:
-        return pattern(value) or f"np.array({literal(value.tolist())})"
-    if isinstance(value, np.generic | np.ndarray):
-        return literal(value.item())
-    if isinstance(value, list | tuple):
-        items = ", ".join(map(literal, value))
-        return f"[{items}]" if isinstance(value, list) else f"({items}{',' * (len(value) == 1)})"
-    if type(value) is float:
-        named = {math.pi: "np.pi", math.e: "np.e", math.inf: "np.inf", -math.inf: "-np.inf"}
-        return "np.nan" if math.isnan(value) else named.get(value, repr(value))
-    if value is None or type(value) in (bool, int, str):
-        return repr(value)
-    raise TypeError(f"{type(value).__name__} has no literal")
-
-
 def is_truth(f: Formula) -> bool:
     """Whether NumPy holds it as True or False, for which + is `or` and − is an error."""
     if isinstance(f, Symbol | Value):
@@ -128,8 +97,10 @@ def _operation(f: Call) -> str | None:
         return f"np.heaviside({a if f.args[1] == ZERO else f'{a} - {b}'}, 0.5)"
     if f.op in ops.CASTS.values():
         return f"np.{'bool_' if f.op.name == 'bool' else f.op.name}({_bracketed(f.args[0])})"
-    if f.op is ones_like and f.shape:
-        return f"np.ones({_bracketed(f.args[0])}.shape)"
+    if f.op is ops.neg and is_call(f.args[0], ops.mul, ops.div) and not is_truth(f.args[0].args[0]):
+        first, second = f.args[0].args
+        sign = " * " if is_call(f.args[0], ops.mul) else " / "
+        return _bracketed(call(ops.neg, first)) + sign + _bracketed(second)
     if f.op not in TEMPLATES:
         return None
     args = list(map(_bracketed, f.args))
@@ -145,13 +116,18 @@ def _rearrangement(f: Call) -> str | None:
     if f.op is ops.index_op:
         return (x if f.args[0].shape else f"np.asarray({x})") + _key(f)
     if f.op is ops.scatter_op:
-        key = _key(f)
+        if is_onehot(f) and picks_from_each_row(f):
+            shape = f.options["shape"]
+            return (
+                f"onehot({_positions(f.args[2])}, {shape[1] if isinstance(shape, tuple) else literal(shape) + '[1]'})"
+            )
+        key, x = _key(f), _bracketed(bare(f.args[0]))
         index = key[1:-1] if len(f.options["key"]) == 1 and ":" not in key else f"np.s_{key}"
         return f"scatter({x}, {index}, {literal(f.options['shape'])})"
     if f.op is ops.reshape_op:
         shape = f.options["shape"]
         if not f.shape:
-            return f"np.squeeze({x})[()]"
+            return f"np.squeeze({x})"
         return f"{x}.reshape({literal(shape)})" if f.args[0].shape else f"np.reshape({x}, {literal(shape)})"
     if len(f.shape) < 2:
         return x
@@ -161,6 +137,8 @@ def _rearrangement(f: Call) -> str | None:
 
 
 def _key(f: Call) -> str:
+    if picks_from_each_row(f) and isinstance(f.args[2], Symbol):
+        return f"[np.arange(len({f.args[2].name})), {_positions(f.args[2])}]"
     arrays = iter(f.args[1:])
     parts = [_positions(next(arrays)) if part == ops.ARRAY else _key_part(part) for part in f.options["key"]]
     return f"[{', '.join(parts) or '()'}]"
@@ -183,50 +161,55 @@ def _positions(f: Formula) -> str:
 
 def _function(f: Call) -> str:
     if f.op in ALONG_AXES:
-        return _applied(ALONG_AXES[f.op], f.args, _axes(f))
-    if f.op is ops.norm_op and len(f.options["axis"]) in (1, 2, len(f.args[0].shape)) and not f.args[0].args:
-        return _applied("np.linalg.norm", f.args, _axes(f))
+        return _applied(Spelling(ALONG_AXES[f.op], _axes(f)), f)
+    if f.op is ops.norm_op and len(f.options["axis"]) in (1, 2, len(f.args[0].shape)):
+        return _applied(Spelling("np.linalg.norm", _axes(f)), f)
+    if f.op in DEFINITIONS or (f.op is cofactors_op and len(f.args) == 1):
+        return _applied(Spelling(f.op.name, {}), f)
+    result = f.options["result"] if isinstance(f.op, ops.MultiOp) else None
     if found := spelling(f):
-        name, is_listed, options = found
-        try:
-            applied = _applied(name, f.args, _with_one_axis(options) if "keepdims" in f.options else options, is_listed)
-        except TypeError:
-            raise Unprintable(f.op, "has an option that is no number or text") from None
-        return (
-            f"{applied}[{f.options['result']}]"
-            if isinstance(f.op, ops.MultiOp) and f.options["result"] is not None
-            else applied
-        )
-    return _bracketed(_expanded(f))
+        return _applied(found, f) + ("" if result is None else f"[{result}]")
+    args = list(map(_bracketed, f.args))
+    expansion = _expanded(f)
+    is_declared = ops.expansion_of(f.op) or isinstance(f.op, ops.Composite)
+    if expansion and is_declared and expansion.size <= MAX_EXPANSION * max(x.size for x in f.args):
+        return _bracketed(expansion)
+    if text := transcribed(f.op.forward, args, f.options) or through_sympy(f.op, args):
+        return text
+    if expansion is None:
+        raise Unprintable(f.op)
+    return _bracketed(expansion)
 
 
 def _axes(f: Call) -> dict[str, Any]:
     options = {key: value for key, value in f.options.items() if value is not False}
     if len(options["axis"]) == len(f.args[0].shape):
         del options["axis"]
-    return _with_one_axis(options)
+    elif len(options["axis"]) == 1:
+        options["axis"] = options["axis"][0]
+    return options
 
 
-def _with_one_axis(options: dict[str, Any]) -> dict[str, Any]:
-    axis = options.get("axis")
-    return options | {"axis": axis[0]} if isinstance(axis, tuple) and len(axis) == 1 else options
+def _applied(spelling: Spelling, f: Call) -> str:
+    inputs = ", ".join(map(_bracketed, f.args))
+    try:
+        values = list(map(literal, spelling.options.values()))
+    except TypeError:
+        raise Unprintable(f.op, "has an option that is no number or text") from None
+    if spelling.style == "options first":
+        return f"{spelling.function}({', '.join([*values, inputs])})"
+    if not all(map(str.isidentifier, spelling.options)):
+        raise Unprintable(f.op, "has an option whose name is no identifier")
+    keywords = map("{}={}".format, spelling.options, values)
+    return f"{spelling.function}({', '.join([f'[{inputs}]' if spelling.style == 'listed' else inputs, *keywords])})"
 
 
-def _applied(function: str, args: Sequence[Formula], options: dict[str, Any], is_listed: bool = False) -> str:
-    inputs = ", ".join(map(_bracketed, args))
-    if not all(key.isidentifier() for key in options):
-        raise TypeError("an option's name is no identifier")
-    keywords = (f"{key}={literal(value)}" for key, value in options.items())
-    return f"{function}({', '.join([f'[{inputs}]' if is_listed else inputs, *keywords])})"
-
-
-def _expanded(f: Call) -> Formula:
+def _expanded(f: Call) -> Formula | None:
     """The op in simpler ones: its expansion, or else its kernel, if that happens to run on nodes."""
     kernel = ops.expansion_of(f.op) or f.op.forward
     try:
         expansion = traced(lambda *inputs: kernel(*inputs, **f.options), f.args)
-    except (TypeError, ValueError, AttributeError, TooLong):
-        raise Unprintable(f.op) from None
-    if any(isinstance(part, Call) and part.op is f.op and part.args == f.args for part in expansion.parts()):
-        raise Unprintable(f.op)
-    return expansion
+    except Exception:  # it may be the user's code, run on what it does not expect
+        return None
+    is_circular = any(isinstance(part, Call) and part.op is f.op and part.args == f.args for part in expansion.parts())
+    return None if is_circular else expansion

@@ -4,9 +4,12 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from ..core.node import Node, constant, make
+from .. import ops
+from ..core.node import Node, make
 from ..ops.inplace import revisiting
 from ..ops.tracing import Traced, is_weak
+from .code_lengths import picks_labels
+from .code_literals import pattern
 from .cuts import MAX_LISTED, sources
 from .outline import Outline
 
@@ -25,31 +28,28 @@ def _is_data(node: Node) -> bool:
     return (node.ndim > 1 or node.size > MAX_LISTED) and pattern(node.value) is None
 
 
-def pattern(array: np.ndarray) -> str | None:
-    """The call that makes this array, if it is a simple one."""
-    dtype = {"f": "", "b": ", dtype=bool"}.get(array.dtype.kind, ", dtype=int")
-    if array.ndim == 1 and array.dtype.kind == "i" and np.array_equal(array, np.arange(len(array))):
-        return f"np.arange({len(array)})"
-    for name, fill in (("zeros", 0), ("ones", 1)):
-        if (array == fill).all():
-            return f"np.{name}({array.shape[0] if array.ndim == 1 else array.shape}{dtype})"
-    if array.ndim == 2 and len(array) == array.shape[1]:
-        for name in ("eye", "tri"):
-            if np.array_equal(array, getattr(np, name)(len(array))):
-                return f"np.{name}({len(array)}{dtype})"
-    return None
-
-
 def retraced(outline: Outline, resized: Mapping[int, int]) -> dict[Node, Node]:
     """A copy of each node. Where an input has an axis whose length is in `resized`, its copy has another."""
     copies: dict[Node, Node] = {}
+    labels = _only_indices(outline.order)
     for node in inputs_of(outline):
         shape = tuple(resized.get(n, n) for n in node.shape)
-        copies[node] = make(None, (), {}, Traced(shape, node.dtype, is_weak(node._value)), node.requires_grad)
+        is_whole = node in labels or node.dtype.kind in "iu"
+        value = Traced(shape, np.dtype(int) if is_whole else node.dtype, is_weak(node._value) and not is_whole)
+        copies[node] = make(None, (), {}, value, node.requires_grad)
     with revisiting():
         for node in outline.order:
             if sources(node):
-                copies[node] = node.op.record(tuple(copies[x] for x in node.inputs), node.options)
+                inputs = [copies[x] for x in node.inputs]
+                if picks_labels(node) and ops.is_traced(inputs[2]):
+                    inputs[1] = ops.as_node(np.arange(len(inputs[0])))
+                copies[node] = node.op.record(tuple(inputs), node.options)
             elif node not in copies:
-                copies[node] = constant(node._value)
+                copies[node] = make(None, (), {}, node._value, False)
     return copies
+
+
+def _only_indices(order: list[Node]) -> set[Node]:
+    """The data that serves as nothing but positions. In a `constant`, those are floats."""
+    uses = [(x, node.op is ops.index_op and i > 0) for node in order for i, x in enumerate(node.inputs)]
+    return {x for x, is_index in uses if is_index} - {x for x, is_index in uses if not is_index}

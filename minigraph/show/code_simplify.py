@@ -5,7 +5,8 @@ from collections.abc import Mapping
 from .. import ops
 from .algebra import bare, factors, terms
 from .cancel import cancelled, length
-from .formula import ONE, ZERO, Call, Formula, call, is_call, rewritten
+from .formula import ONE, ZERO, Call, Formula, Symbol, call, is_call, rewritten
+from .textbook import without_minus
 from .tidy import tidied
 
 
@@ -31,7 +32,7 @@ def _guarded(f: Formula) -> Formula:
 def shortest(formula: Formula, names: Mapping[Formula, Formula]) -> Formula:
     """With σ(−z) as 1 − σ(z), the two paths through a cross-entropy add up to a − y."""
     if len(terms(formula)) < 2 or any(_divides(part) for part in formula.parts()):
-        return formula
+        return without_minus(formula)
     present = set(formula.parts())
 
     def complemented(f: Formula) -> Formula:
@@ -47,6 +48,5 @@ def shortest(formula: Formula, names: Mapping[Formula, Formula]) -> Formula:
 
 def _divides(f: Formula) -> bool:
     """A common denominator could overflow where the terms do not, unless it is a count or the like."""
-    return is_call(f, ops.div) and any(
-        x.shape or getattr(getattr(x, "node", None), "requires_grad", False) for x in f.args[1].parts()
-    )
+    below = f.args[1].parts() if is_call(f, ops.div) else ()
+    return any(x.shape or (isinstance(x, Symbol) and x.node.requires_grad) for x in below)

@@ -1,11 +1,17 @@
 """What textbooks leave unwritten: which dots, signs and options a formula can do without."""
 
+import functools
+import inspect
 import re
 from fractions import Fraction
 from typing import Any
 
+import numpy as np
+
 from .. import ops
-from .formula import ONE, Call, Formula, Number, Ones, Slope, Symbol, Value, is_arithmetic, is_call
+from ..core.node import Node
+from ..core.op import Op
+from .formula import ONE, PI, Call, Formula, Number, Ones, Slope, Symbol, Value, is_arithmetic, is_call
 from .typeset import typeset
 
 
@@ -20,12 +26,46 @@ def product_sign(a: Formula, b: Formula) -> str:
     is_bracket = is_call(first, ops.add, ops.sub)
     if isinstance(last, Number) and (isinstance(last.value, Fraction) or 1e-4 <= abs(last.value) < 1e6):
         could_be_exponent = isinstance(first, Symbol) and first.name[0] in "eE"  # 2e1
-        return "" if is_bracket or is_call(b, ops.sqrt) or (_is_letter(first) and not could_be_exponent) else "·"
+        return (
+            ""
+            if is_bracket or is_call(b, ops.sqrt) or first == PI or (_is_letter(first) and not could_be_exponent)
+            else "·"
+        )
     return "" if is_bracket and (_is_letter(last) or is_call(last, ops.add, ops.sub)) else "·"
 
 
 def is_onehot(f: Formula) -> bool:
     return is_call(f, ops.scatter_op) and (f.args[0] == ONE or isinstance(f.args[0], Ones))
+
+
+def picks_from_each_row(f: Formula) -> bool:
+    """Whether its index is `[np.arange(m), labels]`, into a matrix of m rows."""
+    if not isinstance(f, Call) or f.options.get("key") != (ops.ARRAY, ops.ARRAY):
+        return False
+    matrix = f.shape if f.op is ops.scatter_op else f.args[0].shape
+    return len(matrix) == 2 and f.args[2].shape == matrix[:1] and _counts_up_to(f.args[1], matrix[0])
+
+
+def is_identity(f: Formula) -> bool:
+    is_square = len(f.shape) == 2 and f.shape[0] == f.shape[1]
+    if isinstance(f, Value):
+        return is_square and np.array_equal(f.data, np.eye(f.shape[0]))
+    return is_square and is_onehot(f) and picks_from_each_row(f) and _counts_up_to(f.args[2], f.shape[0])
+
+
+def is_counting(node: Node, n: int) -> bool:
+    """Whether it is `np.arange(n)`, and no data of the user's."""
+    return node.op is None and ops.is_constant(node) and not node.name and np.array_equal(node.value, np.arange(n))
+
+
+def _counts_up_to(f: Formula, n: int) -> bool:
+    if isinstance(f, Symbol):
+        return is_counting(f.node, n)
+    return isinstance(f, Value) and np.array_equal(f.data, np.arange(n))
+
+
+def is_inverse(f: Formula) -> bool:
+    return isinstance(f, Call) and f.op.symbol == "inv" and ops.is_built_in(f.op)
 
 
 def is_row(f: Formula) -> bool:
@@ -53,6 +93,8 @@ def _is_word(f: Formula) -> bool:
     if is_call(f, ops.transpose_op, ops.index_op, ops.power, ops.square):
         return _is_word(f.args[0])
     if isinstance(f, Call):
+        if is_inverse(f):
+            return _is_word(f.args[0])
         return not (is_arithmetic(f.op) or f.op in (ops.matmul, ops.outer_op))
     return isinstance(f, Symbol) and not _is_letter(f)
 
@@ -70,14 +112,30 @@ def index_text(part: Any) -> str:
     return str(part).replace("-", "−")
 
 
+@functools.lru_cache(maxsize=1024)
+def defaults_of(op: Op) -> dict[str, Any]:
+    try:
+        parameters = inspect.signature(op.all_results if isinstance(op, ops.MultiOp) else op.forward).parameters
+    except (TypeError, ValueError):
+        return {}
+    return {key: p.default for key, p in parameters.items() if isinstance(p.default, int | float | str)}
+
+
 def stated_options(f: Call) -> dict[str, Any]:
     """The op's options, less those that go without saying."""
-    options = {key: value for key, value in f.options.items() if value or key == "axis"}
+    defaults = defaults_of(f.op)
+    given = {key: value for key, value in f.options.items() if key == "axis" or value is not None}
+    options = {
+        k: value for k, value in given.items() if k == "axis" or not np.array_equal(value, defaults.get(k, False))
+    }
+    if isinstance(f.op, ops.MultiOp):
+        options.pop("result", None)
     axis, ndim = options.get("axis"), len(f.args[0].shape)
     if isinstance(axis, tuple):
         options["axis"] = axis[0] if len(axis) == 1 else axis
         if axis == tuple(range(len(axis))):  # the result broadcasts alike with or without these axes
             options.pop("keepdims", None)
-    if axis == (ndim - 1,) if f.op is ops.softmax_op else axis == tuple(range(ndim)) or ndim == 1 > (axis or 0):
+    is_whole = axis is None or axis == tuple(range(ndim)) or (ndim == 1 and axis in (0, -1))
+    if axis == (ndim - 1,) if f.op is ops.softmax_op else is_whole:
         options.pop("axis", None)
     return options

@@ -12,10 +12,13 @@ from .. import ops
 from ..core.node import Node, constant
 from ..core.op import Op
 from ..ops import Composite, Elementwise, Shape
+from .constants import recognised
 
 MAX_SIZE = 600  # every formula is bounded by construction, so any walk over one is quick
 MAX_WHOLE = 10**9
 COMPARISONS = ops.COMPARISONS
+LOGICAL = (ops.logical_and, ops.logical_or, ops.logical_xor, ops.logical_not)
+TESTS = (*COMPARISONS, *LOGICAL, ops.isnan, ops.isinf, ops.isfinite, ops.CASTS[ops.BOOL])  # they answer True or False
 NAMED_NUMBERS = {math.e: "e", math.pi: "π"}
 
 
@@ -50,13 +53,20 @@ class Ones(Formula):
 
 @dataclass(frozen=True, eq=False)
 class Value(Formula):
-    """Numbers that were computed, or a short list that was typed."""
+    """Numbers that were computed, or a short list that was typed. Equal arrays are the same formula."""
 
     data: Any
     shape: Shape = field(init=False)
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "shape", np.shape(self.data))
+
+    def __eq__(self, other: object) -> bool:
+        is_alike = type(self) is type(other) is Value and self.shape == other.shape != ()
+        return self is other or (is_alike and isinstance(other, Value) and np.array_equal(self.data, other.data))
+
+    def __hash__(self) -> int:
+        return hash(self.shape) if self.shape else id(self)
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,6 +77,10 @@ class Symbol(Formula):
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "shape", self.node.shape)
+
+
+class Count(Symbol):
+    """The number of terms in a mean."""
 
 
 @dataclass(frozen=True)
@@ -100,7 +114,7 @@ class Call(Formula):
         return self.digest
 
 
-ZERO, ONE = Number(Fraction(0)), Number(Fraction(1))
+ZERO, ONE, PI = Number(Fraction(0)), Number(Fraction(1)), Number(math.pi)
 
 
 def call(op: Op, *args: Formula, **options: Any) -> Call:
@@ -117,6 +131,40 @@ def number(value: Fraction | float) -> Number:
     return Number(Fraction(value) if value.is_integer() and abs(value) <= MAX_WHOLE else value)
 
 
+def typed(value: float) -> Formula:
+    """A number as it was most likely typed, such as 2π or 1/√2."""
+    found = None if value in NAMED_NUMBERS else recognised(abs(value))
+    if found is None:
+        return number(value)
+    top, bottom = found.ratio.numerator, found.ratio.denominator
+    if found.kind == "log":
+        log = call(ops.log, _times(found.k, _pi(found.pi)))
+        size = _over(_times(top, log if found.power > 0 else None), _times(bottom, log if found.power < 0 else None))
+    else:
+        size = _over(_times(top, _pi(found.pi)), _times(bottom, _pi(-found.pi)))
+    if found.kind == "root":
+        above, below = _root(_times(top, _pi(found.pi))), _root(_times(bottom, _pi(-found.pi)))
+        size = call(ops.sqrt, size) if above.args and below.args else _over(above, below)
+    return call(ops.neg, size) if value < 0 else size
+
+
+def _pi(power: int) -> Formula | None:
+    return None if power <= 0 else PI if power == 1 else call(ops.power, PI, number(power))
+
+
+def _times(k: int, factor: Formula | None) -> Formula:
+    return number(k) if factor is None else factor if k == 1 else call(ops.mul, number(k), factor)
+
+
+def _over(top: Formula, bottom: Formula) -> Formula:
+    return top if bottom == ONE else call(ops.div, top, bottom)
+
+
+def _root(x: Formula) -> Formula:
+    is_square = isinstance(x, Number) and math.sqrt(x.value).is_integer()
+    return number(math.sqrt(x.value)) if isinstance(x, Number) and is_square else call(ops.sqrt, x)
+
+
 def written(root: Node, names: Mapping[Node, Formula], swap: Callable[[Node], Node] = lambda node: node) -> Formula:
     """The formula of `root`, down to the nodes that have `names`. `swap` may put an equal node in another's place."""
 
@@ -127,10 +175,21 @@ def written(root: Node, names: Mapping[Node, Formula], swap: Callable[[Node], No
             raise TooLong
         node = swap(node)
         if node.op is None:
-            return names.get(node) or (Value(node.value) if node.shape else number(float(node.value)))
-        return Call(node.op, tuple(of(x, depth + 1) for x in node.inputs), node.shape, node.options)
+            return names.get(node) or (Value(node.value) if node.shape else typed(float(node.value)))
+        return _with_count(Call(node.op, tuple(of(x, depth + 1) for x in node.inputs), node.shape, node.options))
 
     return of(root, 0)
+
+
+def _with_count(f: Call) -> Call:
+    """Before a sum of five terms, 0.2 is 1/5."""
+    match f:
+        case Call(ops.mul, (Number(float(factor)), x)) if 0 < abs(factor) < 0.5:
+            sums = (part for part in x.parts() if is_call(part, ops.sum_op, ops.matmul))
+            for n in (k * n for part in sums for n in part.args[0].shape for k in (1, 2)):
+                if n and abs(factor) == 1 / n and (not x.shape or is_call(x, ops.sum_op) or x.shape == (1, 1)):
+                    return replace(f, args=(Number(Fraction(1 if factor > 0 else -1, n)), x))
+    return f
 
 
 def rewritten(formula: Formula, rule: Callable[[Formula], Formula]) -> Formula:
@@ -146,7 +205,10 @@ def evaluated(formula: Formula) -> Node:
         case Symbol(_, node):
             return node
         case Call(op, args, _, options):
-            return op.record(tuple(map(evaluated, args)), options)
+            inputs = tuple(map(evaluated, args))
+            if op in (ops.add, ops.sub, ops.neg):  # in a formula, a truth is 0 or 1
+                inputs = tuple(x.astype(float) if x.dtype == bool else x for x in inputs)
+            return op.record(inputs, options)
         case Number(value):
             return constant(float(value))
         case Value(data):
@@ -157,6 +219,11 @@ def evaluated(formula: Formula) -> Node:
 
 def is_call(formula: Formula, *ops: Op) -> bool:
     return isinstance(formula, Call) and formula.op in ops
+
+
+def is_fixed(formula: Formula) -> bool:
+    """Whether it is made of numbers alone, as √2 is."""
+    return all(isinstance(part, Number | Call) and not part.shape for part in formula.parts())
 
 
 def is_closed(formula: Formula) -> bool:

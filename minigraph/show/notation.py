@@ -1,5 +1,6 @@
 """Writing a formula down. `Notation` places the brackets and spells Unicode text; subclasses respell the pieces."""
 
+import math
 import re
 from collections.abc import Sequence
 from enum import IntEnum, auto
@@ -8,11 +9,14 @@ from fractions import Fraction
 from .. import ops
 from .conventions import (
     index_text,
+    is_identity,
+    is_inverse,
     is_matrix_transpose,
     is_negative,
     is_onehot,
     is_row,
     matrix_sign,
+    picks_from_each_row,
     product_sign,
     stated_options,
 )
@@ -31,6 +35,7 @@ from .formula import (
     is_call,
     number,
 )
+from .idioms import vjp
 from .typeset import printable, typeset
 from .values import DOWNWARD_GAP, GAP, decimal, preview
 
@@ -96,7 +101,7 @@ class Notation:
         return base + "ᵀ"
 
     def root(self, inner: Formula) -> Piece:
-        return "√" + (self.group(self(inner)) if inner.args else self._within(inner, Binding.ATOM)), Binding.PRODUCT
+        return "√" + (self.group(self(inner)) if inner.args else self._within(inner, Binding.ATOM)), Binding.POWER
 
     def slope(self, of: str, by: str) -> str:
         return f"∂{of}/∂{by}"
@@ -119,6 +124,8 @@ class Notation:
                 return self._piece(call(ops.div, number(value.numerator), number(value.denominator)))
             case Number(value):
                 return self._number(decimal(float(value), TYPED_DIGITS))
+            case Value() if is_identity(f):
+                return self.word("I"), Binding.ATOM
             case Value(data) if f.shape:
                 return self.table(preview(data), len(f.shape) == 1), Binding.ATOM
             case Value(data):
@@ -207,6 +214,12 @@ class Notation:
                 return left + self.sign(matrix_sign(a, b)) + right, Binding.PRODUCT
             case ops.index_op, [x, *indices]:
                 return self._within(x, Binding.ATOM) + self.group(self._key(f, indices), "[]"), Binding.ATOM
+            case ops.reshape_op, [x] if math.prod(f.shape) == 1:
+                return self._piece(x)
+            case _, [x] if is_inverse(f):
+                return self.raised(self._within(x, Binding.ATOM), number(-1)), Binding.POWER
+            case ops.scatter_op, [_, _, labels] if is_onehot(f) and picks_from_each_row(f):
+                return self._applied("onehot", [self(labels)])
             case ops.scatter_op, [x, *indices] if is_onehot(f):
                 return self._applied("onehot", [self._key(f, indices)])
             case ops.scatter_op, [x, *indices]:
@@ -228,7 +241,15 @@ class Notation:
         )
 
     def _function(self, f: Call) -> Piece:
-        options = [self.word(f"{key}={value}".replace("-", "−")) for key, value in stated_options(f).items()]
+        if f.op is vjp:
+            g, out, *inputs = f.args
+            return self._applied("vjp", [self(out), self(inputs[f.options["i"]]), self(g)])
+        options = [self._option(key, value) for key, value in stated_options(f).items()]
+        if subscripts := f.options.get("subscripts"):
+            return self._applied(f.op.symbol, [self.word(repr(subscripts)), *map(self, f.args)])
+        if isinstance(f.op, ops.MultiOp):
+            results = self._applied(f.op.symbol, list(map(self, f.args)), options)[0]
+            return results + self.group(self.digits(str(f.options["result"])), "[]"), Binding.ATOM
         match f.op, f.args:
             case ops.abs, [x]:
                 return self.group(self(x), "||"), Binding.ATOM
@@ -236,11 +257,16 @@ class Notation:
                 return self.group(self(x), "‖‖"), Binding.ATOM
             case ops.sum_op, [x] if not options:
                 return self._applied("Σ", [self(x)])
-            case ops.sum_op, [x] if len(x.shape) == 2 and f.options == {"axis": (1,), "keepdims": True}:
-                return self._applied("rowsum", [self(x)])
+            case op, [x] if len(x.shape) == 2 and stated_options(f) == {"axis": 1, "keepdims": True}:
+                return self._applied(f"row{op.symbol}", [self(x)])
             case ops.step, [a, b]:
                 return self._applied("step", [self(a if b == ZERO else call(ops.sub, a, b))])
         return self._applied(f.op.symbol, [self._piece(x)[0] for x in f.args], options)
+
+    def _option(self, key: str, value: object) -> str:
+        if isinstance(value, float):
+            return self.word(f"{key}={decimal(value, TYPED_DIGITS)}")
+        return self.word(f"{key}={value!r}" if isinstance(value, str) else f"{key}={value}".replace("-", "−"))
 
     def _applied(self, function: str, args: list[str], options: Sequence[str] = ()) -> Piece:
         inner = self.sign(", ").join([self._listed(args), *options])

@@ -4,11 +4,16 @@ import math
 from dataclasses import replace
 from fractions import Fraction
 
+import numpy as np
+
 from .. import ops
 from ..ops import Elementwise
 from .algebra import bare, factors, fitted, product, spelled, split, total
-from .conventions import is_matrix_transpose
-from .formula import COMPARISONS, ONE, ZERO, Call, Formula, Number, Ones, Symbol, call, is_call, number
+from .conventions import is_identity, is_matrix_transpose
+from .formula import ONE, TESTS, ZERO, Call, Formula, Number, Ones, Value, call, is_call
+from .rules import traced
+from .sums import summed
+from .transposes import matrix_product, transposed
 
 UNSEEN = (ops.identity, ops.alias, ops.masked, ops.detach, ops.CASTS[ops.FLOAT32], ops.CASTS[ops.FLOAT64])
 COLUMN = (slice(None), None)
@@ -19,14 +24,14 @@ def tidied(formula: Formula, known: dict[Formula, Formula] | None = None) -> For
     known = {} if known is None else known
     if formula not in known and isinstance(formula, Call):
         f = replace(formula, args=tuple(tidied(arg, known) for arg in formula.args))
-        result = fitted(_entry_by_entry(f) if isinstance(f.op, Elementwise) else _on_arrays(f), f.shape)
+        result = fitted(_entry_by_entry(f) if isinstance(f.op, Elementwise) else _on_arrays(f, known), f.shape)
         known[formula] = known.setdefault(result, result)
     return known.get(formula, formula)
 
 
 def _entry_by_entry(f: Call) -> Formula:
     match f.op, f.args:
-        case op, [x, *_] if op in UNSEEN:
+        case op, [x, *_] if op in UNSEEN or op.facts.get("withholds"):
             return x
         case (ops.kink_at, _) | (ops.log, [Number(math.e)]) | (ops.step, [Number(math.inf), _]):
             return ONE
@@ -39,15 +44,17 @@ def _entry_by_entry(f: Call) -> Formula:
         case ops.sub, [a, b]:
             return total(a, call(ops.neg, b))
         case ops.mul | ops.times | ops.weighted, [a, b]:
-            return _as_outer(product(a, b))
+            return _as_outer(_as_softmax(product(a, b)))
         case ops.square, [x]:
             return product(x, x)
         case ops.neg | ops.div | ops.power, _:
-            return product(f)
-        case ops.not_equal, [Call(op) as condition, Number(0)] if op in COMPARISONS:
+            return _as_softmax(product(f))
+        case ops.not_equal, [Call(op) as condition, Number(0)] if op in TESTS:
             return condition
-        case ops.equal, [Call(op) as condition, Number(0)] if op in COMPARISONS:
+        case ops.equal, [Call(op) as condition, Number(0)] if op in TESTS:
             return call(ops.logical_not, condition)
+        case ops.equal | ops.not_equal, [Value(mask), Number(0)] if np.asarray(mask).dtype == bool:
+            return Value(f.op.forward(mask, 0))
     return call(f.op, *map(bare, f.args))
 
 
@@ -66,63 +73,36 @@ def _as_outer(f: Formula) -> Formula:
     return product(numbers, Call(ops.outer_op, (columns[0].args[0], row), (columns[0].shape[0], *row.shape)))
 
 
-def _on_arrays(f: Call) -> Formula:
-    """Numbers move out in front of a linear op."""
-    if f.op is ops.matmul:
-        (j, a), (k, b) = map(split, f.args)
-        if (len(a.shape), len(b.shape)) == (1, 2):  # vectors are columns
-            a, b = tidied(call(ops.transpose_op, b, axes=(1, 0))), a
-        return product(j, k, replace(f, args=(a, b)))
-    if f.op is ops.scatter_op and (moved := _past_softmax(f)):
-        return moved
-    if f.op is ops.sum_op or (f.op.facts.get("linear") and f.op is not ops.concatenate_op):
-        numbers, rest = split(f.args[0])
-        f = replace(f, args=(rest, *f.args[1:]))
-        return product(numbers, _summed(f) if f.op is ops.sum_op else _moved(f))
+def _as_softmax(f: Formula) -> Formula:
+    """exp(z)/Σ(exp(z)) is softmax(z)."""
+    powers = factors(f)[1]
+    for base, n in powers.items():
+        if isinstance(base, Call) and base.op is ops.sum_op and n < 0 and is_call(terms := base.args[0], ops.exp):
+            axis = base.options["axis"]
+            if powers.get(terms, 0) > 0 and (base.options["keepdims"] or axis == tuple(range(len(axis)))):
+                p = call(ops.softmax_op, terms.args[0], axis=axis)
+                return product(p, f, call(ops.div, base, terms))
     return f
 
 
-def _summed(f: Call) -> Formula:
-    x, axis = f.args[0], f.options["axis"]
-    if not x.shape:
-        return x
-    if isinstance(x, Ones):
-        return number(math.prod(x.shape[k] for k in axis))
-    if is_call(x, ops.sub) and any(_is_mean(mean, data, axis) for mean, data in (x.args, x.args[::-1])):
-        return ZERO  # the deviations from a mean
-    return call(ops.sum_op, x, axis=axis, keepdims=False) if len(axis) == len(x.shape) else f
-
-
-def _is_mean(f: Formula, data: Formula, axis: tuple[int, ...]) -> bool:
-    is_mean = isinstance(f, Call) and f.op is ops.mean_op and f.args == (data,) and f.options["axis"] == axis
-    return is_mean and len(f.shape) in (0, len(data.shape))
-
-
-def _past_softmax(f: Call) -> Formula | None:
-    """Dividing by p[i] and placing the result at i is dividing by p, which then cancels against a softmax's slope."""
-    x, *indices = f.args
-    scale, powers = factors(x)
-    for base, n in powers.items():
-        if isinstance(base, Call) and n < 0 and _picks(base, f) and is_softmax(base.args[0]):
-            rest = fitted(spelled(scale, {other: k for other, k in powers.items() if other != base}), x.shape)
-            return product(_on_arrays(replace(f, args=(rest, *indices))), spelled(Fraction(1), {base.args[0]: n}))
-    return None
-
-
-def is_softmax(f: Formula) -> bool:
-    if isinstance(f, Symbol):
-        return any(node is not None and node.op is ops.softmax_op for node in (f.node, f.node.equivalent))
-    return is_call(f, ops.softmax_op)
-
-
-def _picks(index: Call, scatter: Call) -> bool:
-    same_place = index.options.get("key") == scatter.options["key"] and index.args[1:] == scatter.args[1:]
-    return index.op is ops.index_op and same_place and index.args[0].shape == scatter.shape
+def _on_arrays(f: Call, known: dict[Formula, Formula]) -> Formula:
+    """Numbers move out in front of a linear op."""
+    if f.op is ops.matmul:
+        (j, a), (k, b) = map(split, f.args)
+        return product(j, k, matrix_product(replace(f, args=(a, b))))
+    if f.op is ops.scatter_op and is_identity(f):
+        return Value(np.eye(f.shape[0]))
+    if f.op is ops.sum_op:
+        return summed(f, known)
+    if f.op.facts.get("linear") and not any(f.op.rules[1:2]):
+        numbers, rest = split(f.args[0])
+        return product(numbers, _moved(replace(f, args=(rest, *f.args[1:]))))
+    return f
 
 
 def _moved(f: Call) -> Formula:
     x = f.args[0]
-    if f.op in (ops.cumsum_op, ops.scatter_op):
+    if not f.op.facts.get("view"):
         return f
     if x == ONE or isinstance(x, Ones):
         return ONE
@@ -130,15 +110,41 @@ def _moved(f: Call) -> Formula:
         return x
     if f.op is ops.transpose_op and f.options["axes"] == tuple(range(len(f.shape))):
         return x
-    if is_matrix_transpose(f) and is_matrix_transpose(x):
-        return x.args[0]
+    if f.op is ops.index_op and _adds_leading_axes(f):
+        return x
+    if f.op is ops.index_op and is_call(x, ops.reshape_op) and _is_diagonal(f, x.args[0].shape):
+        return traced(np.diagonal, x.args)
+    if is_matrix_transpose(f):
+        return transposed(x)
     return _reshaped(f) if f.op is ops.reshape_op else f
+
+
+def _adds_leading_axes(f: Call) -> bool:
+    """Which broadcasting does by itself."""
+    x = f.args[0]
+    takes_all = all(part is None or (isinstance(part, slice) and part.step is None) for part in f.options["key"])
+    return takes_all and f.shape == (1,) * (len(f.shape) - len(x.shape)) + x.shape
+
+
+def _as_diagonal(f: Call) -> Formula | None:
+    x = f.args[0]
+    if not isinstance(x, Call) or x.op is not ops.scatter_op or not _is_diagonal(x, f.shape):
+        return None
+    return Value(np.eye(f.shape[0])) if isinstance(x.args[0], Ones) else traced(np.diag, x.args)
+
+
+def _is_diagonal(f: Call, matrix: ops.Shape) -> bool:
+    """Whether its index takes every (n + 1)-th entry of that square matrix, flattened."""
+    n = matrix[0] if matrix else 0
+    return matrix == (n, n) and f.options["key"] == (slice(0, n * (n + 1), n + 1),)
 
 
 def _reshaped(f: Call) -> Formula:
     x = f.args[0]
     if f.shape == (1,) * (len(f.shape) - len(x.shape)) + x.shape:
         return x
+    if diagonal := _as_diagonal(f):
+        return diagonal
     match x:
         case Call(ops.reshape_op, (inner,)):
             return _reshaped(replace(f, args=(inner,)))

@@ -44,7 +44,7 @@ def test_logistic_regression_reads_as_in_a_textbook(logistic):
         ("u = x*y; v = x + y; f = u/v", "x=1 y=2", "∂f/∂x = ∂f/∂u · ∂u/∂x + ∂f/∂v · ∂v/∂x = y/v − u/v²"),
         ("f = x*sin(x)*x + x^2*sin(x)", "x=1", "5 paths lead from x to f"),
         ("p = softmax(z); L = -sum(y*log(p))", "z=[1,2] y=[0,1]", "= p − y ="),
-        ("p = softmax(z); L = -sum(y*log(p))", "z=[1,2] y=[1,1]", "= p·Σ(y) − y ="),
+        ("p = softmax(z); L = -sum(y*log(p))", "z=[1,2] y=[1,1]", "= Σ(y)·p − y ="),
         ("p = exp(z)/sum(exp(z)); L = -log(p[1])", "z=[1,2]", "= p − onehot(1) ="),
         (f"a = σ(X@w); L = mean({LOSS[4:]})", "X=[[1,2],[3,4]] w=[0,1] y=[0,1]", "Xᵀ(a − y)/m"),
         ("r = W@x - y; L = sum(r^2)/2", "W=[[1,2],[3,4]] x=[0,1] y=[0,1]", "= rxᵀ ="),
@@ -116,8 +116,8 @@ def test_formula_is_sympy_in_the_users_names(logistic):
 def test_the_users_own_ops_are_derived_from_their_rules():
     arctan = mg.Elementwise("arctan", lambda x: np.arctan(x), lambda out, x: 1 / (1 + x**2))
     assert "∂f/∂x = 2/(1 + 4x²) = 0.4" in str(mg.explain(arctan(2 * mg.Node(1.0, "x"))))
-    on_numbers_only = mg.Elementwise("gammaln", lambda x: special.gammaln(x), lambda out, x: special.digamma(x))
-    assert "∂f/∂x = −0.5772" in str(mg.explain(on_numbers_only(mg.Node(1.0, "x"))))
+    on_numbers_only = mg.Elementwise("airy", lambda x: special.airy(x)[0], lambda out, x: special.airy(x)[1])
+    assert "∂f/∂x = −0.1591" in str(mg.explain(on_numbers_only(mg.Node(1.0, "x"))))
 
 
 def test_an_array_is_refused():
