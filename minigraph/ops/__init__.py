@@ -35,7 +35,7 @@ from .shapes import (
 from .solving import inv_op, solve_op
 from .spellings import BUILT_IN, FUNCTIONS, is_built_in
 from .tracing import Shape, declared_shape, is_constant, is_traced, known, placeholder, reduced_shape, shape_of
-from . import bessels, entropies, gammas, normals, scaling
+from . import bessels, entropies, gammas, normals, scaling, tails
 from . import (
     calculus, convolutions, conversions, creation, decompositions, dispatch, einsum, joining, moments, norms, padding,
     picks, polynomials, positions, quantiles, rearranging, rounding, totals, trigonometry, ufuncs,

@@ -66,6 +66,8 @@ def _one_minus(p: Node) -> Steps:
         return ops.one_minus_exp(inputs[0])
     if op is erf or op is erfc:
         return (erfc if op is erf else erf)(inputs[0])
+    if "complement" in op.facts:
+        return op.facts["complement"]()(*inputs)
     if op is ops.softmax_op:
         return ops.sigmoid(-_log_odds(inputs[0], **p.options))
     if op is ops.sub and equals(inputs[0], 1) and inputs[1].shape == p.shape:

@@ -51,6 +51,8 @@ def _by_op(p: Node) -> Steps:
     op, inputs = p.op, p.inputs
     if op in FUNCTIONS:
         return FUNCTIONS[op](*inputs, **p.options)
+    if "log" in op.facts:
+        return Scaled(None, op.facts["log"]()(*inputs))
     if p.equivalent is not None and stands_in(p):
         return (yield p.equivalent)
     if op is ops.one_minus_exp:

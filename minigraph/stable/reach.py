@@ -78,7 +78,9 @@ def _parts(p: Node) -> Sequence[Node]:
 def _combined(p: Node, parts: list[Reach]) -> Reach:
     op = p.op
     if not parts:
-        return Reach(math.inf) if op in EXPONENTIALS else Reach(MOST_IN_A_TERM) if op is ops.det_op else PLAIN
+        if op in EXPONENTIALS or "log" in op.facts:
+            return Reach(math.inf)
+        return Reach(MOST_IN_A_TERM) if op is ops.det_op else PLAIN
     if stands_in(p):
         return parts[0]
     degree, differences = max(x.degree for x in parts), max(x.differences for x in parts)

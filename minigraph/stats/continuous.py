@@ -1,0 +1,86 @@
+"""Distributions on the line, each with a location and a scale."""
+
+import math
+from typing import Any
+
+from ..ops import normals, square, tails, where
+from .distribution import Univariate
+
+LOG_ROOT_2PI = math.log(2 * math.pi) / 2
+
+
+class Continuous(Univariate):
+    point, placing = "x", {"loc": 0.0, "scale": 1.0}
+    low, high = -math.inf, math.inf
+
+    def pdf(self, *args: Any, **options: Any) -> Any:
+        return self._apply("pdf", args, options)
+
+    def logpdf(self, *args: Any, **options: Any) -> Any:
+        return self._apply("logpdf", args, options)
+
+    def _is_outside(self, z: Any, *shapes: Any) -> Any:
+        below = z == self.low if self.low == -math.inf else z < self.low
+        return below | (z == self.high if self.high == math.inf else z > self.high)
+
+    def _ends(self, z: Any, *shapes: Any) -> tuple[Any, Any]:
+        return z <= self.low, z >= self.high
+
+
+class Normal(Continuous):
+    name = "norm"
+
+    def _log_density(self, z: Any, *shapes: Any) -> Any:
+        return -square(z) / 2 - LOG_ROOT_2PI
+
+    def _tail(self, is_upper: bool, is_log: bool, z: Any, *shapes: Any) -> Any:
+        return (normals.log_ndtr if is_log else normals.ndtr)(-z if is_upper else z)
+
+
+class Student(Continuous):
+    """With infinitely many degrees of freedom it is the normal."""
+
+    name, shapes = "t", ("df",)
+
+    def _log_density(self, z: Any, *shapes: Any) -> Any:
+        (df,) = shapes
+        return where(df == math.inf, norm._log_density(z), tails.Student.log_density(df, z))
+
+    def _tail(self, is_upper: bool, is_log: bool, z: Any, *shapes: Any) -> Any:
+        (df,) = shapes
+        return where(
+            df == math.inf, norm._tail(is_upper, is_log, z), tails.tail(tails.Student, is_upper, is_log)(df, z)
+        )
+
+
+class Gamma(Continuous):
+    name, shapes, low = "gamma", ("a",), 0.0
+
+    def _log_density(self, z: Any, *shapes: Any) -> Any:
+        return tails.Gamma.log_density(*shapes, z)
+
+    def _tail(self, is_upper: bool, is_log: bool, z: Any, *shapes: Any) -> Any:
+        return tails.tail(tails.Gamma, is_upper, is_log)(*shapes, z)
+
+
+class ChiSquared(Continuous):
+    name, shapes, low = "chi2", ("df",), 0.0
+
+    def _log_density(self, z: Any, *shapes: Any) -> Any:
+        return gamma._log_density(z / 2, shapes[0] / 2) - math.log(2)
+
+    def _tail(self, is_upper: bool, is_log: bool, z: Any, *shapes: Any) -> Any:
+        return gamma._tail(is_upper, is_log, z / 2, shapes[0] / 2)
+
+
+class Beta(Continuous):
+    name, shapes, low, high = "beta", ("a", "b"), 0.0, 1.0
+
+    def _log_density(self, z: Any, *shapes: Any) -> Any:
+        return tails.Beta.log_density(*shapes, z)
+
+    def _tail(self, is_upper: bool, is_log: bool, z: Any, *shapes: Any) -> Any:
+        return tails.tail(tails.Beta, is_upper, is_log)(*shapes, z)
+
+
+norm, t, gamma, chi2, beta = Normal(), Student(), Gamma(), ChiSquared(), Beta()

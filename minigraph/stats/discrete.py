@@ -1,0 +1,87 @@
+"""Distributions of counts. Their tails are those of a gamma or a beta distribution, in the other argument."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from ..ops import tails
+from ..ops.entropies import xlog1py, xlogy
+from ..ops.gammas import gammaln
+from ..ops.scaling import nearest_whole
+from .distribution import Univariate
+
+
+class Discrete(Univariate):
+    point, placing = "k", {"loc": 0.0}
+
+    def pmf(self, *args: Any, **options: Any) -> Any:
+        return self._apply("pmf", args, options)
+
+    def logpmf(self, *args: Any, **options: Any) -> Any:
+        return self._apply("logpmf", args, options)
+
+    def _is_outside(self, z: Any, *shapes: Any) -> Any:
+        return (z < 0) | (z == math.inf) | (abs(z - nearest_whole(z)) > 0)
+
+    def _ends(self, z: Any, *shapes: Any) -> tuple[Any, Any]:
+        return z < 0, z == math.inf
+
+
+class Poisson(Discrete):
+    name, shapes = "poisson", ("mu",)
+
+    def _are_valid(self, *shapes: Any) -> Any:
+        return shapes[0] >= 0
+
+    def _log_density(self, z: Any, *shapes: Any) -> Any:
+        (mu,) = shapes
+        return xlogy(z, mu) - gammaln(z + 1) - mu
+
+    def _tail(self, is_upper: bool, is_log: bool, z: Any, *shapes: Any) -> Any:
+        return tails.tail(tails.Gamma, not is_upper, is_log)(_floor(z) + 1, *shapes)
+
+
+class Binomial(Discrete):
+    name, shapes = "binom", ("n", "p")
+
+    def _are_valid(self, *shapes: Any) -> Any:
+        n, p = shapes
+        return (n >= 0) & (n == nearest_whole(n)) & (p >= 0) & (p <= 1)
+
+    def _is_outside(self, z: Any, *shapes: Any) -> Any:
+        return super()._is_outside(z) | (z > shapes[0])
+
+    def _ends(self, z: Any, *shapes: Any) -> tuple[Any, Any]:
+        return z < 0, z >= shapes[0]
+
+    def _log_density(self, z: Any, *shapes: Any) -> Any:
+        n, p = shapes
+        return gammaln(n + 1) - (gammaln(z + 1) + gammaln(n - z + 1)) + xlogy(z, p) + xlog1py(n - z, -p)
+
+    def _tail(self, is_upper: bool, is_log: bool, z: Any, *shapes: Any) -> Any:
+        (n, p), k = shapes, _floor(z)
+        return tails.tail(tails.Beta, not is_upper, is_log)(k + 1, n - k, p)
+
+
+class NegativeBinomial(Discrete):
+    name, shapes = "nbinom", ("n", "p")
+
+    def _are_valid(self, *shapes: Any) -> Any:
+        n, p = shapes
+        return (n > 0) & (p >= 0) & (p <= 1)  # a sigmoid may round to 0, and its log is still right
+
+    def _log_density(self, z: Any, *shapes: Any) -> Any:
+        n, p = shapes
+        return gammaln(n + z) - gammaln(z + 1) - gammaln(n) + n * np.log(p) + xlog1py(z, -p)
+
+    def _tail(self, is_upper: bool, is_log: bool, z: Any, *shapes: Any) -> Any:
+        n, p = shapes
+        return tails.tail(tails.Beta, is_upper, is_log)(n, _floor(z) + 1, p)
+
+
+def _floor(z: Any) -> Any:
+    return np.floor(z.detach())
+
+
+poisson, binom, nbinom = Poisson(), Binomial(), NegativeBinomial()

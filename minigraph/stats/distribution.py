@@ -1,0 +1,163 @@
+"""What the distributions share: SciPy's way to call and freeze them, their support, and one op for each method."""
+
+import functools
+import inspect
+import math
+from collections.abc import Callable
+from importlib import import_module
+from typing import Any, ClassVar
+
+import numpy as np
+
+from .. import ops, tree
+from ..core.node import Node
+from ..ops import where
+from ..ops.spellings import without_slope
+from ..ops.tracing import sample_type
+
+Function = Callable[..., Any]
+
+
+class Distribution:
+    name: str
+
+    def __call__(self, *args: Any, **options: Any) -> "Frozen":
+        return Frozen(self, args, options)
+
+    def __getattr__(self, method: str) -> Function:
+        """What has no derivative here, such as `rvs`, is SciPy's own."""
+        if method.startswith("_"):
+            raise AttributeError(method)
+        return _scipys(self.name, method)
+
+    def __repr__(self) -> str:
+        return f"minigraph.stats.{self.name}"
+
+    def __reduce__(self) -> str:
+        return self.name
+
+
+class Frozen:
+    """A distribution with its parameters, as `norm(0, 1)`."""
+
+    def __init__(self, dist: Distribution, args: tuple[Any, ...], kwds: dict[str, Any]) -> None:
+        self.dist, self.args, self.kwds = dist, args, kwds
+
+    def __getattr__(self, method: str) -> Function:
+        if method.startswith("_"):
+            raise AttributeError(method)
+        if not hasattr(type(self.dist), method):
+            return _scipys(self.dist.name, method, (self.args, self.kwds))
+        return lambda *x: getattr(self.dist, method)(*x, *self.args, **self.kwds)
+
+
+def _scipys(name: str, method: str, parameters: Any = None) -> Any:
+    """SciPy's attribute of this name, of the distribution or of its frozen form."""
+
+    def on_numbers(function: Function) -> Function:
+        def call(*args: Any, **options: Any) -> Any:
+            if any(isinstance(x, Node) and x.requires_grad for x in tree.leaves((args, options))):
+                raise TypeError(
+                    f"minigraph cannot differentiate {name}.{method}. Write it with the functions of NumPy and "
+                    "scipy.special, or pass node.detach() if no gradient should flow through it."
+                )
+            return without_slope(function)(*args, **options)
+
+        return call
+
+    owner = getattr(import_module("scipy.stats"), name)
+    found = getattr(owner if parameters is None else on_numbers(owner)(*parameters[0], **parameters[1]), method)
+    return on_numbers(found) if callable(found) else found
+
+
+@functools.cache
+def named(name: str, expand: Function, *bound: Any) -> ops.Composite:
+    """One op for a function on nodes, so that a picture shows one step, under the name that was typed."""
+    return ops.Composite(name, functools.partial(_on_nodes, functools.partial(expand, *bound)))
+
+
+def _on_nodes(expand: Function, *args: Any, **options: Any) -> Any:
+    """Counts become floats, and Python's numbers take the dtype of the rest."""
+    nodes = list(map(ops.as_node, args))
+    dtype = np.result_type(*(sample_type(x._value)(1) for x in nodes), 0.5)
+    result = expand(*(x if x.dtype == dtype else x.astype(dtype) for x in nodes), **options)
+    return result if type(args[0]) is Node else np.array(result.value)[()]
+
+
+def require(holds: Any, message: str) -> Any:
+    """Refuse bad parameters. Under `compile` they arrive too late for that, so add what this returns: 0 or NaN."""
+    if ops.is_traced(holds):
+        return where(holds, np.float32(0), np.float32(math.nan))  # which widens no dtype
+    if not np.all(ops.known(holds)):
+        raise ValueError(message)
+    return 0.0
+
+
+class Univariate(Distribution):
+    """A subclass gives the standard form, in functions of z and the shapes. Bad parameters give NaN, as in SciPy."""
+
+    shapes: tuple[str, ...] = ()
+    placing: ClassVar[dict[str, float]]  # loc and scale, with their defaults
+    point: str  # what SciPy calls the first argument
+
+    def _are_valid(self, *shapes: Any) -> Any:
+        return functools.reduce(np.logical_and, [shape > 0 for shape in shapes], True)
+
+    def _log_density(self, z: Any, *shapes: Any) -> Any:
+        raise NotImplementedError
+
+    def _tail(self, is_upper: bool, is_log: bool, z: Any, *shapes: Any) -> Any:
+        raise NotImplementedError
+
+    def _is_outside(self, z: Any, *shapes: Any) -> Any:
+        """Where the density is 0."""
+        raise NotImplementedError
+
+    def _ends(self, z: Any, *shapes: Any) -> tuple[Any, Any]:
+        """Where the CDF is 0, and where it is 1."""
+        raise NotImplementedError
+
+    def cdf(self, *args: Any, **options: Any) -> Any:
+        return self._apply("cdf", args, options)
+
+    def logcdf(self, *args: Any, **options: Any) -> Any:
+        return self._apply("logcdf", args, options)
+
+    def sf(self, *args: Any, **options: Any) -> Any:
+        return self._apply("sf", args, options)
+
+    def logsf(self, *args: Any, **options: Any) -> Any:
+        return self._apply("logsf", args, options)
+
+    @functools.cached_property
+    def _signature(self) -> inspect.Signature:
+        kind = inspect.Parameter.POSITIONAL_OR_KEYWORD
+        required = [inspect.Parameter(name, kind) for name in (self.point, *self.shapes)]
+        return inspect.Signature([*required, *(inspect.Parameter(n, kind, default=x) for n, x in self.placing.items())])
+
+    def _apply(self, method: str, args: tuple[Any, ...], options: dict[str, Any]) -> Any:
+        try:
+            given = self._signature.bind(*args, **options).arguments
+        except TypeError as error:
+            raise TypeError(f"{self.name}.{method}{self._signature}: {error}.") from None
+        if "scale" in given:
+            given = {name: given.get(name, parameter.default) for name, parameter in self._signature.parameters.items()}
+        return named(f"{self.name}.{method}", self._expanded, method)(*given.values())
+
+    def _expanded(self, method: str, *args: Any) -> Any:
+        x, *rest = args
+        shapes, (loc, scale) = rest[: len(self.shapes)], [*rest[len(self.shapes) :], None, None][:2]
+        z = x if loc is None else x - loc
+        z = z if scale is None else ops.plain(ops.div, z, scale)
+        is_valid = self._are_valid(*shapes) if scale is None else (scale > 0) & self._are_valid(*shapes)
+        is_log = method.startswith("log")
+        if method.endswith(("pdf", "pmf")):
+            log = self._log_density(z, *shapes) if scale is None else self._log_density(z, *shapes) - np.log(scale)
+            log = where(self._is_outside(z, *shapes), -math.inf, log)
+            result = log if is_log else ops.exp(log)
+        else:
+            is_upper, ends = method.endswith("sf"), self._ends(z, *shapes)
+            none, whole = (-math.inf, 0.0) if is_log else (0.0, 1.0)
+            inside = self._tail(is_upper, is_log, z, *shapes)
+            result = where(ends[is_upper], none, where(ends[not is_upper], whole, inside))
+        return result if is_valid is True else where(is_valid, result, math.nan)
