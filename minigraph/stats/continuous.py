@@ -44,12 +44,12 @@ class Student(Continuous):
 
     def _log_density(self, z: Any, *shapes: Any) -> Any:
         (df,) = shapes
-        return where(df == math.inf, norm._log_density(z), tails.Student.log_density(df, z))
+        return where(df == math.inf, norm._log_density(z), tails.STUDENT.log_density(df, z))
 
     def _tail(self, is_upper: bool, is_log: bool, z: Any, *shapes: Any) -> Any:
         (df,) = shapes
         return where(
-            df == math.inf, norm._tail(is_upper, is_log, z), tails.tail(tails.Student, is_upper, is_log)(df, z)
+            df == math.inf, norm._tail(is_upper, is_log, z), tails.tail(tails.STUDENT, is_upper, is_log)(df, z)
         )
 
 
@@ -57,10 +57,10 @@ class Gamma(Continuous):
     name, shapes, low = "gamma", ("a",), 0.0
 
     def _log_density(self, z: Any, *shapes: Any) -> Any:
-        return tails.Gamma.log_density(*shapes, z)
+        return tails.GAMMA.log_density(*shapes, z)
 
     def _tail(self, is_upper: bool, is_log: bool, z: Any, *shapes: Any) -> Any:
-        return tails.tail(tails.Gamma, is_upper, is_log)(*shapes, z)
+        return tails.tail(tails.GAMMA, is_upper, is_log)(*shapes, z)
 
 
 class ChiSquared(Continuous):
@@ -77,10 +77,10 @@ class Beta(Continuous):
     name, shapes, low, high = "beta", ("a", "b"), 0.0, 1.0
 
     def _log_density(self, z: Any, *shapes: Any) -> Any:
-        return tails.Beta.log_density(*shapes, z)
+        return tails.BETA.log_density(*shapes, z)
 
     def _tail(self, is_upper: bool, is_log: bool, z: Any, *shapes: Any) -> Any:
-        return tails.tail(tails.Beta, is_upper, is_log)(*shapes, z)
+        return tails.tail(tails.BETA, is_upper, is_log)(*shapes, z)
 
 
 norm, t, gamma, chi2, beta = Normal(), Student(), Gamma(), ChiSquared(), Beta()

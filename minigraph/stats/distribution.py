@@ -24,7 +24,7 @@ class Distribution:
     def __call__(self, *args: Any, **options: Any) -> "Frozen":
         return Frozen(self, args, options)
 
-    def __getattr__(self, method: str) -> Function:
+    def __getattr__(self, method: str) -> Any:
         """What has no derivative here, such as `rvs`, is SciPy's own."""
         if method.startswith("_"):
             raise AttributeError(method)
@@ -43,7 +43,7 @@ class Frozen:
     def __init__(self, dist: Distribution, args: tuple[Any, ...], kwds: dict[str, Any]) -> None:
         self.dist, self.args, self.kwds = dist, args, kwds
 
-    def __getattr__(self, method: str) -> Function:
+    def __getattr__(self, method: str) -> Any:
         if method.startswith("_"):
             raise AttributeError(method)
         if not hasattr(type(self.dist), method):

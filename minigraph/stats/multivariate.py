@@ -86,7 +86,7 @@ def _as_vector_and_matrix(mean: Node, cov: Node) -> tuple[Node, Node]:
 
 def _root_and_log_det(cov: Node) -> tuple[Any, Any]:
     try:
-        root: Any = np.linalg.cholesky(cov)  # type: ignore[call-overload]
+        root: Any = np.linalg.cholesky(cov)
     except np.linalg.LinAlgError:
         raise np.linalg.LinAlgError(
             "multivariate_normal needs cov to be positive definite. If it is singular, pass allow_singular=True."

@@ -13,6 +13,7 @@ from scipy import special
 
 import minigraph as mg
 from minigraph import stats
+from minigraph.ops.objects_in_scipy import explain_objects_in_scipy
 
 TAILS = ("cdf", "logcdf", "sf", "logsf")
 # Parameters, and points inside the support.
@@ -44,6 +45,8 @@ def test_values_are_scipys_at_the_edges_and_for_bad_parameters(name):
     for method, given in itertools.product(methods_of(name), [parameters, *spoiled]):
         with np.errstate(all="ignore"):
             expected = getattr(getattr(scipy.stats, name), method)(x, *given)
+        if name == "binom" and np.isnan(expected[:-1]).any():  # beyond n, SciPy does not look at the parameters
+            expected[:] = np.nan
         found = getattr(getattr(stats, name), method)(x, *given)
         assert type(found) is np.ndarray
         assert_allclose(found, expected, rtol=1e-11, atol=1e-15, err_msg=f"{method}{given}")
@@ -196,6 +199,49 @@ def test_the_other_methods_are_scipys():
 def test_a_distribution_is_one_step_that_pickles_and_keeps_float32():
     a = mg.Node(np.float32(2.5), "a")
     for node in stats.gamma.logsf(3, a, scale=2), stats.norm.logpdf(1, a), stats.nbinom.pmf(2, a, 0.5):
-        assert node.dtype == np.float32 and pickle.loads(pickle.dumps(node)).value == node.value
+        assert node.dtype == np.float32
+        assert pickle.loads(pickle.dumps(node)).value == node.value
     assert "gamma.logsf(3, a)" in str(mg.explain(stats.gamma.logsf(3, a)))
     assert "<svg" in mg.draw(stats.multivariate_normal.logpdf([1, 2], [0, 0], a)).svg()
+
+
+@pytest.mark.parametrize("x", [0.5, np.array([0.5, 0.7])], ids=["number", "array"])
+@pytest.mark.parametrize(
+    ("call", "words"),
+    [
+        (lambda x: scipy.stats.norm.logpdf(x), r"scipy\.stats.*logpdf.*minigraph\.stats"),
+        (lambda x: scipy.stats.norm.cdf(1.0, scale=x), r"scipy\.stats.*cdf.*minigraph\.stats"),
+        (lambda x: scipy.stats.gamma(x).sf(1.0), r"scipy\.stats.*minigraph\.stats"),
+        (lambda x: scipy.stats.poisson.logpmf(2, x), r"scipy\.stats.*logpmf.*minigraph\.stats"),
+        (lambda x: scipy.stats.multivariate_normal.logpdf(x, x), r"scipy\.stats.*logpdf.*minigraph\.stats"),
+        (lambda x: special.logsumexp(x), r"scipy\.special\.logsumexp.*minigraph\.logsumexp"),
+        (lambda x: special.logsumexp([x, 2 * x]), r"scipy\.special\.logsumexp.*minigraph\.logsumexp"),
+        (lambda x: special.polygamma(1, x), r"polygamma.*minigraph\.stats\.polygamma"),
+        (lambda x: special.multigammaln(x, 1), r"multigammaln.*minigraph\.stats\.multigammaln"),
+    ],
+)
+def test_scipys_own_are_refused_with_advice(call, words, x):
+    with pytest.raises(TypeError, match=words):
+        mg.grad(lambda x: np.sum(call(x)))(x)
+    with pytest.raises(TypeError, match=words):
+        mg.compile(mg.grad(lambda x: np.sum(call(x))))(x)
+
+
+def failure_of(call, x):
+    try:
+        call(x)
+    except (TypeError, ValueError) as error:
+        return error
+
+
+@pytest.mark.parametrize(
+    ("call", "words"),
+    [
+        (lambda x: special.logsumexp(x), r"scipy\.special\.logsumexp.*minigraph\.logsumexp"),
+        (lambda x: scipy.stats.norm.logpdf(x), r"scipy\.stats.*logpdf.*minigraph\.stats"),
+    ],
+)
+def test_a_failure_on_an_array_of_nodes_is_explained(call, words):
+    with pytest.raises(TypeError, match=words):
+        explain_objects_in_scipy(failure_of(call, np.array([mg.Node(1.0), mg.Node(2.0)])))
+    assert explain_objects_in_scipy(failure_of(call, np.array(["no", "nodes"], object))) is None
