@@ -1,5 +1,6 @@
 """Any model by maximum likelihood: from its formula to the same summary as a regression's."""
 
+import contextlib
 import math
 import warnings
 from collections.abc import Callable, Iterator
@@ -19,6 +20,7 @@ from .summary import Summary, inference
 from .training import FitWarning, listed
 
 MAX_PARAMETERS = 5_000  # past this, the Hessian alone takes 200 MB
+SAMPLE_ROWS = 20_000
 
 NOT_APART = "The data cannot tell this parameter apart from others."
 NO_LIMIT = "The likelihood has no maximum in this parameter."
@@ -42,11 +44,26 @@ def maximum_likelihood(
             "For the estimates alone, use minigraph.maximize."
         )
     observations = observed(log_likelihood, start, data)
-    result = _maximum(observations.terms, start, observations, max_iter)
+    result = _from_a_sample(start, observations, max_iter) or _maximum(
+        observations.terms, start, observations, max_iter
+    )
     fit = LikelihoodFit(result, observations, list(_names(result.x, argument_names(log_likelihood, 0)[0])), max_iter)
     for caution in fit._cautions:
         warnings.warn(caution, stacklevel=2)
     return fit
+
+
+def _from_a_sample(start: Any, observations: Observations, max_iter: int) -> Result | None:
+    """The long way from the start is cheap on a sample, and leaves three or four passes over all the rows."""
+    sample = observations.sample(SAMPLE_ROWS) if (observations.rows or 0) >= 10 * SAMPLE_ROWS else None
+    if sample is None:
+        return None
+    # The function may also use rows that it captured, and the other rows may put the guess outside the domain.
+    with contextlib.suppress(ValueError, IndexError):
+        guess = _maximum(sample.terms, start, sample, min(max_iter, 300))
+        if guess.converged:
+            return _maximum(observations.terms, guess.x, observations, max_iter)
+    return None
 
 
 def _maximum(terms: Callable[..., Any], start: Any, observations: Observations, max_iter: int) -> Result:
@@ -71,7 +88,7 @@ class LikelihoodFit:
     params:         the estimates, nested as `start` is.
     log_likelihood: its value there.
     converged:      whether that is a maximum. A warning, and a note in the summary, says why not.
-    iterations:     how many Newton steps it took.
+    iterations:     how many Newton steps it took on all the rows.
     compiled:       whether `compile` took the function. If not, it ran eagerly, with the same result.
     """
 

@@ -52,6 +52,17 @@ class Observations:
         lengths = {len(values) for _, values in self._named()}
         return self.rows or (lengths.pop() if len(lengths) == 1 else None)
 
+    def sample(self, size: int) -> "Observations | None":
+        """So many rows at random, if each array is in memory and has one row for each term."""
+        if not self.arrays or any(on_dask(values) or len(values) != self.rows for _, values in self._named()):
+            return None
+        rows = np.sort(np.random.default_rng(0).choice(self.rows or 0, size, replace=False))
+        arrays = {
+            name: {key: x[key][rows] for key in x} if isinstance(x, dict) else x[rows]
+            for name, x in self.arrays.items()
+        }
+        return Observations(self.terms, arrays, size)
+
     def incomplete(self) -> list[str]:
         """The arrays that have missing or infinite values."""
         return [name for name, values in self._named() if values.dtype.kind == "f" and not np.isfinite(values).all()]

@@ -79,6 +79,10 @@ class Objective:
 
         return self._remembered("rounding", point, measure)  # type: ignore[no-any-return]
 
+    def hides(self, point: Point, change: float) -> bool:
+        """Whether rounding could account for this rise or fall. A tiny one is spared the measurement."""
+        return change <= 16 * EPS * abs(point.cost) or change <= self.rounding(point)
+
     def hessian(self, x: Array, basis: Array | None = None) -> Array:
         """H, or BᵀHB by differentiating along the columns of B."""
         if (exact := self._second_order("hessian" if basis is None else "along", x, basis)) is not None:

@@ -42,9 +42,9 @@ def trust_region(objective: Objective, point: Point) -> Iterator[Point]:
             if model.is_narrow and abs(point.cost - trial.cost - promised) > 0.01 * promised:
                 trial = model.back_to_the_floor(trial, damping)
             ratio = (point.cost - trial.cost) / promised
-            if not 0.25 < ratio < 4 and promised < 1e-4 * abs(point.cost) and promised < objective.rounding(point):
+            if not 0.25 < ratio < 4 and promised < 1e-4 * abs(point.cost) and objective.hides(point, promised):
                 # The fall is lost in the rounding of the cost, and only the gradient can tell that the step is good.
-                if trial.cost - point.cost > objective.rounding(point) or not model.is_flatter(trial):
+                if not (objective.hides(point, trial.cost - point.cost) and model.is_flatter(trial)):
                     return
                 ratio = 1
             if ratio > 0.75:

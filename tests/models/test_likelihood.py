@@ -10,7 +10,7 @@ from numpy.testing import assert_allclose
 from sklearn.exceptions import ConvergenceWarning
 
 import minigraph as mg
-from minigraph.models import FitWarning, LogisticRegression, maximum_likelihood
+from minigraph.models import FitWarning, LogisticRegression, likelihood, maximum_likelihood
 
 RNG = np.random.default_rng(0)
 X = RNG.standard_normal((200, 2))
@@ -101,6 +101,15 @@ def test_a_function_that_branches_runs_eagerly():
 )
 def test_data_of_every_kind(f, data):
     assert_allclose(maximum_likelihood(f, START, *data).summary(level=0.9).table, REGRESSION.table, rtol=1e-7)
+
+
+def test_a_large_fit_starts_from_a_sample_where_it_can(monkeypatch):
+    monkeypatch.setattr(likelihood, "SAMPLE_ROWS", 20)
+    sampled = maximum_likelihood(normal, {"mu": 0, "sigma": 1}, X[:, 0] + 1e4)
+    assert sampled.iterations < 10
+    assert sampled.params == pytest.approx({"mu": X[:, 0].mean() + 1e4, "sigma": X[:, 0].std()}, rel=1e-10)
+    captured = maximum_likelihood(lambda p, X: logit(p, X, Y), START, X)
+    assert_allclose(captured.summary(level=0.9).table, REGRESSION.table, rtol=1e-7)
 
 
 def test_dask_data():
