@@ -21,6 +21,7 @@ from .training import FitWarning, listed
 
 MAX_PARAMETERS = 5_000  # past this, the Hessian alone takes 200 MB
 SAMPLE_ROWS = 20_000
+LEAST_ARGUMENT = {"log": 0, "log1p": -1}
 
 NOT_APART = "The data cannot tell this parameter apart from others."
 NO_LIMIT = "The likelihood has no maximum in this parameter."
@@ -68,7 +69,7 @@ def _from_a_sample(start: Any, observations: Observations, max_iter: int) -> Res
 
 def _maximum(terms: Callable[..., Any], start: Any, observations: Observations, max_iter: int) -> Result:
     def total(parameters: Any, arrays: Any) -> Any:
-        return mg.sum(terms(parameters, arrays))
+        return _within_its_logs(mg.sum(terms(parameters, arrays)))
 
     try:
         objective = Objective(total, start, -1, (observations.arrays,), compiled=True, name="start")
@@ -80,6 +81,35 @@ def _maximum(terms: Callable[..., Any], start: Any, observations: Observations, 
         raise
     objective.is_dense = True
     return descend(objective, max_iter=max_iter)
+
+
+def _with_the_rest_held(result: Result, free: Array, observations: Observations, max_iter: int) -> Result:
+    held, place, nested = result.point.x.copy(), np.eye(len(result.point.x))[:, free], result.objective.layout.nested
+    held[free] = 0
+    return _maximum(
+        lambda x, arrays: observations.terms(nested(held + place @ x), arrays),
+        result.point.x[free],
+        observations,
+        max_iter,
+    )
+
+
+def _within_its_logs(total: Any) -> Any:
+    """NaN where a log has a negative argument, as in NumPy. The engine gives 0·log x the value 0 even there.
+
+    Otherwise nothing would hold p below 1 in y·log p + (1 − y)·log(1 − p), on the rows where y is 1.
+    """
+    pending, seen = [total], set()
+    while pending:
+        node = pending.pop()
+        if not isinstance(node, mg.Node) or node.op is None or not node.requires_grad or id(node) in seen:
+            continue
+        seen.add(id(node))
+        if node.op.name in ("add", "sub", "neg", "mul", "div", "matmul", "sum", "index"):
+            pending.extend(node.inputs)
+        elif node.op.name in LEAST_ARGUMENT and node.equivalent is None:  # a log with a stable form is of a positive
+            total = total + mg.sum(mg.where(node.inputs[0] < LEAST_ARGUMENT[node.op.name], np.nan, 0.0))
+    return total
 
 
 class LikelihoodFit:
@@ -104,18 +134,10 @@ class LikelihoodFit:
         self._estimates, free = result.point.x.copy(), np.arange(len(names))
         nested = result.objective.layout.nested
         if result.ending is Ending.EDGE and 0 < len(result.variables) < len(names):
-            free = np.setdiff1d(free, result.variables)
-            self._caution_of_the_edge(
-                list(result.variables), " The other estimates and their errors take that as given."
-            )
-            held, place = self._estimates.copy(), np.eye(len(names))[:, free]
-            held[free] = 0
-
-            def terms(x: Any, arrays: Any) -> Any:
-                return observations.terms(nested(held + place @ x), arrays)
-
-            result = _maximum(terms, self._estimates[free], observations, max_iter)
-            self._estimates[free] = result.x
+            others = np.setdiff1d(free, result.variables)
+            if (rest := _with_the_rest_held(result, others, observations, max_iter)).converged:
+                self._caution_of_the_edge(list(result.variables), " The other estimates take that as given.")
+                result, free, self._estimates[others] = rest, others, rest.x
         self.params, self.log_likelihood = nested(self._estimates.copy()), result.fun
         self._root = self._inverse_root(result, free)
         self._robust_root: Array | None = None
@@ -168,8 +190,8 @@ class LikelihoodFit:
                 "separate the outcomes, or be fitted by a limit of the model. If not, try a nearer start.",
             )
         elif result.ending is Ending.DIVERGED:
-            message = "The likelihood grows without bound, so it has no maximum. Check its sign, and its constraints."
-            self._caution(list(free), NO_LIMIT, message)
+            message = "The likelihood grows without bound in {}, so it has no maximum. Check its sign and constraints."
+            self._caution(blamed, NO_LIMIT, message)
         elif not result.converged:
             self._cautions.append(ConvergenceWarning(f"The fit did not converge. {result.message}"))
         if not result.converged and not (result.ending is Ending.PLATEAU and len(blamed) < len(free)):
@@ -179,7 +201,10 @@ class LikelihoodFit:
             curvature = result.objective.curvature(result.point)
         shares = np.abs(curvature.level * curvature.units[:, None])
         is_level = (shares > 1e-6 * shares.max(axis=0, initial=0)).any(axis=1) & (self._reasons[free] == "")
-        if len(level := list(free[is_level])) == 1:
+        if len(level := list(free[is_level])) == 1 and not result.variables:
+            message = "The likelihood has no curvature in {}, as at a kink, so that has no standard error."
+            self._caution(level, "The likelihood has no curvature in this parameter.", message)
+        elif len(level) == 1:
             message = "The data says nothing about {}, so its estimate is arbitrary and has no standard error."
             self._caution(level, "The data says nothing about this parameter.", message)
         elif level:

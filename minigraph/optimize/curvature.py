@@ -115,9 +115,9 @@ def _sharpened(
     return np.append(values[is_firm], np.where(is_real, small, 0)), np.hstack([axes[:, is_firm], doubtful])
 
 
-def jiggled(x: Array, seed: int) -> Array:
+def jiggled(x: Array, seed: int, share: float = 8 * EPS) -> Array:
     """x with other last bits, so that everything computed from it rounds differently."""
-    return x * (1 + 8 * EPS * np.random.default_rng(seed).uniform(-1, 1, x.size))
+    return x * (1 + share * np.random.default_rng(seed).uniform(-1, 1, x.size))
 
 
 def from_products(point: Point, product: Product, scale: Array, effort: int) -> Curvature:

@@ -42,7 +42,9 @@ def message(watch: Watch, verdict: Verdict) -> str:
                 f"confirm a {goal}. Rescale or centre the variables, or start elsewhere."
             )
         case Ending.DIVERGED:
-            return f"The run diverges{f' at step={step:g}' if step else ''}: the function seems unbounded {bound}."
+            return (
+                f"The run diverges{f' at step={step:g}' if step else ''}: the function seems unbounded {bound}{where}."
+            )
         case Ending.BAD_STEP:
             return _bad_step(watch)
         case Ending.MAX_ITER:

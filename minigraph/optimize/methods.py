@@ -16,7 +16,7 @@ Method = Callable[[Objective, Point, float | None], Points]
 
 MOMENTUM, SQUARES_MOMENTUM, ADAM_EPSILON = 0.9, 0.999, 1e-8  # β₁, β₂ and ε
 MEMORY = 10  # moves that L-BFGS keeps
-MAX_STRAIGHT = 15  # iterations on slopes with no curvature, before L-BFGS takes over
+MAX_SURPRISES = 15  # iterations over kinks or on straight slopes, before L-BFGS takes over
 FIRST_ROUND = 100  # iterations before L-BFGS asks the Hessian for units
 
 
@@ -84,12 +84,15 @@ def lbfgs(objective: Objective, point: Point, step: float | None) -> Points:
 
 
 def _newton_while_curved(objective: Objective, start: Point) -> Points:
-    """A cost made of straight pieces shows the Hessian nothing. The guess of L-BFGS spans the kinks between them."""
-    straight = 0
+    """The Hessian knows nothing of kinks, while the guess of L-BFGS spans them. So among kinks, that takes over."""
+    before, surprises = start, 0
     for point in trust_region(objective, start):
         yield point
-        straight += straight_slope(objective, point) is not None
-        if straight >= MAX_STRAIGHT:
+        moved = point.x - before.x
+        most = len(moved) * length(objective.curvature(point).units * moved) ** 2  # that H could make of the next line
+        has_jumped = moved @ (point.gradient - before.gradient) > 100 * most
+        before, surprises = point, surprises + (has_jumped or straight_slope(objective, point) is not None)
+        if surprises >= MAX_SURPRISES:
             yield from lbfgs(objective, point, None)
             return
 
@@ -128,8 +131,8 @@ def _searched(
         rounding = 1e-14 * abs(point.cost)
         found = line_search(objective.at, point, move(before, point), rounding, extend)
         if not found:
-            downhill = -length(units * objective.scale(point.x)) / 2 * unit(point.gradient / units) / units
-            found = line_search(objective.at, point, downhill, rounding, extend)
+            steepest = -length(units * objective.scale(point.x)) / 2 * unit(point.gradient / units) / units
+            found = line_search(objective.at, point, steepest, rounding, extend)
         if not found:
             return
         before, point = point, found[0]

@@ -74,7 +74,11 @@ class Objective:
         """A change in the cost that rounding alone could make here. Where terms cancel it is far above 1e-16 of it."""
 
         def measure() -> float:
-            changes = np.array([self.at(jiggled(point.x, seed)).cost - point.cost for seed in range(3)])
+            near = [self.at(jiggled(point.x, seed)) for seed in range(2)]
+            # Two large terms may round alike over a few last bits. Further off, the slopes' share must be taken out.
+            far = [self.at(jiggled(point.x, seed, 1e-12)) for seed in range(2, 6)]
+            expected = [0] * len(near) + [(p.gradient + point.gradient) @ (p.x - point.x) / 2 for p in far]
+            changes = np.array([p.cost - point.cost for p in near + far]) - expected
             return float(16 * EPS * abs(point.cost) + 8 * abs(changes[np.isfinite(changes)]).max(initial=0))
 
         return self._remembered("rounding", point, measure)  # type: ignore[no-any-return]

@@ -16,7 +16,7 @@ from .curvature import Curvature
 from .objective import MAX_DENSE, Objective
 from .steps import Point, length, line_search
 from .trust import leaving_the_domain, straight_slope
-from .walks import FARTHEST, RUNG, foot_of, meets_a_kink, walk
+from .walks import FARTHEST, RUNG, downhill, foot_of, meets_a_kink, walk
 
 TIGHT, LOOSE = 1e-11, 1e-8  # near enough to stop, and near enough to say so once the run has ended
 BLURRED = 1e-4  # near enough, if what is left to gain is lost in the rounding of f
@@ -56,9 +56,12 @@ class Judge:
             return None
         if earlier and _has_settled(*earlier, point, curvature):
             return Verdict(Ending.MINIMUM)
-        verdict = self._explored(point)
-        self._edges += verdict.ending is Ending.EDGE
-        return None if verdict.ending is Ending.EDGE and self._edges < EDGE_PATIENCE else verdict
+        is_sloping = straight_slope(self.objective, point) is not None
+        verdict = self._blocked(point, self._nudge(point)) if is_sloping else self._explored(point)
+        if verdict and verdict.ending is Ending.EDGE:
+            self._edges += 1
+            return verdict if self._edges >= EDGE_PATIENCE else None
+        return verdict
 
     def when_faded(self, point: Point) -> Verdict:
         """The gradient is next to nothing, so a step that is still long leads down a tail."""
@@ -68,28 +71,32 @@ class Judge:
         return Verdict(Ending.PLATEAU, tuple(_involved(step, 1 / self._scale(point))))
 
     def when_stuck(self, point: Point) -> Verdict:
-        if self._is_on_a_kink(point):
+        if meets_a_kink(self.objective, point, downhill(point, self._scale(point))):
             return Verdict(Ending.KINK)
         objective, curvature, distance = self.objective, self.objective.curvature(point), self._distance(point)
         rounding = objective.rounding(point)
         if distance <= LOOSE or (distance <= BLURRED and curvature.gain <= rounding):
             return self._explored(point)
-        if blocked := self._blocked(point):
+        if blocked := self._blocked(point, self._nudge(point)):
             return blocked
         found = line_search(objective.at, point, curvature.step, rounding)
         if found and found[0].cost < point.cost - rounding:
             return Verdict(Ending.STALLED, lower=found[0])
         verdict = self._explored(point)
-        return verdict if verdict.ending is Ending.PLATEAU else Verdict(Ending.STALLED, lower=verdict.lower)
+        if verdict.lower:
+            return verdict if verdict.ending is Ending.PLATEAU else Verdict(Ending.STALLED, lower=verdict.lower)
+        # Terms often cancel on the way to an edge, as Γ(y + 1/α)/Γ(1/α) does at α = 0, and rounding ends the run early.
+        to_zero = -BLURRED * self._scale(point) * np.sign(point.x)
+        return self._blocked(point, to_zero) or (
+            verdict if verdict.ending is Ending.PLATEAU else Verdict(Ending.STALLED)
+        )
 
     def _is_near(self, point: Point, tolerance: float) -> bool:
         curvature, fall = self.objective.curvature(point), self.objective.start.cost - point.cost
         if self._distance(point) > tolerance or curvature.gain > tolerance * max(abs(point.cost), tolerance * fall):
             return False
         shares = abs(curvature.step / point.x)  # a small variable that is not heading for zero needs its own digits
-        if self.objective.is_dense and np.any((shares > 1e3 * tolerance) & (shares < 0.01)):
-            return False
-        return straight_slope(self.objective, point) is None
+        return not (self.objective.is_dense and np.any((shares > 1e3 * tolerance) & (shares < 0.01)))
 
     def _scale(self, point: Point) -> Array:
         """The size of each variable. One that heads for zero is measured against its past and its peers, up to 1."""
@@ -137,14 +144,18 @@ class Judge:
                     and first * abs(slope) > rounding
                 ):
                     return Verdict(Ending.STALLED)
-            elif not is_level and any(side.change is None and side.distance == first for side in sides):
-                return self._blocked(point) or Verdict(Ending.EDGE, tuple(involved))
+            elif (1 in changes or not is_level) and any(
+                side.change is None and side.distance == first for side in sides
+            ):
+                return self._blocked(point, self._nudge(point)) or Verdict(Ending.EDGE, tuple(involved))
             wall = next((side for side in sides if side.change == 1), None)
             if changes == {0, 1} and wall and wall.distance <= FARTHEST / RUNG**2:
                 ditch, is_corner = foot_of(objective, point, wall.point, rounding)
                 if ditch:
                     return Verdict(Ending.PLATEAU, tuple(involved), lower=ditch)
                 plateau.update([] if is_corner else involved)
+            elif 0 in changes and not is_level:  # a curvature that f does not bear out is only rounding
+                plateau.update(involved)
             walls.append(wall is not None)
             free.update(involved if is_level and changes != {1} else [])
         if plateau or (walls and not any(walls)):
@@ -155,22 +166,15 @@ class Judge:
             return Verdict(Ending.DIVERGED)  # so far along a slope that f has no digits left
         return Verdict(Ending.MINIMUM, tuple(sorted(free)))
 
-    def _blocked(self, point: Point) -> Verdict | None:
-        if not point.steepness:
-            return None
-        move = -LOOSE * self._scale(point) * np.sign(point.gradient)
+    def _blocked(self, point: Point, move: Array) -> Verdict | None:
+        """The edge of the domain, if this move leaves it."""
         if self.objective.at(point.x + move).is_finite:
             return None
         blocked = leaving_the_domain(self.objective, point, move) if self.objective.is_dense else []
         return Verdict(Ending.EDGE, tuple(blocked))
 
-    def _is_on_a_kink(self, point: Point) -> bool:
-        """Straight downhill, when each variable is measured by its size."""
-        if not point.steepness:
-            return False
-        scale = self._scale(point)
-        slopes = scale * point.gradient
-        return meets_a_kink(self.objective, point, -scale * slopes / abs(slopes).max())
+    def _nudge(self, point: Point) -> Array:
+        return np.asarray(-LOOSE * self._scale(point) * np.sign(point.gradient))
 
 
 def _has_settled(before: Point, earlier: Curvature, point: Point, curvature: Curvature) -> bool:

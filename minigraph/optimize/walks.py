@@ -68,7 +68,7 @@ def foot_of(objective: Objective, point: Point, wall: Point, rounding: float) ->
             wall = objective.at(point.x + RUNG * (wall.x - point.x))
     higher, _ = _climb(objective, point, wall, rise)
     low, high = ((trial.cost - point.cost) / abs(trial.gradient @ (wall.x - point.x)) for trial in (foot, higher))
-    return None, bool(20 * low < high < np.inf)
+    return None, bool(low < 0.01 and 20 * low < high < np.inf)
 
 
 def _climb(objective: Objective, point: Point, wall: Point, rise: float) -> tuple[Point, Point]:
@@ -82,14 +82,20 @@ def _climb(objective: Objective, point: Point, wall: Point, rise: float) -> tupl
     return wall, lowest
 
 
-def meets_a_kink(objective: Objective, point: Point, downhill: Array) -> bool:
-    """Whether the slope turns by a jump, within a short way along `downhill`, which is at the size of x.
+def downhill(point: Point, scale: Array) -> Array:
+    """The steepest way down when each variable is measured by its size, at that size."""
+    slopes = scale * point.gradient
+    return np.asarray(-scale * slopes / (abs(slopes).max() or 1))
+
+
+def meets_a_kink(objective: Objective, point: Point, way: Array) -> bool:
+    """Whether the slope turns by a jump, a short distance along `way`, which is at the size of x.
 
     Over a smooth stretch the slope changes in proportion to the distance. Over a kink, it changes as much in any.
     """
 
     def slope(distance: float) -> float:
-        return float(objective.at(point.x + distance * downhill).gradient @ downhill)
+        return float(objective.at(point.x + distance * way).gradient @ way)
 
     near, far = 0.0, next((distance for distance in (1e-12, 1e-8, 1e-4) if slope(distance) > 0), 0.0)
     while far - near > 1e-12:

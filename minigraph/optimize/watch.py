@@ -131,5 +131,7 @@ class Watch:
 
     def _escape(self, point: Point) -> Verdict:
         if not self.step or point.cost < self.point.cost < self.costs[0]:
-            return Verdict(Ending.PLATEAU if point.cost >= 0 else Ending.DIVERGED)
+            growth = abs(self.point.x) / self.objective.scale(self.objective.start.x)
+            runaways = tuple(np.flatnonzero(growth >= np.sqrt(growth.max())).tolist())
+            return Verdict(Ending.PLATEAU if point.cost >= 0 else Ending.DIVERGED, runaways)
         return self._bad_step("diverges" if np.isinf(point.cost) or point.is_finite else "left the function's domain")

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
+from scipy import special
 from sklearn.exceptions import ConvergenceWarning
 
 import minigraph as mg
@@ -178,6 +179,38 @@ def test_an_estimate_on_the_edge_is_named_and_the_rest_is_right():
     assert not fit.converged
     expected = [[HEIGHTS.mean(), 20 / 5**0.5], [0, np.nan]]
     assert_allclose(fit.summary().table[["estimate", "std_error"]], expected, atol=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("f", "y", "edge"),
+    [
+        (lambda p, y: y * np.log(p) + (1 - y) * np.log(1 - p), np.ones(5), 1),
+        (lambda p, y: (1 - y) @ np.log1p(-p * y) + y @ np.log(p * y), np.ones(5), 1),
+        (lambda p, y: y * np.log(p) - p, np.zeros(5), 0),
+    ],
+)
+def test_a_log_bounds_the_domain_even_where_its_weight_is_zero(f, y, edge):
+    with pytest.warns(FitWarning, match="edge of its domain in p,"):
+        assert maximum_likelihood(f, 0.5, y).params == pytest.approx(edge, abs=1e-8)
+
+
+def test_a_limit_of_the_model_is_no_maximum():
+    def student(p, x):
+        v, z = p["v"], (x - p["mu"]) / p["sigma"]
+        top = special.gammaln((v + 1) / 2) - special.gammaln(v / 2) - np.log(p["sigma"] * np.sqrt(v))
+        return top - (v + 1) / 2 * np.log1p(z**2 / v)
+
+    x = np.random.default_rng(5).uniform(0, 9, 200)  # its tails are lighter than a normal's
+    with pytest.warns(FitWarning, match="levels off in v "):
+        fit = maximum_likelihood(student, {"mu": 0, "sigma": 1, "v": 5}, x)
+    assert_allclose([fit.params["mu"], fit.params["sigma"]], [x.mean(), x.std()], rtol=1e-5)
+
+
+def test_a_kink_has_estimates_but_no_standard_errors():
+    with pytest.warns(Warning, match="kink"):
+        fit = maximum_likelihood(lambda p, x: -np.log(2 * p[1]) - abs(x - p[0]) / p[1], [0, 1], HEIGHTS)
+    assert_allclose(fit.params, [171, abs(HEIGHTS - 171).mean()], rtol=1e-5)
+    assert np.isnan(fit.summary().table["std_error"]["p[0]"])
 
 
 def test_a_fit_that_fails_has_no_standard_errors():
