@@ -26,6 +26,7 @@ LEAST_ARGUMENT = {"log": 0, "log1p": -1}
 NOT_APART = "The data cannot tell this parameter apart from others."
 NO_LIMIT = "The likelihood has no maximum in this parameter."
 ON_EDGE = "The estimate is on the edge of the likelihood's domain."
+NO_HESSIAN = "The likelihood has no second derivative at the estimates, as on a kink."
 NOT_CONVERGED = "The fit did not converge."
 
 
@@ -199,10 +200,14 @@ class LikelihoodFit:
             return np.empty((len(self._names), 0))
         with np.errstate(all="ignore"):
             curvature = result.objective.curvature(result.point)
+        if not curvature.is_exact:
+            self._reasons[self._reasons == ""] = NO_HESSIAN
+            self._cautions.append(FitWarning(f"{NO_HESSIAN} So there are no standard errors."))
+            return np.zeros((len(self._names), len(free)))
         shares = np.abs(curvature.level * curvature.units[:, None])
         is_level = (shares > 1e-6 * shares.max(axis=0, initial=0)).any(axis=1) & (self._reasons[free] == "")
         if len(level := list(free[is_level])) == 1 and not result.variables:
-            message = "The likelihood has no curvature in {}, as at a kink, so that has no standard error."
+            message = "The likelihood has no curvature in {}, which therefore has no standard error."
             self._caution(level, "The likelihood has no curvature in this parameter.", message)
         elif len(level) == 1:
             message = "The data says nothing about {}, so its estimate is arbitrary and has no standard error."

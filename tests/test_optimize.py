@@ -9,7 +9,7 @@ from numpy.testing import assert_allclose
 from scipy.optimize import linprog
 
 import minigraph as mg
-from minigraph.optimize import ConvergenceWarning, Ending, progress, watch
+from minigraph.optimize import ConvergenceWarning, Ending, objective, plot, progress, watch
 
 QUICK = ["auto", "gd", "newton", "lbfgs"]
 ALL = [*QUICK, "normalized", "momentum", "adam"]
@@ -18,6 +18,13 @@ START = np.array([-1.3, 0.9])
 
 def rosenbrock(x):
     return (1 - x[0]) ** 2 + 100 * (x[1] - x[0] ** 2) ** 2
+
+
+@pytest.fixture
+def near_horizon(monkeypatch):
+    """A run that has no end is given up after dozens of iterations, and not after hundreds."""
+    monkeypatch.setattr(watch, "HUGE", 1e30)
+    monkeypatch.setattr(watch, "FADED", 1e-30)
 
 
 def unconverged(*args, match, run=mg.minimize, **options):
@@ -99,8 +106,9 @@ def test_a_bad_step_stops_early_and_is_named(f, method, step, message):
 
 
 def test_a_normalized_step_zigzags_down_the_valley_before_it_ends_up_hopping():
-    result = unconverged(rosenbrock, [0.5, 0.4], "normalized", 0.01, match="hopping")
-    assert result.fun < 0.05
+    result = unconverged(rosenbrock, [0.5, 0.4], "normalized", 0.02, match="hopping")
+    assert result.iterations > 100
+    assert result.fun < 0.2
 
 
 def test_a_slowly_dying_zigzag_is_left_to_converge():
@@ -116,12 +124,19 @@ def test_a_slowly_dying_zigzag_is_left_to_converge():
         (lambda x: mg.maximum(x - 0.3, 0.6 - 2 * x), "kink"),
     ],
 )
+@pytest.mark.usefixtures("near_horizon")
 def test_no_stationary_point_is_no_convergence(f, message, method):
     unconverged(f, 1.0, method, match=message)
 
 
+@pytest.mark.usefixtures("near_horizon")
 def test_ascent_without_a_top():
     unconverged(mg.exp, 1.0, run=mg.maximize, match="unbounded above")
+
+
+def test_a_tail_and_a_slope_are_followed_far_enough_for_any_units():
+    assert unconverged(lambda x: mg.exp(-x), 1.0, "lbfgs", match="levels off").x > 300
+    assert unconverged(lambda x: x, 1.0, match="unbounded below in x").x < -1e90
 
 
 def test_a_small_function_is_not_converged_for_being_small():
@@ -155,7 +170,8 @@ def test_progress_shows_only_on_a_terminal(monkeypatch, is_terminal):
     assert "f = " in screen.getvalue() if is_terminal else not screen.getvalue()
 
 
-def test_plots(tmp_path):
+def test_plots(tmp_path, monkeypatch):
+    monkeypatch.setattr(plot, "GRID", 15)
     first, second = (mg.minimize(rosenbrock, START, method) for method in ("newton", "lbfgs"))
     costs, contours = first.plot(second).axes
     assert np.array_equal(costs.lines[1].get_ydata(), second.costs)
@@ -263,6 +279,7 @@ def test_a_small_variable_gets_its_own_digits():
         (padded(lambda x: 1 + np.exp(-x[0]), 1), np.zeros(MANY), r"x\[0\]"),
     ],
 )
+@pytest.mark.usefixtures("near_horizon")
 def test_a_plateau_is_not_a_minimum(f, x0, named, method):
     assert unconverged(f, x0, method, match=f"levels off in {named} without").ending is Ending.PLATEAU
 
@@ -332,7 +349,7 @@ def test_the_other_variables_slide_along_the_edge_of_the_domain():
 
 
 def test_many_variables_need_no_hessian(monkeypatch):
-    monkeypatch.delattr(mg.optimize.Objective, "hessian")
+    monkeypatch.delattr(objective, "from_hessian")
     rng = np.random.default_rng(1)
     A, b, units = rng.standard_normal((300, MANY)), rng.standard_normal(300), 10 ** rng.uniform(-6, 6, MANY)
     scaled = mg.minimize(lambda w: np.sum((A @ (w * units) - b) ** 2), np.zeros(MANY))

@@ -30,6 +30,7 @@ class Curvature:
     root: Array  # F with FᵀHF = ±I. If H was formed, F·Fᵀ inverts it in all but the level directions
     signs: Array  # the diagonal of FᵀHF
     is_complete: bool = True  # false if the conjugate gradients ran out of iterations, or met a way down
+    is_exact: bool = True  # false if differences of the gradient had to stand in for H
 
     def flattest(self, scale: Array) -> Array:
         """The axes that curve least for a move in proportion to `scale`, each of the length that rises by ½."""

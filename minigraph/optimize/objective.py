@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -64,9 +65,10 @@ class Objective:
             scale = self.scale(point.x)
             if not self.is_dense:
                 return from_products(point, lambda v: self.product(point.x, v), scale, 200 + 2 * self.evaluations)
-            is_known = point.hessian is not None and np.isfinite(point.hessian).all()
-            hessian = point.hessian if point.hessian is not None and is_known else self.hessian(point.x)
-            return from_hessian(point, (hessian + hessian.T) / 2, self.hessian, scale)
+            exact = self._second_order("hessian", point.x, None) if point.hessian is None else point.hessian
+            is_exact = exact is not None and bool(np.isfinite(exact).all())
+            hessian = np.asarray(exact) if is_exact else self._differences(point.x, np.eye(len(point.x)))
+            return replace(from_hessian(point, (hessian + hessian.T) / 2, self._along, scale), is_exact=is_exact)
 
         return self._remembered("curvature", point, measure)  # type: ignore[no-any-return]
 
@@ -86,13 +88,6 @@ class Objective:
     def hides(self, point: Point, change: float) -> bool:
         """Whether rounding could account for this rise or fall. A tiny one is spared the measurement."""
         return change <= 16 * EPS * abs(point.cost) or change <= self.rounding(point)
-
-    def hessian(self, x: Array, basis: Array | None = None) -> Array:
-        """H, or BᵀHB by differentiating along the columns of B."""
-        if (exact := self._second_order("hessian" if basis is None else "along", x, basis)) is not None:
-            return exact
-        basis = np.eye(len(x)) if basis is None else basis
-        return np.array([self._difference(x, column) @ basis for column in basis.T])
 
     def product(self, x: Array, v: Array) -> Array:
         """H·v."""
@@ -119,6 +114,14 @@ class Objective:
             except TypeError:
                 return None
         return exact if np.isfinite(exact).all() else None
+
+    def _along(self, x: Array, basis: Array) -> Array:
+        """BᵀHB, by differentiating along the columns of B."""
+        exact = self._second_order("along", x, basis)
+        return self._differences(x, basis) if exact is None else exact
+
+    def _differences(self, x: Array, basis: Array) -> Array:
+        return np.array([self._difference(x, column) @ basis for column in basis.T])
 
     def _difference(self, x: Array, v: Array) -> Array:
         h = NUDGE / abs(v / self.scale(x)).max()

@@ -26,7 +26,10 @@ def walk(objective: Objective, point: Point, direction: Array, first: float, rou
         trial = objective.at(point.x + distance * direction)
         if not trial.is_finite:
             return Side(1 if trial.cost == np.inf else None, distance, trial)
-        if _differs(objective, point, trial, rounding):
+        change = abs(trial.cost - point.cost)
+        if distance < 0.01 and change > 100 * distance * abs(trial.gradient @ direction):
+            rounding = max(rounding, 8 * change)  # so near, a change that no slope accounts for is rounding too
+        elif _differs(objective, point, trial, rounding):
             break
     else:
         return Side(0, distance, trial)
