@@ -1,18 +1,16 @@
 """Running the code that a derivation prints."""
 
+import inspect
 import warnings
 
 import numpy as np
 
 import minigraph as mg
 from minigraph.core.backprop import walk
-from minigraph.show.chain import Chain
-from minigraph.show.code import source
-from minigraph.show.outline import Outline
 
 
 def code_of(root):
-    return source(Chain(Outline(root)))
+    return mg.explain(root).code()
 
 
 def function_in(code):
@@ -32,11 +30,14 @@ def graph_of(f, values, pattern=(False,)):
 
 def assert_code_is_right(f, built_at, *others, pattern=(False,), atol=1e-9):
     code = code_of(graph_of(f, built_at, pattern)[0])
+    printed = function_in(code)
     for values in (built_at, *others):
         root, inputs = graph_of(f, values)
         root.backward()
         with warnings.catch_warnings(action="error"):
-            value, gradients = function_in(code)(**values)
+            value, gradients = printed(
+                **{name: values[name] for name in inspect.signature(printed).parameters if name in values}
+            )
         np.testing.assert_allclose(value, root.value, rtol=1e-8, atol=atol, err_msg=code)
         assert list(gradients) == [name for name in values if name.islower()]
         for name, gradient in gradients.items():

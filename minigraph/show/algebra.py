@@ -111,6 +111,12 @@ def terms(formula: Formula) -> list[Term]:
     return [(scale, powers)]
 
 
+def negation_of(formula: Formula) -> Formula | None:
+    """a + b, if the formula is −a − b."""
+    parts = terms(formula)
+    return total(call(ops.neg, formula)) if len(parts) > 1 and all(scale < 0 for scale, _ in parts) else None
+
+
 def expanded(formula: Formula) -> list[Formula]:
     """The terms, with brackets multiplied out as long as they stay few."""
     found = [spelled(*term) for term in terms(formula)]

@@ -33,7 +33,7 @@ from .formula import (
     written,
 )
 from .outline import Box, Outline
-from .rules import has_own_adjoint, step_back, traced
+from .rules import has_own_adjoint, step_back, traced, unspelled
 from .sums import is_softmax, sum_of_ones
 from .textbook import factored, multiplied_out, past_softmax, solved, without_minus
 from .tidy import tidied
@@ -41,6 +41,7 @@ from .tidy import tidied
 MAX_CARRIED = 14  # a gradient with more names and numbers than this goes on as ∂L/∂z
 MAX_PRINTED = 40
 MAX_SHORTENED = 60
+MAX_EXPANSION = 36  # names, numbers and ops, beyond those that the step is given
 MAX_SPELLED_OUT = 5
 # An op of the user's may have a rule that only runs on numbers, and a typed number may be too large to work with.
 NO_FORMULA = (TooLong, TypeError, OverflowError)
@@ -190,7 +191,7 @@ class Chain:
         if not isinstance(f, Call):
             yield f, slope
         elif isinstance(f.op, Composite) and not f.op.facts["shown"] and not has_own_adjoint(f):
-            yield from self._paths(self._expanded(f), slope, name if f.op is std_op else None)
+            yield from self._through_composite(f, slope, name)
         else:
             # The slope of max asks which entry equals it, and only the same arithmetic on both sides can tell.
             out = name if name and not is_arithmetic(f.op) and f.op not in (ops.max_op, ops.min_op) else f
@@ -198,6 +199,23 @@ class Chain:
                 if f.op.rules[i] and _is_active(arg):
                     step = step_back(f, i, slope, out, on_paper=True)
                     yield from self._paths(arg, self._tidied(step))
+
+    def _through_composite(self, f: Call, slope: Formula, name: Symbol | None) -> Iterator[tuple[Formula, Formula]]:
+        """By its expansion, unless that is the library's own and too long to teach anything, as a median's is."""
+        room = MAX_EXPANSION + 4 * (slope.size + f.size)
+        is_average = f.op in (ops.mean_op, var_op, std_op)
+        try:
+            paths = list(self._paths(self._expanded(f), slope, name if f.op is std_op else None))
+        except TooLong:
+            paths = None
+        if paths is not None and (
+            is_average or not ops.is_built_in(f.op) or all(_size_at(x, paths) <= room for x, _ in paths)
+        ):
+            yield from paths
+            return
+        for i, arg in enumerate(f.args):
+            if _is_active(arg):
+                yield from self._paths(arg, unspelled(f, i, slope, name or f))
 
     def _expanded(self, f: Call) -> Formula:
         """The averages keep their count as a letter."""
@@ -218,6 +236,10 @@ class Chain:
             mean = next((mean for mean in means if isinstance(self.known.get(mean), Symbol)), means[0])
             x, m = call(ops.square, call(ops.sub, x, mean)), total(m, number(-f.options["ddof"]))
         return call(ops.div, call(ops.sum_op, x, axis=axis, keepdims=f.options["keepdims"]), m)
+
+
+def _size_at(source: Formula, paths: list[tuple[Formula, Formula]]) -> int:
+    return sum(path.size for x, path in paths if x is source)
 
 
 def _stands_alone(f: Call) -> bool:

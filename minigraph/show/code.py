@@ -37,7 +37,7 @@ def source(chain: Chain) -> str:
     has_branches = any("np.where(" in line for line in body)
     if has_branches:
         head.insert(0, '@np.errstate(all="ignore")  # np.where computes the branch that it does not take, too')
-    lines = [*guards, *_conversions(inputs, has_branches), *body]
+    lines = [*guards, *_conversions(inputs, body, has_branches), *body]
     modules = [name for name in ("linalg", "special") if any(f"scipy.{name}." in line for line in body[:-1])]
     parts = [
         "\n".join(["import numpy as np", *(f"import scipy.{name}" for name in modules)]),
@@ -92,14 +92,30 @@ def _defaults(outline: Outline, inputs: Mapping[Node, Symbol]) -> list[Node]:
     return found
 
 
-def _conversions(inputs: Mapping[Node, Symbol], has_branches: bool) -> Iterator[str]:
+def _conversions(inputs: Mapping[Node, Symbol], body: list[str], has_branches: bool) -> Iterator[str]:
     """Labels may be floats, narrow integers would wrap around, and Python's numbers raise in an unused branch."""
+    alone = _in_arithmetic_alone(body, {x.name for node, x in inputs.items() if node.shape and not node.requires_grad})
     for node, symbol in inputs.items():
         if node.dtype != symbol.node.dtype:
             yield f"{symbol.name} = np.asarray({symbol.name}, int)"
+        elif symbol.name in alone and node.dtype == float:
+            yield f"{symbol.name} = np.asarray({symbol.name}, float)"
     numbers = [symbol.name for node, symbol in inputs.items() if not node.shape and symbol.node.dtype.kind == "f"]
     if has_branches and numbers:
         yield f"{', '.join(numbers)} = {', '.join(f'np.float64({name})' for name in numbers)}"
+
+
+def _in_arithmetic_alone(body: list[str], data: set[str]) -> set[str]:
+    """The data that is negated or multiplied before it meets a float, as in `-X` and `2 * X`."""
+    found: set[str] = set()
+    for part in ast.walk(ast.parse("\n".join(body))):
+        is_product = isinstance(part, ast.BinOp) and isinstance(part.op, ast.Mult | ast.Pow | ast.MatMult)
+        if is_product or isinstance(part, ast.UnaryOp):
+            operands = [x for x in ast.iter_child_nodes(part) if isinstance(x, ast.expr)]
+            names = {x.id for x in operands if isinstance(x, ast.Name)}
+            if names <= data and all(isinstance(x, ast.Name | ast.Constant) for x in operands):
+                found |= names
+    return found
 
 
 def _guards(outline: Outline, forward: Forward, body: list[str]) -> Iterator[str]:

@@ -141,8 +141,8 @@ class Backward:
         return f
 
     def _go_back(self, node: Node, share: Share) -> None:
-        if node.equivalent is not None and not is_primitive(node):
-            self._hand_on(node.equivalent, share)
+        if not is_primitive(node):
+            self._hand_on(computed_from(node)[0], share)
             return
         for i, source in enumerate(node.inputs):
             if source.requires_grad and node.op.rules[i]:

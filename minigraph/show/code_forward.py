@@ -8,6 +8,7 @@ from typing import Any
 from .. import ops
 from ..core.backprop import as_computed, walk
 from ..core.node import Node, constant
+from ..ops.inplace import noted
 from ..ops.reductions import std_op, var_op
 from .algebra import spelled
 from .code_hazards import Hazards
@@ -15,7 +16,7 @@ from .code_identifiers import Identifiers, identifier
 from .code_lengths import origin
 from .code_printing import has_spelling, python
 from .code_repeats import Statement
-from .code_retrace import inputs_of, retraced
+from .code_retrace import TYPED, inputs_of, retraced
 from .code_simplify import simplified
 from .counts import typed_counts
 from .cuts import MAX_REPEATED
@@ -32,13 +33,26 @@ def assignment(target: str, formula: Formula, is_final: bool = True) -> Statemen
 
 
 def computed_from(node: Node) -> Sequence[Node]:
+    if _is_corrected(node):
+        return node.inputs[:1]
     return node.inputs if is_primitive(node) else as_computed(node)
+
+
+def _is_corrected(node: Node) -> bool:
+    """Whether it adds `where(|error| < bound, error, 0)` or the like, by which a stable form wins back a last digit."""
+    if node.op is not ops.add or node.inputs[0].shape != node.shape or node.inputs[1].op is not ops.where:
+        return False
+    test, correction, otherwise = node.inputs[1].inputs
+    if correction.requires_grad or otherwise.op is not None or test.op not in (ops.less, ops.greater):
+        return False
+    error = correction.inputs[0] if correction.op is ops.div else correction
+    return not noted(node, TYPED) and test.inputs[0].op is ops.abs and test.inputs[0].inputs[0] is error
 
 
 def is_primitive(node: Node) -> bool:
     """Whether the code takes its own rule. A MultiOp's equivalent is only a part of a packed vector."""
     if node.equivalent is None or isinstance(node.op, ops.MultiOp):
-        return True
+        return not _is_corrected(node)
     return "subscripts" in node.options and has_own_adjoint(
         Call(node.op, tuple(Ones(x.shape) for x in node.inputs), node.shape, node.options)
     )
@@ -64,7 +78,9 @@ class Forward:
             self.formulas[copies[node]] = spelled(count.scale, {self._count(str(count.n), count.n): count.power})
             self.fixed_lengths.add(count.n)
         uses = Counter(source for node in self.steps for source in computed_from(node))
-        nodes = walk([self.root], lambda node: (*node.inputs, *computed_from(node)))
+        nodes = walk(
+            [self.root], lambda node: (*node.inputs[: 1 if _is_corrected(node) else None], *computed_from(node))
+        )
         self.divisors = {as_computed(node)[0].inputs[1]: node for node in nodes if _is_average(node)}
         for node in nodes:
             if node not in self.formulas:
@@ -92,7 +108,7 @@ class Forward:
         formula = self.formulas[node]
         if isinstance(formula, Symbol) and self.own.get(node, formula.name) == formula.name:
             return formula
-        if node in self.is_stabilised:
+        if node in self.is_stabilised or not noted(node, TYPED):
             formula = simplified(formula, self.names)
         self.own[node] = self.own.get(node) or self.identifiers.numbered("u")
         self.formulas[node] = symbol = Symbol(self.own[node], node)
@@ -148,6 +164,9 @@ class Forward:
             return Value(node.value) if node.shape or node.dtype == bool else typed(float(node.value))
         if isinstance(node.op, ops.MultiOp):
             return self._one_result(node)
+        if _is_corrected(node):
+            self.is_stabilised.add(node)
+            return self.formulas[node.inputs[0]]
         if node.equivalent is not None and not is_primitive(node) and not self._is_as_typed(node):
             if node.equivalent in self.is_stabilised or not isinstance(node.op, ops.Composite):
                 self.is_stabilised.add(node)

@@ -97,6 +97,9 @@ def _operation(f: Call) -> str | None:
         return f"np.heaviside({a if f.args[1] == ZERO else f'{a} - {b}'}, 0.5)"
     if f.op in ops.CASTS.values():
         return f"np.{'bool_' if f.op.name == 'bool' else f.op.name}({_bracketed(f.args[0])})"
+    if is_call(f, ops.neg, ops.add) and is_call(f.args[-1], ops.neg):
+        x = f.args[-1].args[0]
+        return _bracketed(x if f.op is ops.neg else call(ops.sub, f.args[0], x))
     if f.op is ops.neg and is_call(f.args[0], ops.mul, ops.div) and not is_truth(f.args[0].args[0]):
         first, second = f.args[0].args
         sign = " * " if is_call(f.args[0], ops.mul) else " / "
@@ -171,8 +174,7 @@ def _function(f: Call) -> str:
         return _applied(found, f) + ("" if result is None else f"[{result}]")
     args = list(map(_bracketed, f.args))
     expansion = _expanded(f)
-    is_declared = ops.expansion_of(f.op) or isinstance(f.op, ops.Composite)
-    if expansion and is_declared and expansion.size <= MAX_EXPANSION * max(x.size for x in f.args):
+    if expansion and expansion.size <= MAX_EXPANSION * max(x.size for x in f.args):
         return _bracketed(expansion)
     if text := transcribed(f.op.forward, args, f.options) or through_sympy(f.op, args):
         return text

@@ -6,12 +6,14 @@ import numpy as np
 
 from .. import ops
 from ..core.node import Node, make
-from ..ops.inplace import revisiting
+from ..ops.inplace import note, revisiting
 from ..ops.tracing import Traced, is_weak
 from .code_lengths import picks_labels
 from .code_literals import pattern
 from .cuts import MAX_LISTED, sources
 from .outline import Outline
+
+TYPED = "typed"  # the note on a copy of one of the user's own steps, as against those of a stable form
 
 
 def inputs_of(outline: Outline) -> list[Node]:
@@ -44,6 +46,7 @@ def retraced(outline: Outline, resized: Mapping[int, int]) -> dict[Node, Node]:
                 if picks_labels(node) and ops.is_traced(inputs[2]):
                     inputs[1] = ops.as_node(np.arange(len(inputs[0])))
                 copies[node] = node.op.record(tuple(inputs), node.options)
+                note(copies[node], TYPED, True)
             elif node not in copies:
                 copies[node] = make(None, (), {}, node._value, False)
     return copies

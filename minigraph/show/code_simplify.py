@@ -6,7 +6,7 @@ from .. import ops
 from .algebra import bare, factors, terms
 from .cancel import cancelled, length
 from .formula import ONE, ZERO, Call, Formula, Symbol, call, is_call, rewritten
-from .textbook import without_minus
+from .textbook import factored, without_minus
 from .tidy import tidied
 
 
@@ -43,7 +43,9 @@ def shortest(formula: Formula, names: Mapping[Formula, Formula]) -> Formula:
         return call(ops.sub, ONE, names.get(other, other)) if is_second else f
 
     spellings = dict.fromkeys([formula, tidied(rewritten(formula, complemented))])
-    return min((with_names(cancelled(x), names) for x in spellings), key=length)
+    return without_minus(
+        min((with_names(found, names) for x in spellings for found in (factored(x), cancelled(x))), key=length)
+    )
 
 
 def _divides(f: Formula) -> bool:

@@ -10,6 +10,7 @@ from .code_literals import literal
 from .code_spelling import public_name
 
 MAX_LENGTH = 1000
+OPERATORS = {np.add: "({} + {})", np.subtract: "({} - {})", np.multiply: "({} * {})", np.divide: "({} / {})"}
 # Of an array's own, those that answer with an array. Others are taken for the fields of a result.
 METHODS = {"sum", "mean", "max", "min", "prod", "cumsum", "dot", "reshape", "ravel", "swapaxes", "transpose", "T"}
 
@@ -23,6 +24,8 @@ class Transcript(NDArrayOperatorsMixin):
         self._text = text
 
     def __array_ufunc__(self, ufunc: Any, method: str, *args: Any, **options: Any) -> "Transcript":
+        if ufunc in OPERATORS and method == "__call__" and not options:
+            return Transcript(OPERATORS[ufunc].format(*(f"({_text(x)})" for x in args)))
         return Transcript(_name(ufunc) + ("" if method == "__call__" else f".{method}"))(*args, **options)
 
     def __array_function__(self, function: Any, types: Any, args: Any, options: Any) -> "Transcript":

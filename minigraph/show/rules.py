@@ -60,7 +60,7 @@ def step_back(f: Call, i: int, g: Formula, out: Formula, on_paper: bool = False)
         return traced(lambda *operands: shown(*operands, **f.options), [g, out, *f.args])
     operands = [g, out, *f.args]
     stand_ins: list[Formula] = [Symbol("", placeholder(x.shape, FLOAT64)) for x in operands]
-    backward = Call(vjp, tuple(operands), f.args[i].shape, {"op": f.op, "i": i, "options": f.options})
+    backward = unspelled(f, i, g, out)
     try:
         step = traced(lambda g, out, *args: ops.dense(f.op.vjp(i, g, out, args, f.options)), stand_ins)
     except TooLong:
@@ -72,6 +72,11 @@ def step_back(f: Call, i: int, g: Formula, out: Formula, on_paper: bool = False)
         return backward
     given = dict(zip(stand_ins, operands, strict=True))
     return rewritten(step, lambda part: given.get(part, part))
+
+
+def unspelled(f: Call, i: int, g: Formula, out: Formula) -> Formula:
+    """The step under the name `vjp`."""
+    return Call(vjp, (g, out, *f.args), f.args[i].shape, {"op": f.op, "i": i, "options": f.options})
 
 
 def has_own_adjoint(f: Call) -> bool:

@@ -8,7 +8,7 @@ from fractions import Fraction
 from .. import ops
 from ..core.node import Node
 from ..ops.kinds import Axes
-from .algebra import Powers, expanded, factors, fitted, product, spelled, terms, total
+from .algebra import Powers, bare, expanded, factors, fitted, negation_of, product, spelled, total
 from .cancel import length
 from .conventions import picks_from_each_row
 from .formula import ONE, ZERO, Call, Formula, Ones, Symbol, call, is_call, number
@@ -37,8 +37,8 @@ def _adds_up(f: Formula) -> bool:
 def _of_product(f: Call, known: Mapping[Formula, Formula]) -> Formula:
     x = f.args[0]
     scale, powers = factors(x)
-    if len(terms(x)) > 1 and all(k < 0 for k, _ in terms(x)):
-        scale, powers = Fraction(-1), {total(call(ops.neg, x)): 1}
+    if size := negation_of(x):
+        scale, powers = Fraction(-1), {bare(size): 1}
     steady: Powers = {base: n for base, n in powers.items() if _is_steady(base, f)}
     rest = fitted(spelled(Fraction(1), {base: n for base, n in powers.items() if base not in steady}), x.shape)
     found = _of_factor(replace(f, args=(rest,)), known)

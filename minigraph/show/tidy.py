@@ -8,7 +8,7 @@ import numpy as np
 
 from .. import ops
 from ..ops import Elementwise
-from .algebra import bare, factors, fitted, product, spelled, split, total
+from .algebra import bare, factors, fitted, negation_of, product, spelled, split, total
 from .conventions import is_identity, is_matrix_transpose
 from .formula import ONE, TESTS, ZERO, Call, Formula, Number, Ones, Value, call, is_call
 from .rules import traced
@@ -16,6 +16,7 @@ from .sums import summed
 from .transposes import matrix_product, transposed
 
 UNSEEN = (ops.identity, ops.alias, ops.masked, ops.detach, ops.CASTS[ops.FLOAT32], ops.CASTS[ops.FLOAT64])
+WHOLE_AXES = (slice(None), slice(None, None, -1))
 COLUMN = (slice(None), None)
 
 
@@ -92,6 +93,10 @@ def _on_arrays(f: Call, known: dict[Formula, Formula]) -> Formula:
         return product(j, k, matrix_product(replace(f, args=(a, b))))
     if f.op is ops.scatter_op and is_identity(f):
         return Value(np.eye(f.shape[0]))
+    if f.op is ops.scatter_op and f.args[0].shape == f.shape and all(x in WHOLE_AXES for x in f.options["key"]):
+        return replace(f, op=ops.index_op, options={"key": f.options["key"]})  # a flip undoes itself
+    if f.op is ops.mean_op and (size := negation_of(f.args[0])):
+        return product(call(ops.neg, replace(f, args=(size,))))
     if f.op is ops.sum_op:
         return summed(f, known)
     if f.op.facts.get("linear") and not any(f.op.rules[1:2]):

@@ -142,6 +142,8 @@ def test_the_latex_compiles(logistic, network, awkward_names, tmp_path):
         *(mg.explain(mg.Node(2.0, name) ** 2) for name in [*awkward_names, "x'", "theta1", "h1#2", "\x1b", "a b_"]),
         explained("f = sqrt(abs(x))^3 + where(x >= 0, e^x, pi) + relu(x)*(x != 1) + (x/3)^x", "x=2"),
         explained("f = norm(W1.T@v) + max(v[1:]) + sum(outer(v, v)) + sum(cumsum(v))", "W1=[[1,2],[3,4]] v=[1,2]"),
+        explained("f = trace(inv(A))/sqrt(2*pi) + sum(cholesky(A)) + median(A) + gammaln(det(A))", "A=[[2,1],[0.5,4]]"),
+        mg.explain(mg.sum(np.einsum("ij,kj->ijk", mg.Node(np.eye(2), "A"), np.eye(2)) ** 2)),
     ]
     others = "\n".join(derivation.latex() for derivation in derivations[1:])
     source = derivations[0].latex(document=True).replace(r"\end{document}", others + "\n\\end{document}")

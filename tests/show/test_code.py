@@ -1,0 +1,141 @@
+"""`derivation.code()` reads as a student's NumPy, is stable where the graph is, and refuses what it cannot print."""
+
+import numpy as np
+import pytest
+from numpy import linalg
+from printed import assert_code_is_right, code_of, function_in
+from scipy import special
+
+import minigraph as mg
+
+rng = np.random.default_rng(0)
+A = np.array([[0.81, 0.12, 0.33], [0.24, 0.65, 0.46], [0.17, 0.38, 0.93]])
+
+
+def cross_entropy(a, Y):
+    return -np.mean(Y * np.log(a) + (1 - Y) * np.log(1 - a))
+
+
+def test_logistic_regression_reads_as_a_student_writes_it(logistic):
+    lines = [line.strip() for line in code_of(logistic()).splitlines()]
+    expected = ["def value_and_grad(w1, w2, b, x1, x2, y):", "a = sigmoid(z)", "dz = a - y", "dw1 = dz * x1"]
+    assert [line for line in lines if line in expected] == expected
+
+
+def test_a_mean_holds_for_a_batch_of_any_size():
+    def loss(w, b, X, Y):
+        return -np.mean(np.log(mg.softmax((X @ w + b).named("Z")).named("P")[np.arange(len(X)), Y]))
+
+    batches = [{"w": A, "b": A[0], "X": rng.normal(size=(m, 3)), "Y": rng.integers(0, 3, m)} for m in (3, 8, 1)]
+    assert "dZ = (P - onehot(Y, Z.shape[1])) / m" in assert_code_is_right(loss, *batches)
+
+
+def test_a_count_that_was_typed_refuses_another_batch():
+    code = code_of(mg.sum((mg.Node(2.0, "w") * mg.constant(np.arange(5.0), "x")) ** 2) / 5)
+    assert function_in(code)(2.0, np.ones(5))[1]["w"] == pytest.approx(4)
+    with pytest.raises(AssertionError, match="lengths are built in"):
+        function_in(code)(2.0, np.ones(6))
+
+
+def test_the_data_that_built_the_graph_is_not_built_in():
+    assert_code_is_right(lambda z, Y: (Y - mg.sigmoid(z)) ** 2, {"z": 0.3, "Y": 1.0}, {"z": 0.3, "Y": 0.0})
+    points = [{"z": A[0], "Y": np.array(labels)} for labels in ([0.0, 1, 0], [2.0, 1, 0])]
+    assert "# p - Y if" in assert_code_is_right(lambda z, Y: -mg.sum(Y * mg.log(mg.softmax(z).named("p"))), *points)
+
+
+@pytest.mark.parametrize(
+    "f",
+    [
+        lambda z, Y: cross_entropy(1 / (1 + np.exp(-z).named("e")).named("d"), Y),
+        lambda z, Y: -np.sum(Y * np.log((np.exp(z) / np.sum(np.exp(z))).named("p"))),
+        lambda z, Y: np.sum(np.log(mg.sigmoid(z) ** Y * (1 - mg.sigmoid(z)) ** (1 - Y))),
+        lambda z, Y: np.sum(np.log(np.exp(-((Y - z) ** 2) / 2) / np.sqrt(2 * np.pi * (2 + np.sin(z))))),
+        lambda z, Y: np.sum(np.log(mg.sigmoid(z[2]) * np.exp(-(z**2)) + np.cos(z[2]) * np.exp(-((z - Y) ** 2)))),
+        lambda z, Y: cross_entropy(special.ndtr(z), Y),
+    ],
+)
+def test_the_tails_are_as_stable_as_the_graphs(f):
+    points = ([0.3, -0.2, 0.1], [800.0, -800, 0.5], [-40.0, 40, 0.5])
+    assert_code_is_right(f, *({"z": np.array(z), "Y": np.array([0.0, 1, 1])} for z in points))
+
+
+@pytest.mark.parametrize(
+    "f",
+    [
+        lambda x, Y: np.sum(np.where(x > 0, np.sqrt(x).named("r") * x[0], 0)),
+        lambda x, Y: np.sum(Y * np.log(x)),
+        lambda x, Y: np.sum(np.log(x).named("l")[:1]),
+        lambda x, Y: np.sum(np.maximum(np.log(x**2), -5)),
+        lambda x, Y: np.sum(special.xlogy(Y, x)),
+        lambda x, Y: mg.norm(x[1:2]) - np.sum((x > 0) * x),
+    ],
+)
+def test_what_goes_unused_brings_no_nan(f):
+    points = [([1.0, 2, 3], [1.0, 1, 1]), ([2.0, 0, -1], [1.0, 0, 0])]
+    assert_code_is_right(f, *({"x": np.array(x), "Y": np.array(Y)} for x, Y in points))
+
+
+def test_a_number_may_sit_on_the_pole_of_a_branch_not_taken():
+    assert_code_is_right(lambda x: mg.where(x == 0, 1.0, mg.sin(x) / x), {"x": 1.0}, {"x": 0.0})
+
+
+@pytest.mark.parametrize(
+    "f",
+    [
+        *(linalg.inv, linalg.det, linalg.pinv, linalg.eigvalsh, np.sort, np.cumprod, np.cov, np.tril, np.arcsin),
+        *(special.gammaln, special.digamma, special.log_ndtr, special.erfinv, special.i1),
+        lambda x: linalg.solve(x, x[0] ** 2),
+        lambda x: linalg.slogdet(x).logabsdet,
+        lambda x: linalg.det(x[[0, 0, 1]] + x * 0),
+        lambda x: linalg.cholesky(x + np.eye(3)),
+        lambda x: linalg.eigh(x)[0] * linalg.eigh(x)[1] ** 2,
+        lambda x: linalg.svd(x[:2])[0] ** 2,
+        lambda x: np.einsum("ij,kj,k->i", x, x, x[0]) + np.einsum("ijk,k->i", x[:, None] * x[0], x[1]),
+        lambda x: np.std(x, axis=0, ddof=1) * np.prod(x, axis=1),
+        mg.Op("inverse", linalg.inv, lambda g, out, x: -out.T @ g @ out.T),
+        mg.Composite("swish", lambda x: x * mg.sigmoid(x)),
+        mg.Elementwise("cube", lambda x: x * x * x, lambda out, x: 3 * x**2),
+    ],
+)
+def test_ops_are_printed_from_their_declarations(f):
+    assert_code_is_right(lambda x: np.sum(np.sin(f(x))), {"x": A}, {"x": A.T * 0.9 + 0.03})
+
+
+def test_an_op_that_cannot_be_printed_is_refused_by_name():
+    with pytest.raises(ValueError, match="op halve has no spelling"):
+        code_of(mg.Op("halve", lambda x: float(x) / 2, lambda g, out, x: g / 2)(mg.Node(1.0)))
+    with pytest.raises(ValueError, match="op twice has a rule that does not give a formula"):
+        code_of(mg.Op("twice", lambda x: 2 * x, lambda g, out, x: np.float64(2 * float(g)))(mg.Node(1.0)))
+
+
+def test_names_never_become_code(awkward_names):
+    names = [*awkward_names, "np", "lambda", "sigmoid", "x", "dx", "m", "u1", "ϕ", "φ", "1", "a\nb", "None", "'''"]
+    variables = [mg.Node([k, 0.5], name) for k, name in enumerate(names)]
+    root = sum(mg.mean(mg.sigmoid(x)).named(name + "'") for x, name in zip(variables, names, strict=True))
+    root.backward()
+    value, gradients = function_in(code_of(root))(*(x.value for x in variables))
+    assert value == pytest.approx(root.value)
+    assert list(gradients) == names
+    np.testing.assert_allclose(list(gradients.values()), [x.grad for x in variables], atol=1e-15)
+
+
+def test_an_array_with_no_name_is_an_argument_with_a_default():
+    f = function_in(code_of(mg.sum(A @ mg.Node(np.ones(3), "w"))))
+    np.testing.assert_allclose(f(np.ones(3))[1]["w"], A.sum(0))
+    np.testing.assert_allclose(f(np.ones(3), 2 * A)[1]["w"], 2 * A.sum(0))
+
+
+def test_narrow_integers_do_not_wrap_around():
+    X = np.array([200, 100], np.uint8)
+    f = function_in(code_of(-mg.sum(mg.Node([1.0, 2.0], "w") * mg.constant(X, "X"))))
+    np.testing.assert_allclose(f(np.ones(2), X)[1]["w"], [-200, -100])
+
+
+def test_a_graph_too_large_to_explain_in_full_is_printed_in_full():
+    def chain(x):
+        h = x
+        for _ in range(80):
+            h = mg.sin(h) * 0.9 + x
+        return h
+
+    assert_code_is_right(chain, {"x": 0.1}, {"x": -0.4})
