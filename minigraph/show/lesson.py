@@ -10,11 +10,11 @@ import numpy as np
 
 from .. import ops
 from ..core.node import Node
-from . import trouble
+from . import idioms, trouble
 from .cancel import length
 from .chain import MAX_PRINTED, NO_FORMULA, Chain, Link
 from .conventions import is_onehot
-from .formula import MAX_SIZE, ONE, Call, Formula, Slope, Value, call, evaluated, is_call, is_closed, written
+from .formula import MAX_SIZE, ONE, Call, Formula, Slope, Value, call, evaluated, is_call, written
 from .lines import Condition, Equation, Line, Products, Remark, Step, hint, remark
 from .notation import text
 from .outline import Box, Outline
@@ -121,7 +121,7 @@ class Lesson:
         numbers, is_exact = (self._products(box), True) if self.is_live else self._multiplied_out(box)
         overflows = trouble.overflows(box, self.outline) and not self.is_live
         rule = self._rule(links)
-        is_repeat = rule and formula and (length(formula) > MAX_PRINTED or not is_closed(formula))
+        is_repeat = rule and formula and (length(formula) > MAX_PRINTED or not self.chain.says_more(box))
         sides = [slope, rule, None if is_repeat else formula, numbers, None if overflows else gradient]
         yield _equation(sides, "too large for floating point here" if overflows else "")
         if not is_exact:
@@ -217,7 +217,7 @@ class Lesson:
             return ("scatter(g, [i]) puts g at the index i, and 0 elsewhere.",)
         if is_call(part, ops.step):
             return ("step(t) is 1 for t > 0, 0 for t < 0, and 1/2 for t = 0.",)
-        return None
+        return (words,) if (words := idioms.definition(part)) else None
 
 
 def _gives_nothing_away(line: Line) -> bool:
@@ -228,10 +228,7 @@ def _local_reading(link: Link) -> Reading | None:
     """∂user/∂source, if it is one number."""
     if link.local is None or link.source.node.shape or link.user.node.shape:
         return None
-    try:
-        return Reading(evaluated(link.local).value * 1.0, "formula", link.local)
-    except NO_FORMULA:
-        return None
+    return Reading(evaluated(link.local).value * 1.0, "formula", link.local)
 
 
 def _local_value(link: Link) -> Any:
