@@ -12,6 +12,7 @@ import numpy as np
 from .. import ops, tree
 from ..core.backprop import backprop, steps_between, variable
 from ..core.node import Node, constant
+from ..ops import scalars
 from ..ops.inplace import note
 from ..ops.tracing import Traced, deferred
 from ..stable import faults
@@ -62,7 +63,7 @@ class Call:
         if is_nested or isinstance(seed, Node):
             return self.gradients(backprop_on_nodes(result, Masked(seed, live), steps))
         # Masks only keep a NaN in an unused entry from spreading. So they are left out, unless one shows.
-        cotangents = backprop(result, seed, steps, keep=False)
+        cotangents = scalars.backprop(result, seed, steps, keep=False)
         if not faults.all_finite(result, self.variables, cotangents):
             cotangents = backprop(result, Masked(seed, live), steps)
             self.warned = self.warned or faults.warn_unless_finite(result, self.variables, cotangents)
@@ -96,6 +97,7 @@ def new_variable(value: Any) -> Node:
     if ops.is_traced(x):  # a variable has a dtype of its own, even if it was given as a Python number
         x._value = Traced(x.shape, x.dtype)
     x.name = name
+    scalars.mark_ordinary(x)
     return x
 
 
