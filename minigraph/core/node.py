@@ -46,7 +46,8 @@ class Node:
     call: Any  # which call of a recorded function made it
 
     def __new__(cls, value: Any, name: str | None = None) -> "Node":
-        node = make(None, (), {}, private(np.asarray(INTAKE["numbers"](value)), floats=True), True)
+        value = np.float64(value) if type(value) is float else private(np.asarray(INTAKE["numbers"](value)), True)
+        node = make(None, (), {}, value, True)
         return node if name is None else node.named(name)
 
     value = property(lambda self: np.asarray(self._value)[()], _refuse_change, doc="A number or a read-only array.")
@@ -54,8 +55,7 @@ class Node:
     data = property(_refuse_change, _refuse_change)  # torch and micrograd take a step by changing this
     shape = property(lambda self: getattr(self._value, "shape", ()))
     dtype = property(lambda self: getattr(self._value, "dtype", np.dtype(float)))
-    ndim = property(lambda self: len(self.shape))
-    size = property(lambda self: math.prod(self.shape))
+    ndim, size = property(lambda self: len(self.shape)), property(lambda self: math.prod(self.shape))
     T = property(lambda self: self.transpose())
 
     def named(self, name: str) -> "Node":

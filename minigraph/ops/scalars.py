@@ -6,6 +6,7 @@ form can apply, and its gradient needs nothing but multiplication.
 
 import math
 from collections.abc import Callable, Sequence
+from operator import attrgetter
 from typing import Any
 
 import numpy as np
@@ -102,6 +103,29 @@ def backprop(root: Node, seed: Any, steps: Sequence[Node], keep: bool = True) ->
     if isinstance(seed, core.Cotangent):
         return core.backprop(root, seed, steps, keep=keep)  # type: ignore[no-any-return]
     found: dict[Node, Any] = core.backprop(root, seed, [x for x in steps if x.options is not ORDINARY], keep=keep)
+    return _sweep(steps, found)
+
+
+@np.errstate(all="ignore")
+def backward(root: Node) -> bool:
+    """Set every `.grad` if the root is ordinary and all is finite, and say whether that was so."""
+    if root.options is not ORDINARY or not root.requires_grad:
+        return False
+    steps, seen = [root], {root}
+    for node in steps:  # as `walk` does, but with no time spent on leaves
+        for source in node.inputs:
+            if source.inputs and source not in seen:
+                seen.add(source)
+                steps.append(source)
+    found = _sweep(sorted(steps, key=attrgetter("serial")), {root: float64(1)})
+    if not (math.isfinite(root._value) and all(map(math.isfinite, found.values()))):
+        return False
+    for node, g in found.items():
+        node._grad = g
+    return True
+
+
+def _sweep(steps: Sequence[Node], found: dict[Node, Any]) -> dict[Node, Any]:
     for node in reversed(steps):
         if node.options is not ORDINARY or (g := found.get(node)) is None:
             continue
@@ -111,10 +135,14 @@ def backprop(root: Node, seed: Any, steps: Sequence[Node], keep: bool = True) ->
         if len(inputs) == 2:
             a, b = inputs
             if a.requires_grad:
-                share = g if op is add else g * op.rules[0](node._value, a._value, b._value)
+                share = (
+                    g if op is add else g * b._value if op is mul else g * op.rules[0](node._value, a._value, b._value)
+                )
                 found[a] = found[a] + share if a in found else share
             if b.requires_grad:
-                share = g if op is add else g * op.rules[1](node._value, a._value, b._value)
+                share = (
+                    g if op is add else g * a._value if op is mul else g * op.rules[1](node._value, a._value, b._value)
+                )
                 found[b] = found[b] + share if b in found else share
         elif op in SLOPES:
             share = g * SLOPES[op](inputs[0]._value)
