@@ -6,25 +6,10 @@ from typing import Any
 import numpy as np
 
 from ..core.arithmetic import Elementwise, times
+from . import approximations
 from .elementwise import POSITIVE, cos, sin, where
-from .scaling import nearest_whole
-from .special import Special, polynomial, scipy_kernel
+from .special import Special, scipy_kernel
 from .spellings import FUNCTIONS, spells
-
-BERNOULLI = (7 / 6, -691 / 2730, 5 / 66, -1 / 30, 1 / 42, -1 / 30, 1 / 6)  # B₁₄ down to B₂
-SHIFT = 12  # from here on, the asymptotic series of ψ′ has all its digits
-
-
-def _trigamma(x: Any) -> Any:
-    """In plain arithmetic, as Hessians call for it on every row, and SciPy's way through ζ is slow."""
-    y = np.where(x < 0, 1 - x, x)
-    r = 1 / (y + SHIFT)
-    total = r + r * r * (0.5 + r * polynomial(r * r, BERNOULLI))
-    for k in reversed(range(SHIFT)):
-        total = total + 1 / np.square(y + k)
-    if isinstance(x, np.ndarray) and not (x < 0).any():
-        return total
-    return np.where(x < 0, np.square(math.pi / np.sin(math.pi * (x - nearest_whole(x)))) - total, total)
 
 
 def _polygamma(n: Any, x: Any) -> Any:
@@ -39,18 +24,27 @@ def _rgamma_slope(out: Any, x: Any) -> Any:
 
 
 gamma: Special = Special("gamma", lambda out, x: times(out, digamma(x)), symbol="Γ", sympy="gamma(a)")
-gammaln = Special("gammaln", lambda out, x: digamma(x), sympy="log(Abs(gamma(a)))")
+gammaln = Special("gammaln", lambda out, x: digamma(x), sympy="log(Abs(gamma(a)))", expansion=approximations.gammaln)
 loggamma = Special("loggamma", lambda out, x: digamma(x), domain=POSITIVE, sympy="loggamma(a)")
 rgamma = Special("rgamma", _rgamma_slope, sympy="1/gamma(a)")
-gammasgn = Elementwise("gammasgn", scipy_kernel("gammasgn"), None, numpy=["special.gammasgn"], sympy="sign(gamma(a))")
-digamma: Special = Special("digamma", lambda out, x: trigamma(x), symbol="ψ", sympy="digamma(a)")
+gammasgn = Elementwise(
+    "gammasgn",
+    scipy_kernel("gammasgn"),
+    None,
+    numpy=["special.gammasgn"],
+    sympy="sign(gamma(a))",
+    expansion=approximations.gammasgn,
+)
+digamma: Special = Special(
+    "digamma", lambda out, x: trigamma(x), symbol="ψ", sympy="digamma(a)", expansion=approximations.digamma
+)
 trigamma: Elementwise = Elementwise(
     "trigamma",
-    lambda x: _trigamma(np.asarray(x)),
+    lambda x: approximations.trigamma(np.asarray(x)),  # SciPy's way, through ζ, is slow
     lambda out, x: polygamma(2, x),
     symbol="ψ′",
     sympy="trigamma(a)",
-    expansion=_trigamma,
+    expansion=approximations.trigamma,
 )
 polygamma: Special = Special("polygamma", None, lambda out, n, x: polygamma(n + 1, x), sympy="polygamma(a, b)")
 polygamma.forward = _polygamma

@@ -6,12 +6,14 @@ from typing import Any
 import numpy as np
 
 from ..core.arithmetic import Elementwise, exp, times
+from . import approximations
+from .approximations import ROOT_2PI, polynomial
 from .elementwise import square, where
-from .special import Special, polynomial, scipy_kernel
+from .special import Special, scipy_kernel
 from .spellings import FUNCTIONS
 from .tracing import is_traced, known
 
-ROOT_2, ROOT_PI, ROOT_2PI = math.sqrt(2), math.sqrt(math.pi), math.sqrt(2 * math.pi)
+ROOT_2, ROOT_PI = math.sqrt(2), math.sqrt(math.pi)
 FAR = 20  # beyond −FAR, x + φ(x)/Φ(x) comes from its asymptotic series, whose coefficients these are
 GAP_SERIES = (12277827850, -576037442, 29752066, -1708394, 110410, -8162, 706, -74, 10, -2, 1)
 
@@ -42,14 +44,23 @@ erfinv = Special("erfinv", lambda out, y: ROOT_PI / 2 * exp(square(out)), domain
 erfcinv = Special("erfcinv", lambda out, y: -ROOT_PI / 2 * exp(square(out)), domain=(0.0, 2.0), sympy="erfcinv(a)")
 dawsn = Special("dawsn", lambda out, x: 1 - 2 * times(x, out), sympy="sqrt(pi)/2*exp(-a**2)*erfi(a)")
 
-ndtr = Special("ndtr", lambda out, x: exp(-square(x) / 2) / ROOT_2PI, symbol="Φ", sympy="erfc(-a/sqrt(2))/2")
-log_ndtr = Special("log_ndtr", lambda out, x: inverse_mills(x), sympy="log(erfc(-a/sqrt(2))/2)")
+ndtr = Special(
+    "ndtr",
+    lambda out, x: exp(-square(x) / 2) / ROOT_2PI,
+    symbol="Φ",
+    sympy="erfc(-a/sqrt(2))/2",
+    expansion=approximations.ndtr,
+)
+log_ndtr = Special(
+    "log_ndtr", lambda out, x: inverse_mills(x), sympy="log(erfc(-a/sqrt(2))/2)", expansion=approximations.log_ndtr
+)
 inverse_mills: Elementwise = Elementwise(  # φ(x)/Φ(x)
     "inverse_mills",
     lambda x: ROOT_2 / ROOT_PI / scipy_kernel("erfcx")(-x / ROOT_2),
     lambda out, x: -times(out, _gap(x, out)),
     shown=[lambda out, x: -out * (x + out)],
     sympy="sqrt(2/pi)*exp(-a**2/2)/erfc(-a/sqrt(2))",
+    expansion=approximations.inverse_mills,
 )
 ndtri = Special(
     "ndtri", lambda out, p: ROOT_2PI * exp(square(out) / 2), domain=(0.0, 1.0), sympy="sqrt(2)*erfinv(2*a - 1)"

@@ -10,12 +10,6 @@ from ..core.node import Node
 from .elementwise import nan_at, weighted, where
 
 
-def nearest_whole(x: Any) -> Any:
-    """Rounding by arithmetic alone, which compiles. Beyond 1/eps every number is whole."""
-    edge, size = 1 / float(np.finfo(np.result_type(x.dtype, 0.5)).eps), np.abs(x)
-    return np.where(size < edge, np.sign(x) * ((size + edge) - edge), x)
-
-
 def _scaled(k: Any, u: Any) -> Any:
     return times(k, np.exp(np.where((k == 0) & (u < math.inf), 0, u)))
 
@@ -24,7 +18,7 @@ def _sign_power(x: Any, n: Any) -> Any:
     number = (x + n).dtype.type if type(x) is Node else np.result_type(x, n, 0.5).type
     one, zero, nan = number(1), number(0), number(math.nan)
     n = n * one
-    of_negative = np.where(nearest_whole(n / 2) == n / 2, one, np.where(nearest_whole(n) == n, -one, nan))
+    of_negative = np.where(np.rint(n / 2) == n / 2, one, np.where(np.rint(n) == n, -one, nan))
     of_zero = np.where(n > 0, zero, np.where(n < 0, number(math.inf), nan))
     return np.where((x > 0) | (n == 0), one, np.where(x < 0, of_negative, np.where(x == 0, of_zero, nan)))
 

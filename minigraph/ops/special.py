@@ -33,11 +33,3 @@ class Special(Elementwise):
 
 
 copyreg.pickle(Special, copyreg.dispatch_table[Elementwise])
-
-
-def polynomial(x: Any, coefficients: Any) -> Any:
-    """Horner's rule, from the highest power down. It runs on nodes too."""
-    total = coefficients[0]
-    for coefficient in coefficients[1:]:
-        total = total * x + coefficient
-    return total

@@ -8,7 +8,6 @@ import numpy as np
 from ..ops import tails
 from ..ops.entropies import xlog1py, xlogy
 from ..ops.gammas import gammaln
-from ..ops.scaling import nearest_whole
 from .distribution import Univariate
 
 
@@ -22,7 +21,7 @@ class Discrete(Univariate):
         return self._apply("logpmf", args, options)
 
     def _is_outside(self, z: Any, *shapes: Any) -> Any:
-        return (z < 0) | (z == math.inf) | (abs(z - nearest_whole(z)) > 0)
+        return (z < 0) | (z == math.inf) | (abs(z - np.rint(z)) > 0)
 
     def _ends(self, z: Any, *shapes: Any) -> tuple[Any, Any]:
         return z < 0, z == math.inf
@@ -47,7 +46,7 @@ class Binomial(Discrete):
 
     def _are_valid(self, *shapes: Any) -> Any:
         n, p = shapes
-        return (n >= 0) & (n == nearest_whole(n)) & (p >= 0) & (p <= 1)
+        return (n >= 0) & (n == np.rint(n)) & (p >= 0) & (p <= 1)
 
     def _is_outside(self, z: Any, *shapes: Any) -> Any:
         return super()._is_outside(z) | (z > shapes[0])
