@@ -5,6 +5,7 @@ from collections.abc import Callable
 from typing import Any
 
 from .. import ops
+from ..core.backprop import as_computed
 from ..core.node import Node
 from ..core.op import Op
 from ..ops import bessels, gammas, normals, plain, trigonometry, where
@@ -20,27 +21,31 @@ FAR = 30  # from here on, the functions that grow or fall as eˣ have that taken
 
 
 def log_form(node: Node) -> Scaled | None:
-    return built(LOG_FORM, _log_form, node) if is_worth_a_product(node) else None
+    return built(LOG_FORM, _log_form, node)  # type: ignore[no-any-return]
 
 
 def log_of(node: Node) -> Node | None:
-    return None if (form := log_form(node)) is None else _in_dtype_of(node, scaled.logarithm(form, node))
+    if (form := log_form(node)) is None:
+        return None
+    return _in_dtype_of(node, scaled.logarithm(form, node))
 
 
-def _in_dtype_of(p: Node, x: Node) -> Any:
+def _in_dtype_of(p: Node, x: Node) -> Node:
     if is_weak(x._value) and ops.is_constant(x) and not is_weak(p._value):
         return ops.as_node(p.dtype.type(x._value))
-    return x if x.dtype == p.dtype else ops.cast(x, p.dtype)
+    return x if x.dtype == p.dtype else ops.as_node(ops.cast(x, p.dtype))
 
 
 def _log_form(p: Node) -> Steps:
-    if not is_worth_a_product(p) or not p.size or p.dtype.kind != "f":
-        return None
-    form = yield from _by_op(p)
-    if form is None:
+    if p.op in FUNCTIONS:
+        form = FUNCTIONS[p.op](*p.inputs, **p.options)
+    elif p.op is ops.alias or (p.equivalent is not None and stands_in(p)):
+        form = yield as_computed(p)[0]
+        return form and Scaled(form.k, collector(form.u, p), form.lost, form.factors)
+    elif not is_worth_a_product(p) or not p.size or p.dtype.kind != "f" or (form := (yield from _by_op(p))) is None:
         return None
     u = ops.as_node(0.0) if form.u is None else form.u
-    return form._replace(u=collector(spread(_in_dtype_of(p, u), p.shape), p))
+    return Scaled(form.k, collector(spread(_in_dtype_of(p, u), p.shape), p), form.lost, form.factors)
 
 
 def _operand(x: Node, has_zeros: bool = False) -> Steps:
@@ -49,12 +54,8 @@ def _operand(x: Node, has_zeros: bool = False) -> Steps:
 
 def _by_op(p: Node) -> Steps:
     op, inputs = p.op, p.inputs
-    if op in FUNCTIONS:
-        return FUNCTIONS[op](*inputs, **p.options)
     if "log" in op.facts:
         return Scaled(None, op.facts["log"]()(*inputs))
-    if p.equivalent is not None and stands_in(p):
-        return (yield p.equivalent)
     if op is ops.one_minus_exp:
         return (yield from _one_minus_exp(p))
     if op is ops.matmul:

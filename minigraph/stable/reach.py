@@ -7,7 +7,6 @@ from typing import NamedTuple
 import numpy as np
 
 from .. import ops
-from ..core.backprop import walk
 from ..core.node import Node
 from ..ops import bessels, gammas, normals, trigonometry
 from ..ops.inplace import note, noted
@@ -15,7 +14,9 @@ from .patterns import MOVES
 
 MOST_FACTORS = 4  # a product of so few stays in range, unless one is beyond 10^±77
 MOST_IN_A_TERM = 16  # up to this degree a sum is a polynomial, whose roots plain arithmetic finds best
-MOST_DIFFERENCES = 4  # a longer chain is a recurrence, such as an ODE's steps, and no likelihood
+# Sums that nest deeper are a recurrence, such as an ODE's steps or a moving average, where logs would only cost time.
+DEEPEST_DIFFERENCE, MOST_UNEVEN = 1, 2
+MOST_SUBTRACTIONS = 30  # what lies behind so many, one inside the other, is not even looked at
 
 EXPONENTIALS = {
     *(ops.exp, ops.one_minus_exp, ops.sigmoid, ops.sigmoid_slope, ops.softmax_op, trigonometry.exp2, trigonometry.cosh),
@@ -26,15 +27,23 @@ PRODUCTS = (ops.mul, ops.times, ops.weighted, ops.div)
 POWERS = (ops.power, ops.any_power)
 SUMS = (ops.add, ops.sub, ops.sum_op, ops.matmul)
 OF_THE_FIRST = {*MOVES, ops.alias, ops.identity, ops.masked, ops.neg, ops.abs, ops.sqrt, ops.square, ops.prod_op}
+BINARY = {*PRODUCTS, ops.add, ops.sub}
 OF_ALL = {*PRODUCTS, *SUMS, ops.concatenate_op}
 
 
 class Reach(NamedTuple):
     degree: float  # how many factors it has, with an exponential as infinitely many
-    differences: int = 0  # the longest chain of subtractions among such products
+    is_signed: bool = True  # rather than positive by construction
+    has_difference: bool = False
+    depth: int = 0  # how many sums of exponentials nest inside it, with a product around each
+    is_sum: bool = False  # of exponentials
+    is_recurrence: bool = False  # or a product with one. No sum of that gets a form
 
 
-PLAIN = Reach(1)
+PLAIN, EXPONENTIAL = Reach(1), Reach(math.inf, is_signed=False)
+FEW_FACTORS = [Reach(degree) for degree in range(MOST_FACTORS + 1)]
+RECURRENCE = Reach(1, is_recurrence=True)
+OF_FUNCTIONS = dict.fromkeys(EXPONENTIALS, EXPONENTIAL) | {ops.det_op: Reach(MOST_IN_A_TERM)}
 
 
 def is_worth_a_product(x: Node) -> bool:
@@ -46,7 +55,7 @@ def is_worth_a_sum(x: Node) -> bool:
 
 
 def has_differences(x: Node) -> bool:
-    return _reach(x).differences > 0
+    return _reach(x).has_difference
 
 
 def stands_in(p: Node) -> bool:
@@ -57,10 +66,19 @@ def stands_in(p: Node) -> bool:
 
 
 def _reach(root: Node) -> Reach:
-    if root.op is not None and noted(root, Reach) is None:
-        for node in walk([root], lambda node: () if noted(node, Reach) else _parts(node)):
-            if node.op is not None and noted(node, Reach) is None:
-                note(node, Reach, _combined(node, [noted(x, Reach, PLAIN) for x in _parts(node)]))
+    """Every log asks this of all the arithmetic before it. So answers are kept, and the plain cases come first."""
+    pending = [(root, 0)]
+    while pending:
+        node, subtractions = pending.pop()
+        if node.op is None or (node.notes and Reach in node.notes):
+            continue
+        parts = node.inputs if node.op in BINARY and node.equivalent is None else _parts(node)
+        found = [PLAIN if x.op is None else x.notes and x.notes.get(Reach) for x in parts]
+        if all(found) or subtractions > MOST_SUBTRACTIONS:
+            note(node, Reach, _combined(node, parts, found) if all(found) else PLAIN)
+        else:
+            pending.append((node, subtractions))
+            pending += [(x, subtractions + (node.op is ops.sub)) for x in parts]
     return noted(root, Reach, PLAIN)  # type: ignore[no-any-return]
 
 
@@ -75,28 +93,44 @@ def _parts(p: Node) -> Sequence[Node]:
     return p.inputs if p.op in OF_ALL and not is_between_matrices else ()
 
 
-def _combined(p: Node, parts: list[Reach]) -> Reach:
+def _combined(p: Node, parts: Sequence[Node], found: list[Reach]) -> Reach:
     op = p.op
     if not parts:
-        if op in EXPONENTIALS or "log" in op.facts:
-            return Reach(math.inf)
-        return Reach(MOST_IN_A_TERM) if op is ops.det_op else PLAIN
-    if stands_in(p):
-        return parts[0]
-    degree, differences = max(x.degree for x in parts), max(x.differences for x in parts)
-    if op is ops.sub or op is ops.neg:
-        differences += degree > MOST_IN_A_TERM
-    if op in (ops.square, ops.abs) and differences:  # a residual, whose size is modest
-        return Reach(1, differences)
+        return OF_FUNCTIONS.get(op) or (EXPONENTIAL if "log" in op.facts else PLAIN)
+    if p.equivalent is not None and stands_in(p):
+        return found[0]
+    if op in BINARY:
+        a, b = found
+        if a.degree + b.degree <= MOST_FACTORS and not (a.is_recurrence or b.is_recurrence):
+            return PLAIN if op in SUMS else FEW_FACTORS[int(a.degree + b.degree)]
+        if a.is_recurrence or b.is_recurrence:
+            return RECURRENCE if op in SUMS else Reach(a.degree + b.degree, is_recurrence=True)
+    degree, depths = max(x.degree for x in found), [x.depth for x in found]
+    if any(x.is_recurrence for x in found):
+        return RECURRENCE if op in SUMS else Reach(degree * _exponent(p), is_recurrence=True)
+    if degree <= MOST_IN_A_TERM:
+        return PLAIN if op in SUMS else Reach(sum(x.degree for x in found) if op in PRODUCTS else degree * _exponent(p))
+    has_difference = op in (ops.sub, ops.neg) or any(x.has_difference for x in found)
+    is_signed = has_difference or any(r.is_signed and not _is_weight(x) for x, r in zip(parts, found, strict=True))
+    if op in SUMS:
+        is_deep = max(depths) > DEEPEST_DIFFERENCE if has_difference else max(depths) - min(depths) > MOST_UNEVEN
+        return RECURRENCE if is_deep and is_signed else Reach(degree, is_signed, has_difference, max(depths), True)
+    if op in (ops.square, ops.abs) and has_difference:  # a residual, whose size is modest
+        return PLAIN
     if op in PRODUCTS:
-        degree = sum(x.degree for x in parts)
-    elif op in SUMS and (degree <= MOST_IN_A_TERM or differences > MOST_DIFFERENCES):
-        degree = 1
-    elif op is ops.square:
-        degree *= 2
-    elif op is ops.prod_op:
-        degree *= max(1, ops.count(p.inputs[0], p.options["axis"]))
-    elif op in POWERS:
+        return Reach(sum(x.degree for x in found), is_signed, has_difference, max(x.depth + x.is_sum for x in found))
+    return Reach(degree * _exponent(p), is_signed, has_difference, max(depths), any(x.is_sum for x in found))
+
+
+def _is_weight(x: Node) -> bool:
+    return ops.is_constant(x) and bool(x._value >= 0 if isinstance(x._value, float) else np.all(x._value >= 0))
+
+
+def _exponent(p: Node) -> float:
+    """How many times the op multiplies its input by itself, and at least 1."""
+    if p.op is ops.prod_op:
+        return max(1, ops.count(p.inputs[0], p.options["axis"]))
+    if p.op in POWERS:
         n = p.inputs[1]
-        degree *= float(np.max(np.abs(n._value), initial=1)) if ops.is_constant(n) else math.inf
-    return Reach(degree, differences)
+        return float(np.max(np.abs(n._value), initial=1)) if ops.is_constant(n) else math.inf
+    return 2 if p.op is ops.square else 1

@@ -35,6 +35,11 @@ def _log(x: Node) -> Found:
         peak = subtracted_peak(terms.inputs[0])
         if peak and peak[0].options["axis"] == x.options["axis"]:  # the user has already kept it from overflowing
             return plain(ops.log1p, ops.excess_op(terms, **x.options)), x
+    if x.op is ops.sub and (exponential := exponent(x.inputs[1])) and equals(x.inputs[0], 1):
+        u = exponential[0]
+        if u.shape == x.shape and u.dtype == x.dtype and not is_worth_a_sum(u):  # shorter than by a log form
+            near, far = plain(ops.log, ops.one_minus_exp(u)), plain(ops.log1p, -ops.exp(u))
+            return ops.where(u < -math.log(2), far, near), x, *exponential[1:]
     return None if (log := log_of(x)) is None else (log,)
 
 

@@ -23,7 +23,7 @@ class Scaled(NamedTuple):
     k: Any  # None for 1: the number is positive by construction
     u: Any  # None for 0
     lost: Any = None  # how much has cancelled in u, which has an error of that many roundings. None for nothing
-    factors: int = 1  # that were multiplied to make k
+    factors: int = 1  # that were multiplied to make k. With none, k is only a sign
 
 
 def as_scaled(x: Node, has_zeros: bool = False) -> Scaled:
@@ -179,7 +179,7 @@ def spread(x: Node, shape: ops.Shape) -> Any:
 def logarithm(x: Scaled, naive: Node) -> Any:
     size = None if x.k is None else plain(ops.log, x.k)
     log = _plus(x.u, size)
-    lost = _plus(x.lost, _cancelled(x.u, size, log))
+    lost = _plus(x.lost, _cancelled(x.u, size, log) if x.factors else None)
     return log if lost is None else plain(ops.add, log, _correction(detach(log), detach(naive), lost))
 
 

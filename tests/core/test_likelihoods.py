@@ -387,8 +387,22 @@ def euler(rate, steps=50):
     return infected
 
 
+def moving_average(weight):
+    level = 1.0
+    for k in range(50):
+        level = np.exp(-weight) * k + weight * level
+    return level
+
+
 @pytest.mark.parametrize(
-    "f", [lambda x: 2 * math.pi * x**2, lambda x: 1 + x**2, lambda x: np.sum((np.arange(3) - np.exp(x)) ** 2), euler]
+    "f",
+    [
+        moving_average,
+        lambda x: 2 * math.pi * x**2,
+        lambda x: 1 + x**2,
+        lambda x: np.sum((np.arange(3) - np.exp(x)) ** 2),
+        euler,
+    ],
 )
 def test_what_stays_in_range_is_left_as_it_is(f):
     inside = f(mg.Node(0.5))
