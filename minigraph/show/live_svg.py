@@ -18,8 +18,7 @@ def with_cells(svg: str, cells: list[Cell], attributes: Callable[[Cell], dict[st
     """Graphviz fixes where each run of text starts. A line with a number becomes one centred element instead."""
     root = ET.fromstring(svg)
     for box in (group for group in root.iter(SVG + "g") if group.get("class") == "node"):
-        corners = re.findall(r"(-?[\d.]+),(-?[\d.]+)", box[0].get("d") or box[0].get("points") or "0,0")
-        xs, ys = ([float(corner[i]) for corner in corners] for i in (0, 1))
+        xs, ys = zip(*[corner for shape in box for corner in _corners(shape)] or [(0.0, 0.0)], strict=True)
         centre = {"x": f"{(min(xs) + max(xs)) / 2:.2f}", "text-anchor": "middle"}
         for parent in list(box.iter()):
             for line in _lines(parent.findall(SVG + "text")):
@@ -28,6 +27,14 @@ def with_cells(svg: str, cells: list[Cell], attributes: Callable[[Cell], dict[st
                     line[0].attrib |= centre | {"data-room": f"{max(xs) - min(xs) - 2 * PADDING:.0f}"}
         ET.SubElement(box, SVG + "text", centre | {"y": f"{max(ys) + 13:.2f}", "class": "note", "font-size": "12"})
     return ET.tostring(root, encoding="unicode")
+
+
+def _corners(shape: ET.Element) -> list[tuple[float, float]]:
+    if shape.tag == SVG + "ellipse":  # the user may have restyled the boxes
+        x, y, across, down = (float(shape.attrib[key]) for key in ("cx", "cy", "rx", "ry"))
+        return [(x - across, y - down), (x + across, y + down)]
+    points = re.findall(r"(-?[\d.]+),(-?[\d.]+)", shape.get("d") or shape.get("points") or "")
+    return [(float(x), float(y)) for x, y in points]
 
 
 def _lines(runs: list[ET.Element]) -> Iterator[list[ET.Element]]:

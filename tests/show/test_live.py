@@ -90,6 +90,14 @@ def test_a_long_lesson_never_shows_a_stale_step(opened):
     assert page.evaluate(script).endswith("=55")
 
 
+def test_numbers_stay_within_restyled_boxes(opened):
+    picture = mg.draw(2 * mg.Node(1.0, "x"))
+    picture.graph.node_attr["shape"] = "ellipse"
+    page = opened(picture.html(), address="x=-1.234e-100&step=9")
+    outline, number = (page.locator(f"#n0 {part}").first.bounding_box() for part in ("ellipse", "[data-room]"))
+    assert outline["x"] < number["x"] < number["x"] + number["width"] < outline["x"] + outline["width"]
+
+
 def test_the_colours_follow(opened, recurrent):
     page = opened(recurrent(10), address="step=99")
     colours = "all(svg, '[id$=_strip] polygon').map((piece) => piece.getAttribute('fill'))"
