@@ -13,7 +13,7 @@ from .signatures import Array, Axes, Axis, Increasing, Number, composed, one_of
 from .spellings import spells
 
 
-@composed(np.diff, itself=("n", 0))
+@composed(np.diff, in_formulas=False, itself=("n", 0))
 def _diff(a: Array, n: int = 1, axis: Axis = -1, prepend: Array = None, append: Array = None) -> Any:
     if n < 0:
         raise ValueError(f"The order of diff cannot be negative, and is {n}.")
@@ -59,7 +59,7 @@ def _gradient(f: Array, spacing: Array, axis: Axis, edge_order: int = 1) -> Any:
     return np.moveaxis(concatenate([first, inside, last], -1), -1, axis).astype(f.dtype, copy=False)
 
 
-@spells(np.gradient)
+@spells(np.gradient, in_formulas=False)
 def _gradients(f: Array, *varargs: Increasing, axis: Axes = None, edge_order: Literal[1, 2] = 1) -> Any:
     one_of("edge_order", edge_order, 1, 2)
     f = as_node(f)

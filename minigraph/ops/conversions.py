@@ -27,6 +27,7 @@ OURS |= {name: f"minigraph.stats.{name}" for name in ("polygamma", "multigammaln
 SCIPY_ADVICE = {
     "stats": "Use minigraph.stats, which has the common distributions under the same names, or np.mean and its kin",
     "linalg": "Use np.linalg, whose solve, inv, cholesky, eigh, svd and others take nodes",
+    "sparse": "Multiply by its .toarray(), or gather with index arrays and add up with np.bincount",
     "signal": "Use np.convolve, or for more axes np.einsum on np.lib.stride_tricks.sliding_window_view",
     "integrate": "Use np.trapezoid, or take the steps of an ODE in a loop",
     "interpolate": "Use np.interp",
@@ -85,10 +86,15 @@ def _plain_value(x: Node, is_too_large: bool = False) -> Any:
 
 def _asker_and_advice(frames: list[FrameType]) -> tuple[str, str]:
     """The function that the user called."""
-    if not (depth := len(frames) - 1):
+    if len(frames) == 1:
         return _called(frames[0].f_code, frames[0].f_lasti), GENERAL_ADVICE
-    module = [part for part in frames[depth - 1].f_globals["__name__"].split(".")[:2] if not part.startswith("_")]
-    function = _called(frames[depth].f_code, frames[depth].f_lasti) or frames[depth - 1].f_code.co_name
+    entered = next((f for f in frames[-2::-1] if "._lib" not in f.f_globals["__name__"]), frames[-2])  # past decorators
+    module = [part for part in entered.f_globals["__name__"].split(".")[:2] if not part.startswith("_")]
+    function = entered.f_code.co_name
+    if function.startswith("_") or "wrap" in function:
+        function = _called(frames[-1].f_code, frames[-1].f_lasti) or function
+    if "stats" in module and "self" in entered.f_locals:  # a method of a distribution, whose class is called name_gen
+        function = f"{type(entered.f_locals['self']).__name__.rpartition('_')[0]}.{function}"
     name = ".".join([*module, function])
     if module == ["numpy"]:
         return name, "Give it one node, made with np.stack([...]), in place of a list or an array of nodes"

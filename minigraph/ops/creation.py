@@ -99,6 +99,8 @@ def _of_shape_alone(function: Callable[..., Any]) -> Callable[..., Any]:
 
 for _function in (
     np.size,
+    np.iscomplex,
+    np.isreal,
     np.iscomplexobj,
     np.isrealobj,
     np.tril_indices_from,

@@ -2,6 +2,7 @@
 
 import functools
 import inspect
+import sys
 from collections.abc import Sequence
 from typing import Any
 
@@ -32,13 +33,15 @@ def _call_ufunc(self: Node, ufunc: np.ufunc, method: str, *args: Any, **options:
         return ours(*args)
     name = ufunc.__name__ if method == "__call__" else f"{ufunc.__name__}.{method}"
     if "out" in options and (_has_gradient(args) or any(isinstance(x, Node) for x in options["out"])):
-        return _written_out(getattr(ufunc, method), args, **options)
+        return _written_out(getattr(ufunc, method), name, args, **options)
     if ours and method == "__call__":
         ours = ours if ufunc.signature else functools.partial(_in_dtype, ours)
     else:
         ours = functools.partial(METHODS[method], ufunc) if ours and method in METHODS else None
-    is_numpys = getattr(np, ufunc.__name__, None) is ufunc
-    return _call(ours, getattr(ufunc, method), "np." * is_numpys + name, args, options)
+    home = next(
+        (key for key in ("numpy", "scipy.special") if getattr(sys.modules.get(key), ufunc.__name__, None) is ufunc), ""
+    )
+    return _call(ours, getattr(ufunc, method), f"{home}.{name}" if home else name, args, options)
 
 
 def _in_dtype(ours: Function, *args: Any, dtype: Any = None) -> Any:
@@ -48,30 +51,23 @@ def _in_dtype(ours: Function, *args: Any, dtype: Any = None) -> Any:
     return found if found.dtype == dtype else found.astype(dtype)
 
 
-def _written_out(function: Function, args: Sequence[Any], out: tuple[Any, ...], **options: Any) -> Any:
+def _written_out(function: Function, name: str, args: Sequence[Any], out: tuple[Any, ...], **options: Any) -> Any:
     if len(out) == 1 and type(out[0]) is np.ndarray and out[0].dtype == object and "where" not in options:
         out[0][...] = as_object_array(function(*args, **options))
         return out[0]
     if "where" in options:
-        raise TypeError(
-            f"A node cannot be written into an array. Write np.where(mask, {function.__qualname__}(...), array)."
-        )
+        raise TypeError(f"A node cannot be written into an array. Write np.where(mask, {name}(...), array).")
     raise TypeError("A node cannot be written into an array. In place of `array += node` write `x = array + node`.")
 
 
 @spells("__array_function__")
 def _call_function(self: Node, function: Any, types: Any, args: Sequence[Any], options: dict[str, Any]) -> Any:
-    name = f"{function.__module__.replace('numpy', 'np', 1)}.{function.__name__}"
-    return _call(SPELLINGS.get(function), function, name, args, options)
+    return _call(SPELLINGS.get(function), function, f"{function.__module__}.{function.__name__}", args, options)
 
 
 def _call(ours: Function | None, function: Function, name: str, args: Sequence[Any], options: dict[str, Any]) -> Any:
     """Constants have no gradient to lose, so any of NumPy's functions may read them."""
-    advice = ADVICE.get(
-        name.removeprefix("np."), "Write it with the functions of docs/functions.md, declare it with minigraph.Op"
-    )
-    if name.startswith("np.fft."):
-        advice = "It works on complex numbers. Multiply by matrices of cosines and sines, use np.convolve"
+    misfit = None
     if ours:
         try:
             return ours(*args, **options)
@@ -81,10 +77,16 @@ def _call(ours: Function | None, function: Function, name: str, args: Sequence[A
         except TypeError:
             if not (misfit := _misfit(ours, args, options)):
                 raise
-            name, advice = f"{name} with these arguments ({misfit})", "Leave that out"
     if _has_gradient((args, options)):
-        raise TypeError(f"minigraph cannot differentiate {name}. {advice}, or {ANYWAY}.")
+        problem = f"{name} with these arguments ({misfit}). Leave that out" if misfit else f"{name}. {_advice(name)}"
+        raise TypeError(f"minigraph cannot differentiate {problem}, or {ANYWAY}.")
     return without_slope(function)(*args, **options)
+
+
+def _advice(name: str) -> str:
+    if name.startswith("numpy.fft."):
+        return "It works on complex numbers. Use np.convolve, multiply by matrices of cosines and sines"
+    return ADVICE.get(name.removeprefix("numpy."), "Write it with other functions, declare it with minigraph.Op")
 
 
 def _misfit(function: Function, args: Sequence[Any], options: dict[str, Any]) -> str | None:

@@ -7,7 +7,9 @@ from typing import Any
 import numpy as np
 
 from ..core.arithmetic import Elementwise, div, exp, log, power, sigmoid, times
-from ..core.node import Node
+from ..core.node import Node, constant, make
+from ..core.op import REWRITES
+from .inplace import note
 from .intake import BOOL, FLOAT32, FLOAT64, NODE_DTYPES, as_operand
 from .signatures import Array, DType
 from .spellings import Unsupported, spells
@@ -120,6 +122,8 @@ maximum: Elementwise = Elementwise(
 minimum: Elementwise = Elementwise(
     "minimum", np.minimum, lambda out, a, b: step(b, a), lambda out, a, b: step(a, b), sympy="Min(a, b)", **_choice
 )
+# The larger of x and x is always on a tie, and yet has no kink.
+REWRITES[maximum] = REWRITES[minimum] = lambda node: node.inputs[0] if node.inputs[0] is node.inputs[1] else None
 sign: Elementwise = Elementwise(
     "sign", np.sign, lambda out, x: nan_at(x == 0, out), kink=lambda x: x, selects=True, sympy="sign(a)"
 )
@@ -275,11 +279,22 @@ def _reciprocal(x: Array) -> Any:
     return div(1, x) if x.dtype.kind == "f" else cast(div(1, x), x.dtype)
 
 
-@spells(np.log2)
-def _log2(x: Array) -> Any:
-    return log(x) / math.log(2)
+def _log_to_base(ufunc: np.ufunc, base: int) -> None:
+    """It is written as log(x)/log(base), which the stable forms know. But log10(1000) must come to 3 exactly."""
+    scale = math.log(base)
+    exact = Elementwise(ufunc.__name__, ufunc, lambda out, x: 1 / (x * scale), domain=POSITIVE, internal=True)
+
+    @spells(ufunc)
+    def spelled(x: Array) -> Any:
+        natural = log(x)
+        if type(natural) is not Node or natural.equivalent is not None:
+            return natural / scale
+        found = exact(x)
+        node = make(div, (natural, constant(scale)), {}, found._value, found.requires_grad)
+        node.equivalent = found
+        note(node, "bypasses", (natural,))
+        return node
 
 
-@spells(np.log10)
-def _log10(x: Array) -> Any:
-    return log(x) / math.log(10)
+_log_to_base(np.log2, 2)
+_log_to_base(np.log10, 10)

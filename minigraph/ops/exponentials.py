@@ -5,11 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from ..core.arithmetic import div, sum_op, times
+from ..core.arithmetic import div, log, sum_op, times
 from ..core.node import Node
 from ..core.op import Op
 from .elementwise import detach, masked
-from .kinds import Axes, Reduction, along, count, plain
+from .intake import as_operand
+from .kinds import Axes, Composite, Reduction, along, count, plain
 from .reductions import reduced
 from .spellings import public
 from .tracing import known, reduced_shape
@@ -31,6 +32,15 @@ def _logsumexp(x: Any, axis: Axes, keepdims: bool) -> Any:
     shift = np.where(np.abs(peak) == math.inf, 0, peak)
     total = shift + np.log1p(_excess(np.exp(x - shift), axis, True))
     return total.reshape(reduced_shape(x.shape, axis, keepdims))
+
+
+def _weighted_logsumexp(x: Any, b: Any, axis: Axes, keepdims: bool) -> Any:
+    """A term with no weight sets no peak, and is left out if it would overflow."""
+    peak = detach(np.max(np.where(b == 0, -math.inf, x), axis, keepdims=True, initial=-math.inf))
+    shift = np.where(np.abs(peak) == math.inf, 0, peak)
+    is_left_out = (b == 0) & ~(x - shift < math.log(np.finfo(shift.dtype).max))
+    terms = times(b, np.exp(np.where(is_left_out, -math.inf, x - shift)))
+    return (shift + plain(log, terms.sum(axis, keepdims=True))).reshape(reduced_shape(x.shape, axis, keepdims))
 
 
 def _softmax(x: Any, axis: Axes) -> Any:
@@ -68,11 +78,16 @@ def _shown(g: Any, out: Any, x: Any, axis: Axes) -> Any:
 softmax_op: Op = Op("softmax", _softmax, _softmax_rule, along=True, expansion=True, shown=_shown)
 log_softmax_op = Op("log_softmax", _log_softmax, _log_softmax_rule, along=True, expansion=True)
 logsumexp_op = Reduction("logsumexp", _logsumexp, lambda out, x, axis: softmax_op(x, axis=axis), expansion=True)
+weighted_logsumexp_op = Composite("weighted_logsumexp", _weighted_logsumexp, symbol="logsumexp")
 excess_op = Op("excess", _excess, *sum_op.rules, reduces=True, expansion=True, internal=True)
 
 
 @public
-def logsumexp(x: Any, axis: Any = None, keepdims: bool = False) -> Any:
+def logsumexp(x: Any, axis: Any = None, keepdims: bool = False, *, b: Any = None) -> Any:
+    """log Σ exp(x), or with weights log Σ b·exp(x)."""
+    if b is not None:
+        x, b = np.broadcast_arrays(as_operand(x), as_operand(b))
+        return weighted_logsumexp_op(x, b, axis=along(x, axis)[1], keepdims=bool(keepdims))
     x, axes = along(x, axis)
     return reduced(logsumexp_op, x, axes, keepdims) if count(x, axes) else x.sum(axes, keepdims=keepdims) - math.inf
 

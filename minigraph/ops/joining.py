@@ -2,46 +2,50 @@
 
 import itertools
 from collections.abc import Callable
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 
-from .elementwise import cast
 from .intake import as_operand
 from .kinds import Composite
 from .shapes import at_least, concatenate, on_axis, reshape, stack
 from .signatures import Array, Arrays, Axis, Counts, DType, as_option
 from .spellings import in_numpy, refuse_options, spells
 
+Casting = Literal["safe", "same_kind", "unsafe"]
 Blocks = Annotated[Any, "nested lists of arrays"]
 
 
-def _in_dtype(joined: Any, dtype: Any) -> Any:
-    return joined if dtype is None else cast(joined, dtype)
+def _in_dtype(joined: Any, dtype: Any, casting: str) -> Any:
+    return joined if dtype is None else joined.astype(dtype, casting=casting, copy=False)
 
 
 @spells(np.concatenate)
-def _concatenate(arrays: Arrays, axis: Axis = 0, out: None = None, *, dtype: DType = None) -> Any:
+def _concatenate(
+    arrays: Arrays, axis: Axis = 0, out: None = None, *, dtype: DType = None, casting: Casting = "same_kind"
+) -> Any:
     refuse_options(out=out)
-    return _in_dtype(concatenate(arrays, axis), dtype)
+    return _in_dtype(concatenate(arrays, axis), dtype, casting)
 
 
 @spells(np.stack)
-def _stack(arrays: Arrays, axis: Axis = 0, out: None = None, *, dtype: DType = None) -> Any:
+def _stack(
+    arrays: Arrays, axis: Axis = 0, out: None = None, *, dtype: DType = None, casting: Casting = "same_kind"
+) -> Any:
     refuse_options(out=out)
-    return _in_dtype(stack(arrays, axis), dtype)
+    return _in_dtype(stack(arrays, axis), dtype, casting)
 
 
 @spells(np.vstack)
-def _vstack(tup: Arrays, *, dtype: DType = None) -> Any:
-    return _in_dtype(concatenate([at_least(2, part) for part in tup]), dtype)
+def _vstack(tup: Arrays, *, dtype: DType = None, casting: Casting = "same_kind") -> Any:
+    return _in_dtype(concatenate([at_least(2, part) for part in tup]), dtype, casting)
 
 
 @spells(np.hstack)
-def _hstack(tup: Arrays, *, dtype: DType = None) -> Any:
+def _hstack(tup: Arrays, *, dtype: DType = None, casting: Casting = "same_kind") -> Any:
     parts = [at_least(1, part) for part in tup]
-    return _in_dtype(concatenate(parts, 0 if parts[0].ndim == 1 else 1), dtype)
+    return _in_dtype(concatenate(parts, 0 if parts[0].ndim == 1 else 1), dtype, casting)
 
 
 @spells(np.dstack)

@@ -34,7 +34,7 @@ def _average(a: Array, axis: Axes = None, weights: Array = None, *, keepdims: bo
     return (a * weights).sum(axis, keepdims=keepdims) / total
 
 
-@spells(np.average)
+@spells(np.average, in_formulas=False)
 def _average_and_weight(
     a: Array, axis: Axes = None, weights: Array = None, returned: bool = False, *, keepdims: bool = False
 ) -> Any:

@@ -59,7 +59,8 @@ def _var(x: Any, axis: Axes, keepdims: bool, ddof: float) -> Any:
 
 
 def _std(x: Any, axis: Axes, keepdims: bool, ddof: float) -> Any:
-    return norm_op(x - mean(x, axis, True), axis=axis, keepdims=keepdims) / math.sqrt(_freedom(x, axis, ddof))
+    length = sum_op if count(x, axis) == 1 else norm_op  # a lone entry always is its mean, so it meets no kink
+    return length(x - mean(x, axis, True), axis=axis, keepdims=keepdims) / math.sqrt(_freedom(x, axis, ddof))
 
 
 def _prod(x: Any, axis: Axes, keepdims: bool) -> Any:

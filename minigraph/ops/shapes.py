@@ -219,4 +219,4 @@ def _widening(ndim: int) -> Any:
 
 
 for _ndim, _function in enumerate((np.atleast_1d, np.atleast_2d, np.atleast_3d), 1):
-    spells(_function)(_widening(_ndim))
+    spells(_function, in_formulas=False)(_widening(_ndim))

@@ -60,8 +60,18 @@ pinv_op = Op(
 
 @spells(np.linalg.solve)
 def solve(a: Array, b: Array) -> Any:
-    b = as_operand(b)
-    return solve_op(as_matrices(a, "solve", square=True), b if b.dtype.kind == "f" else b.astype(float))
+    a, b = as_matrices(a, "solve", square=True), as_operand(b)
+    b = b if b.dtype.kind == "f" else b.astype(float)
+    shared = [k for k in range(-b.ndim, -2) if b.shape[k] > 1 and (k < -a.ndim or a.shape[k] == 1)]
+    if not shared:
+        return solve_op(a, b)
+    # Systems that share a matrix become the columns of one, so that it is factorised once.
+    last = range(-len(shared), 0)
+    columns = np.moveaxis(b, shared, last)
+    widths = columns.shape[-len(shared) - 1 :]
+    shape = [1 if k in shared else b.shape[k] for k in range(-b.ndim, -1)]
+    found = solve_op(a, columns.reshape((*shape, math.prod(widths)))).squeeze(tuple(shared))
+    return np.moveaxis(found.reshape(found.shape[:-1] + widths), last, shared).copy()
 
 
 @spells(np.linalg.inv)
@@ -108,7 +118,7 @@ def _lstsq(a: Array, b: Array, rcond: float | None = None) -> Any:
     return x, residuals if a.shape[0] > a.shape[1] and rank == a.shape[1] else residuals[:0], rank, s
 
 
-@composed(np.linalg.matrix_power, itself=("n", 1))
+@composed(np.linalg.matrix_power, in_formulas=False, itself=("n", 1))
 def _matrix_power(a: Array, n: int) -> Any:
     as_matrices(a, "matrix_power", square=True)
     if operator.index(n) == 0:
