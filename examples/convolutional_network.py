@@ -11,7 +11,7 @@ from sklearn.datasets import load_digits
 
 import minigraph as mg
 
-FILTERS, EPOCHS, BATCH, TRAINING = 8, 12, 50, 1400
+FILTERS, EPOCHS, BATCH, TRAINING = 8, 8, 50, 1400
 rng = np.random.default_rng(0)
 digits = load_digits()
 order = rng.permutation(len(digits.target))

@@ -14,8 +14,8 @@ from ..core.op import Op
 from .elementwise import where
 from .intake import as_node, as_operand
 from .picks import take_along_axis
-from .signatures import Array, Axes, Axis, Counts, Increasing, Untraced, as_option, composed
-from .spellings import refuse_options, spells
+from .signatures import Array, Axes, Axis, Counts, Increasing, Indices, Untraced, as_option, composed
+from .spellings import refuse_options, spells, without_slope
 from .tracing import Shape, is_traced, reduced_shape
 
 Kind = Literal["quicksort", "mergesort", "heapsort", "stable"] | None
@@ -136,6 +136,14 @@ def _matrix_rank(A: Array, tol: float | None = None, hermitian: bool = False, *,
     s = np.linalg.svd(A.detach(), compute_uv=False, hermitian=hermitian)
     rtol = max(A.shape[-2:]) * np.finfo(s.dtype).eps if rtol is None else rtol
     return _count_nonzero(s > (s[..., :1] * rtol if tol is None else tol), -1)
+
+
+@spells(np.unravel_index, in_formulas=False)
+def _unravel_index(indices: Indices, shape: Counts, order: Literal["C", "F"] = "C") -> Any:
+    if not is_traced(indices):
+        return without_slope(np.unravel_index)(indices, shape, order)
+    grids = np.indices(np.ravel(shape), sparse=True)
+    return tuple(as_node(np.broadcast_to(k, shape).ravel(order))[indices] for k in grids)
 
 
 def _finding(function: Callable[..., Any], *methods: str) -> None:

@@ -66,8 +66,7 @@ def _is_by_columns(x: Any, order: Any) -> bool:
 
 
 @public
-@spells(np.reshape)
-def reshape(x: Array, shape: Counts, order: Order = "C") -> Any:
+def reshape(x: Any, shape: Any, order: Order = "C") -> Any:
     if _is_by_columns(x, order):
         return transpose(reshape(transpose(x), _as_shape(shape)[::-1]))
     return reshape_op(x, shape=_as_shape(shape))
@@ -135,12 +134,12 @@ def _matrix_transpose(x: Array) -> Any:
 
 
 @spells(np.broadcast_to)
-def _broadcast_to(array: Array, shape: Counts) -> Any:
+def _broadcast_to(array: Array, shape: Counts, subok: bool = False) -> Any:
     return broadcast_to(array, shape)
 
 
 @spells(np.broadcast_arrays, in_formulas=False)
-def _broadcast_arrays(*args: Array) -> Any:
+def _broadcast_arrays(*args: Array, subok: bool = False) -> Any:
     arrays = list(map(as_operand, args))
     shape = np.broadcast_shapes(*(x.shape for x in arrays))
     return tuple(x if x.shape == shape else np.broadcast_to(x, shape) for x in arrays)
@@ -152,13 +151,18 @@ def _ravel(a: Array, order: Order = "C") -> Any:
 
 
 @spells(np.copy, "copy", in_formulas=False)
-def _copy(a: Array, order: Order = "C") -> Any:
+def _copy(a: Array, order: Order = "C", subok: bool = False) -> Any:
     return identity(a)
 
 
+@spells(np.reshape)
+def _reshape(a: Array, shape: Counts, order: Order = "C", *, copy: bool | None = None) -> Any:
+    return identity(reshape(a, shape, order)) if copy else reshape(a, shape, order)
+
+
 @spells("reshape")
-def _reshape_method(x: Array, *shape: Counts, order: Order = "C") -> Any:
-    return reshape(x, shape[0] if len(shape) == 1 else shape, order)
+def _reshape_method(x: Array, *shape: Counts, order: Order = "C", copy: bool | None = None) -> Any:
+    return _reshape(x, shape[0] if len(shape) == 1 else shape, order, copy=copy)
 
 
 @spells("transpose")

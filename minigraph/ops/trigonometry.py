@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from ..core.arithmetic import Elementwise, div, times
+from ..core.node import SPELLINGS
 from .elementwise import kink_at, logaddexp, where
 from .kinds import plain
 from .signatures import Array, composed
@@ -148,9 +149,19 @@ def _angle(z: Array, deg: bool = False) -> Any:
     return _rad2deg(turn) if deg else turn
 
 
-@spells(np.real, np.real_if_close, in_formulas=False)
+@spells(np.real, in_formulas=False)
 def _real(val: Array) -> Any:
     return val
+
+
+@spells(np.real_if_close, in_formulas=False)
+def _real_if_close(a: Array, tol: float = 100) -> Any:
+    return a
+
+
+@spells(np.i0)
+def _i0(x: Array) -> Any:
+    return SPELLINGS["special.i0"](x)
 
 
 @spells(np.imag, in_formulas=False)

@@ -71,6 +71,7 @@ def test_asarray_and_its_node_cannot_drift_apart():
         (lambda x: scipy.stats.t.cdf(1.0, 3, x[0]), "scipy.stats.t.cdf would .* minigraph.stats"),
         (scipy.special.logsumexp, "scipy.special.logsumexp would .* minigraph.logsumexp"),
         (scipy.special.softmax, "scipy.special.softmax would .* minigraph.softmax"),
+        (lambda x: scipy.special.polygamma(2, x), "scipy.special.polygamma would .* minigraph.stats.polygamma"),
         (lambda x: scipy.linalg.solve(np.eye(2), x), r"scipy.linalg.solve would .* np.linalg"),
         (lambda x: scipy.special.struve(1, x), "scipy.special.struve. Write"),
         (np.fft.rfft, "numpy.fft.rfft. It works on complex"),

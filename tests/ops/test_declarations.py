@@ -1,0 +1,59 @@
+"""The list in the docs, a node's methods and the functions of a typed formula all follow from the declarations."""
+
+import re
+from pathlib import Path
+
+import numpy as np
+import pytest
+import scipy.special
+from calls import spellings, valid_call
+
+import minigraph as mg
+from minigraph.core.node import SPELLINGS
+from minigraph.ops import FUNCTIONS, placeholder
+
+PAGE = (Path(__file__).parents[2] / "docs" / "functions.md").read_text("utf-8")
+
+
+def listed(heading):
+    section = PAGE.partition(f"### {heading}\n")[2].partition("\n#")[0]
+    return " ".join(re.findall(r"\| `([^`]*)` \|$", section, re.MULTILINE)).split()
+
+
+def test_the_page_lists_exactly_the_functions_of_numpy():
+    homes = {"sliding_window_view": np.lib.stride_tricks}
+    found = [getattr(homes.get(name, np), name, None) for name in listed("`numpy`")]  # an older NumPy lacks a few
+    found += [getattr(np.linalg, name) for name in listed("`numpy.linalg`")]
+    assert set(found) - {None} == set(filter(callable, SPELLINGS))
+
+
+def test_the_page_lists_exactly_the_ufuncs_of_scipy():
+    declared = [key.removeprefix("special.") for key in SPELLINGS if str(key).startswith("special.")]
+    ufuncs = {name for name in declared if isinstance(getattr(scipy.special, name, None), np.ufunc)}
+    assert set(listed("`scipy.special`")) == ufuncs
+
+
+def test_the_page_lists_exactly_the_methods_and_each_has_a_meaning():
+    methods = {name for name, member in vars(mg.Node).items() if getattr(member, "__name__", "") == "<lambda>"}
+    public = {name for name in methods if not name.startswith("_")}
+    assert set(listed("A node's methods")) == public - {"detach"}
+    assert public <= SPELLINGS.keys()
+
+
+@pytest.mark.parametrize("name", [name for name in listed("A node's methods") if not hasattr(np.ndarray, name)])
+def test_an_entrywise_method_is_the_function_of_that_name(name):
+    function = getattr(np, name, None) or getattr(mg, name)
+    args = [1.5 if name == "arccosh" else 0.5, 2.0][: getattr(function, "nin", 1)]
+    assert getattr(mg.Node(args[0]), name)(*args[1:]).value == pytest.approx(function(*args))
+
+
+def test_each_function_of_a_typed_formula_gives_one_array_when_traced():
+    def traced(x):
+        return placeholder(x.shape, x.dtype) if isinstance(x, np.ndarray) else x
+
+    for spelling in spellings():
+        ours = SPELLINGS.get(spelling.call)
+        if ours in FUNCTIONS.values():
+            args, options, _ = valid_call(spelling, np.random.default_rng(0))
+            first = list(map(traced, args[0])) if isinstance(args[0], list) else traced(args[0])
+            assert isinstance(ours(first, *map(traced, args[1:]), **options), mg.Node), spelling.name
