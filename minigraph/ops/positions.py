@@ -142,7 +142,7 @@ def _matrix_rank(A: Array, tol: float | None = None, hermitian: bool = False, *,
 def _unravel_index(indices: Indices, shape: Counts, order: Literal["C", "F"] = "C") -> Any:
     if not is_traced(indices):
         return without_slope(np.unravel_index)(indices, shape, order)
-    grids = np.indices(np.ravel(shape), sparse=True)
+    grids = np.indices(np.ravel(shape).tolist(), sparse=True)
     return tuple(as_node(np.broadcast_to(k, shape).ravel(order))[indices] for k in grids)
 
 

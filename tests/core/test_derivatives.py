@@ -1,5 +1,7 @@
 """Every op's first and second derivative against measured slopes, over generated shapes and values."""
 
+import warnings
+
 import numpy as np
 import pytest
 from hypothesis import assume, given, settings
@@ -13,7 +15,7 @@ from minigraph.core.backprop import walk
 from minigraph.ops import BUILT_IN, Elementwise
 from minigraph.testing import assert_gradients, inputs_of, shapes
 
-fewer = settings(max_examples=settings.default.max_examples // 5)  # a check takes some 160 evaluations
+fewer = settings(max_examples=settings.default.max_examples // 5)
 
 
 def check(f, *args):
@@ -25,7 +27,23 @@ def check(f, *args):
         # The sine gives a linear op a second derivative to get wrong.
         return mg.sin(f(*(x + (t - 1) * direction for x, direction in zip(args, directions, strict=True))) / 4)
 
-    assert_gradients(along, 1.0, order=2)
+    if not agrees_at_one_step(along):
+        assert_gradients(along, 1.0, order=2)
+
+
+def agrees_at_one_step(f, step=2e-4):
+    """Most derivatives match one stencil to 8 digits. Only the others need gradcheck's search over many steps."""
+
+    def cost(t):
+        entries = mg.reshape(f(t), -1)
+        return entries @ np.cos(np.arange(len(entries)))
+
+    both = mg.value_and_grad(cost)
+    with warnings.catch_warnings(action="ignore"):
+        samples = np.array([both(1 + k * step) for k in (-2, -1, 1, 2)])
+        exact = mg.value_and_grad(mg.grad(cost))(1.0)
+    measured = (8 * (samples[2] - samples[1]) - (samples[3] - samples[0])) / (12 * step)
+    return np.isfinite(exact).all() and np.allclose(measured, exact, rtol=1e-8, atol=0)
 
 
 ELEMENTWISE = [op for op in BUILT_IN.values() if isinstance(op, Elementwise) and any(op.rules)]

@@ -9,6 +9,7 @@ import scipy.special
 from calls import spellings, valid_call
 
 import minigraph as mg
+from minigraph import stats
 from minigraph.core.node import SPELLINGS
 from minigraph.ops import FUNCTIONS, placeholder
 
@@ -31,6 +32,12 @@ def test_the_page_lists_exactly_the_ufuncs_of_scipy():
     declared = [key.removeprefix("special.") for key in SPELLINGS if str(key).startswith("special.")]
     ufuncs = {name for name in declared if isinstance(getattr(scipy.special, name, None), np.ufunc)}
     assert set(listed("`scipy.special`")) == ufuncs
+
+
+def test_the_page_lists_exactly_the_distributions_and_what_they_offer():
+    assert sorted(listed("`minigraph.stats`")) == sorted(stats.__all__)
+    for methods, names in re.findall(r"^\| `(.*)` \| `(.*)` \|$", PAGE, re.MULTILINE):
+        assert all(hasattr(getattr(stats, name), method) for name in names.split() for method in methods.split())
 
 
 def test_the_page_lists_exactly_the_methods_and_each_has_a_meaning():
