@@ -7,6 +7,8 @@ import numpy as np
 
 import minigraph as mg
 from minigraph.core.backprop import walk
+from minigraph.show.code import source_of
+from minigraph.show.outline import Outline
 
 
 def code_of(root):
@@ -29,7 +31,7 @@ def graph_of(f, values, pattern=(False,)):
 
 
 def assert_code_is_right(f, built_at, *others, pattern=(False,), atol=1e-9):
-    code = code_of(graph_of(f, built_at, pattern)[0])
+    code = source_of(Outline(graph_of(f, built_at, pattern)[0]))
     printed = function_in(code)
     for values in (built_at, *others):
         root, inputs = graph_of(f, values)

@@ -20,6 +20,15 @@ Term = tuple[Scale, Powers]
 
 def factors(formula: Formula) -> tuple[Scale, Powers]:
     """The formula as a number times whole powers of other formulas. Its shape is for the caller to keep."""
+    if not isinstance(formula, Call):
+        return _factors(formula)
+    if not formula.factorised:
+        formula.factorised.append(_factors(formula))
+    scale, powers = formula.factorised[0]
+    return scale, dict(powers)
+
+
+def _factors(formula: Formula) -> tuple[Scale, Powers]:
     match formula:
         case Ones():
             return Fraction(1), {}
@@ -44,7 +53,8 @@ def _multiplied(parts: Iterable[tuple[Formula, int]]) -> tuple[Scale, Powers]:
         own_scale, own_powers = factors(part)
         if not own_scale and n < 0:
             own_scale, own_powers = Fraction(1), {ZERO: 1}
-        scale = number(scale * own_scale**n).value
+        if own_scale != 1:
+            scale = number(scale * own_scale**n).value
         for base, k in own_powers.items():
             powers[base] = powers.get(base, 0) + k * n
     powers = {base: n for base, n in powers.items() if n}
@@ -72,7 +82,7 @@ def spelled(scale: Scale, powers: Powers) -> Formula:
     top, bottom = (abs(scale.numerator), scale.denominator) if isinstance(scale, Fraction) else (abs(scale), 1)
     ordered = sorted(powers.items(), key=lambda power: _rank(power[0]))
     above, below = (
-        [number(k)] * (k != 1) + [_raised(base, n * sign) for base, n in ordered if n * sign > 0]
+        ([] if k == 1 else [number(k)]) + [_raised(base, n * sign) for base, n in ordered if n * sign > 0]
         for k, sign in ((top, 1), (bottom, -1))
     )
     result = _chained(above)

@@ -25,7 +25,10 @@ WIDTH = 100
 
 def source(chain: Chain) -> str:
     """Python that defines `value_and_grad(<variables>, <data>)`. It covers the whole graph, even of a summary."""
-    outline = chain.outline
+    return source_of(chain.outline)
+
+
+def source_of(outline: Outline) -> str:
     forward = Forward(outline, {})
     body = _body(outline, forward)
     guards = list(_guards(outline, forward, body))

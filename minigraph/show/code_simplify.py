@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from .. import ops
 from .algebra import bare, factors, terms
 from .cancel import cancelled, length
-from .formula import ONE, ZERO, Call, Formula, Symbol, call, is_call, rewritten
+from .formula import ONE, ZERO, Call, Formula, Symbol, call, is_call, is_function, rewritten
 from .textbook import factored, without_minus
 from .tidy import tidied
 
@@ -34,9 +34,11 @@ def shortest(formula: Formula, names: Mapping[Formula, Formula]) -> Formula:
     if len(terms(formula)) < 2 or any(_divides(part) for part in formula.parts()):
         return without_minus(formula)
     present = set(formula.parts())
+    functions = (x for x in present if isinstance(x, Call) and is_function(x.op))
+    inner = {part for x in functions for arg in x.args for part in arg.parts()}  # a log would need their digits
 
     def complemented(f: Formula) -> Formula:
-        if not is_call(f, ops.sigmoid):
+        if not is_call(f, ops.sigmoid) or f in inner:
             return f
         other = call(ops.sigmoid, tidied(call(ops.neg, f.args[0])))
         is_second = other in names or (other in present and factors(bare(f.args[0]))[0] < 0)

@@ -103,6 +103,7 @@ class Call(Formula):
     options: dict[str, Any] = field(default_factory=dict)
     size: int = field(init=False)
     digest: int = field(init=False, repr=False)
+    factorised: list[Any] = field(default_factory=list, init=False, repr=False, compare=False)  # `algebra`'s memo
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "size", 1 + sum(arg.size for arg in self.args))
@@ -223,7 +224,7 @@ def is_call(formula: Formula, *ops: Op) -> bool:
 
 def is_fixed(formula: Formula) -> bool:
     """Whether it is made of numbers alone, as √2 is."""
-    return all(isinstance(part, Number | Call) and not part.shape for part in formula.parts())
+    return not formula.shape and isinstance(formula, Number | Call) and all(map(is_fixed, formula.args))
 
 
 def is_closed(formula: Formula) -> bool:

@@ -18,6 +18,7 @@ from ..core.op import Op
 from ..ops import is_built_in
 from .formula import NAMED_NUMBERS, Call, Formula, Number, Symbol, Value, evaluated
 
+INPUTS = sympy.symbols("a b c")
 # Those whose SymPy function `lambdify` applies to arrays as NumPy does.
 ON_ARRAYS = re.compile(r"[-+*/ ab]+|(sqrt|exp|log|a?(sin|cos|tan)h?)\(a\)")
 
@@ -35,9 +36,14 @@ def _computed(f: Call, values: Sequence[Any]) -> Any:
 
 
 @functools.lru_cache(maxsize=1024)
+def _parsed(template: str) -> Any:
+    return sympy.parse_expr(template)
+
+
+@functools.lru_cache(maxsize=1024)
 def _words(template: str) -> frozenset[str]:
     """The names that the code from `lambdify` would call. An argument of such a name would hide the function."""
-    printed = SciPyPrinter({"strict": False}).doprint(sympy.parse_expr(template))
+    printed = SciPyPrinter({"strict": False}).doprint(_parsed(template))
     return frozenset(re.findall(r"(?<=\.)\w+|\w+(?=\()", f"{template} {printed}")) - {"pi", "e"}
 
 
@@ -113,7 +119,7 @@ class Symbolic:
             case Number(value):
                 return (sympy.E if value == math.e else sympy.pi) if value in NAMED_NUMBERS else sympy.Float(value)
             case Call(op, args) if (template := _in_sympy(op, bool(f.shape))) and not _words(template) & self.names:
-                return sympy.parse_expr(template, dict(zip("abc", map(self._of, args), strict=False)))
+                return _parsed(template).xreplace(dict(zip(INPUTS, map(self._of, args), strict=False)))
             case Call(op, args, _, options):
                 key = repr((id(op), options, [arg.shape for arg in args]))
                 # lambdify calls NumPy's own functions by name, and this one must not hide them.
