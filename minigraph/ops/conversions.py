@@ -7,6 +7,7 @@ NumPy hands neither call over. But it keeps nodes in an array of objects if they
 import dis
 import functools
 import inspect
+import sys
 from types import CodeType, FrameType
 from typing import Any
 
@@ -25,8 +26,8 @@ OURS = {"logsumexp": "minigraph.logsumexp", "softmax": "minigraph.softmax"}
 OURS["log_softmax"] = "x - minigraph.logsumexp(x, axis, keepdims=True)"
 OURS |= {name: f"minigraph.stats.{name}" for name in ("polygamma", "multigammaln")}
 SCIPY_ADVICE = {
-    "stats": "Use minigraph.stats, which has the common distributions under the same names, or np.mean and its kin",
-    "linalg": "Use np.linalg, whose solve, inv, cholesky, eigh, svd and others take nodes",
+    "stats": "Use minigraph.stats, which has the common distributions under the same names",
+    "linalg": "Write it with np.linalg, whose solve, inv, cholesky, eigh, svd and others take nodes",
     "sparse": "Multiply by its .toarray(), or gather with index arrays and add up with np.bincount",
     "signal": "Use np.convolve, or for more axes np.einsum on np.lib.stride_tricks.sliding_window_view",
     "integrate": "Use np.trapezoid, or take the steps of an ODE in a loop",
@@ -87,14 +88,13 @@ def _plain_value(x: Node, is_too_large: bool = False) -> Any:
 def _asker_and_advice(frames: list[FrameType]) -> tuple[str, str]:
     """The function that the user called."""
     if len(frames) == 1:
-        return _called(frames[0].f_code, frames[0].f_lasti), GENERAL_ADVICE
-    entered = next((f for f in frames[-2::-1] if "._lib" not in f.f_globals["__name__"]), frames[-2])  # past decorators
-    module = [part for part in entered.f_globals["__name__"].split(".")[:2] if not part.startswith("_")]
-    function = entered.f_code.co_name
-    if function.startswith("_") or "wrap" in function:
+        name = _called(frames[0].f_code, frames[0].f_lasti)
+        is_cast = name != "float" and name in np.sctypeDict
+        return name, f"Use node.astype(np.{name}), after np.trunc for whole numbers" if is_cast else GENERAL_ADVICE
+    path, function = _entered(frames[-2])
+    module = [part for part in path.split(".")[:2] if not part.startswith("_")]
+    if function.startswith("_"):
         function = _called(frames[-1].f_code, frames[-1].f_lasti) or function
-    if "stats" in module and "self" in entered.f_locals:  # a method of a distribution, whose class is called name_gen
-        function = f"{type(entered.f_locals['self']).__name__.rpartition('_')[0]}.{function}"
     name = ".".join([*module, function])
     if module == ["numpy"]:
         return name, "Give it one node, made with np.stack([...]), in place of a list or an array of nodes"
@@ -102,7 +102,18 @@ def _asker_and_advice(frames: list[FrameType]) -> tuple[str, str]:
         return name, GENERAL_ADVICE
     if module[-1] == "special" and function in OURS:
         return name, f"Use {OURS[function]}"
-    return name, SCIPY_ADVICE.get(module[-1], "Write it with NumPy's functions, or declare it with minigraph.Op")
+    advice = SCIPY_ADVICE.get(module[-1], "Write it with NumPy's functions")
+    return name, f"{advice}, or declare it with minigraph.Op"
+
+
+def _entered(frame: FrameType) -> tuple[str, str]:
+    """The module and the name of the function that runs in this frame, or that it wraps."""
+    code, module, local = frame.f_code, frame.f_globals["__name__"], frame.f_locals
+    if module.startswith("scipy.stats") and "self" in local:  # a distribution, whose class is called name_gen
+        return module, f"{type(local['self']).__name__.rpartition('_')[0]}.{code.co_name}"
+    wrapped = [local[name] for name in code.co_freevars if inspect.isfunction(local.get(name))]
+    public = [f for f in wrapped if hasattr(sys.modules.get(".".join(f.__module__.split(".")[:2])), f.__name__)]
+    return (public[0].__module__, public[0].__name__) if public else (module, code.co_name)
 
 
 def _callers() -> list[FrameType]:

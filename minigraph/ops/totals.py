@@ -1,5 +1,6 @@
 """The reductions under NumPy's signatures, which a node's methods share, and their kin that leave NaN out."""
 
+import functools
 import math
 from collections.abc import Callable
 from typing import Any
@@ -125,7 +126,7 @@ def _spread(is_root: bool) -> Callable[..., Any]:
         if where is True and mean is None:
             return _as_dtype((reductions.std if is_root else reductions.var)(a, axes, keepdims, ddof), dtype)
         gaps = _only(a - (_mean(a, axes, keepdims=True, where=where) if mean is None else mean), where, 0)
-        freedom = _as_dtype(maximum(_how_many(a, axes, keepdims, where) - ddof, 0), gaps.dtype)
+        freedom = _as_dtype(maximum(_how_many(a, axes, keepdims, where) - ddof, 0), np.result_type(gaps.dtype, 0.5))
         if is_root:
             return norm_op(gaps, axis=axes, keepdims=bool(keepdims)) / np.sqrt(freedom)
         return reductions.sum(square(gaps), axes, keepdims) / freedom
@@ -195,80 +196,31 @@ def _present(a: Any, mask: Any = True) -> Any:
     return ~isnan(a) if mask is True else np.logical_and(~isnan(a), mask)
 
 
-@composed(np.nansum)
-def _nansum(
-    a: Array,
-    axis: Axes = None,
-    dtype: DType = None,
-    out: None = None,
-    keepdims: bool = False,
-    initial: Number = None,
-    where: Mask = True,
-) -> Any:
-    return _sum(a, axis, dtype, out, keepdims, initial, _present(a, where))
-
-
-@composed(np.nanprod)
-def _nanprod(
-    a: Array,
-    axis: Axes = None,
-    dtype: DType = None,
-    out: None = None,
-    keepdims: bool = False,
-    initial: Number = None,
-    where: Mask = True,
-) -> Any:
-    return _prod(a, axis, dtype, out, keepdims, initial, _present(a, where))
-
-
-@composed(np.nanmean)
-def _nanmean(
-    a: Array, axis: Axes = None, dtype: DType = None, out: None = None, keepdims: bool = False, *, where: Mask = True
-) -> Any:
-    return _mean(a, axis, dtype, out, keepdims, where=_present(a, where))
-
-
-def _nan_spread(spread: Callable[..., Any], function: Any) -> None:
-    def expand(
-        a: Array,
-        axis: Axes = None,
-        dtype: DType = None,
-        out: None = None,
-        ddof: float = 0,
-        keepdims: bool = False,
-        *,
-        where: Mask = True,
-        mean: Array = None,
-        correction: float | None = None,
-    ) -> Any:
-        present, ddof = _present(a, where), ddof if correction is None else correction
-        found = spread(a, axis, dtype, out, ddof, keepdims, where=present, mean=mean)
-        return chosen(_how_many(a, axis, keepdims, present) > ddof, found, math.nan)
+def _leaving_nan_out(function: Any, reduce: Callable[..., Any]) -> None:
+    @functools.wraps(reduce)  # which lends it the signature
+    def expand(a: Any, where: Any = True, axis: Any = None, keepdims: bool = False, **options: Any) -> Any:
+        present = _present(a, where)
+        if reduce in (_max, _min) and options.get("initial") is None:
+            if a.dtype.kind != "f" or not a.size:
+                return reduce(a, axis, keepdims=keepdims, where=where)
+            options["initial"], too_few = -math.inf if reduce is _max else math.inf, 0
+        elif reduce in (_var, _std):
+            too_few = options.get("ddof", 0) if options.get("correction") is None else options["correction"]
+        else:
+            return reduce(a, axis, keepdims=keepdims, where=present, **options)
+        found = reduce(a, axis, keepdims=keepdims, where=present, **options)
+        return chosen(_how_many(a, axis, keepdims, present) > too_few, found, math.nan)
 
     composed(function)(expand)
 
 
-def _nan_extreme(extreme: Callable[..., Any], worst: float, function: Any) -> None:
-    def expand(
-        a: Array,
-        axis: Axes = None,
-        out: None = None,
-        keepdims: bool = False,
-        initial: Number = None,
-        where: Mask = True,
-    ) -> Any:
-        if a.dtype.kind != "f":
-            return extreme(a, axis, out, keepdims, initial, where)
-        found = extreme(_only(a, _present(a), worst), axis, out, keepdims, initial, where)
-        return chosen(_any(_present(a), axis, keepdims=keepdims), found, math.nan) if initial is None else found
-
-    composed(function)(expand)
-
-
-_nan_spread(_var, np.nanvar)
-_nan_spread(_std, np.nanstd)
-_nan_extreme(_max, -math.inf, np.nanmax)
-_nan_extreme(_min, math.inf, np.nanmin)
+_leaving_nan_out(np.nansum, _sum)
+_leaving_nan_out(np.nanprod, _prod)
+_leaving_nan_out(np.nanmean, _mean)
+_leaving_nan_out(np.nanvar, _var)
+_leaving_nan_out(np.nanstd, _std)
+_leaving_nan_out(np.nanmax, _max)
+_leaving_nan_out(np.nanmin, _min)
 
 
 @composed(np.nancumsum)

@@ -175,4 +175,4 @@ def _unwrap(p: Array, discont: float | None = None, axis: int = -1, *, period: f
     shortest = (steps + period / 2) % period - period / 2
     shortest = where((shortest == -period / 2) & (steps > 0), period / 2, shortest)
     jumps = where(abs(steps) < (period / 2 if discont is None else discont), 0.0, shortest - steps)
-    return p + np.concatenate([np.zeros_like(np.take(p, [0], axis)), jumps.cumsum(axis)], axis)
+    return p + np.concatenate([np.zeros_like(np.split(p, [1], axis)[0]), jumps.cumsum(axis)], axis)

@@ -81,13 +81,14 @@ def weights(x):
 def check_slopes(cost, data):
     at, towards = np.zeros(3), STEP * np.array([1, -0.5, 0.7])
     slope = mg.grad(cost)
-    measured = (cost(towards, data) - cost(-towards, data)) / 2
-    assert_allclose(slope(at, data) @ towards, measured, rtol=1e-5, atol=1e-6 * STEP)
-    measured = (slope(towards, data) - slope(-towards, data)) / 2
     try:
+        measured = (cost(towards, data) - cost(-towards, data)) / 2
+        assert_allclose(slope(at, data) @ towards, measured, rtol=1e-5, atol=1e-6 * STEP)
+        measured = (slope(towards, data) - slope(-towards, data)) / 2
         assert_allclose(mg.hessian(cost)(at, data) @ towards, measured, rtol=1e-4, atol=1e-6 * STEP)
     except mg.NotFiniteWarning as warning:
-        assume("kink" not in str(warning))  # as the std of one entry is
+        # The std of one chosen entry lies on a kink, and the spare vectors of a full SVD may turn freely.
+        assume("kink" not in str(warning) and "tied_vectors" not in str(warning))
         raise
 
 
