@@ -76,7 +76,8 @@ def _with_size_in_u(x: Scaled) -> Scaled:
 def power(x: Scaled, n: Node) -> Scaled:
     k, u, lost, _ = _with_size_in_u(x)
     lost = None if lost is None else ops.times(lost, abs(detach(n)))
-    return Scaled(None if k is None else sign_power(k, n), n * u, lost, 0)
+    moving = where(u == -math.inf, detach(n), n) if n.requires_grad else n  # 0ⁿ has no slope in n
+    return Scaled(None if k is None else sign_power(k, n), moving * u, lost, 0)
 
 
 def product_along(x: Scaled, shape: ops.Shape, **options: Any) -> Scaled:

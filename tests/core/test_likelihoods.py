@@ -319,6 +319,11 @@ def test_an_entropy_with_a_zero(name):
         assert_allclose(p.grad, -1 - z)
 
 
+def test_a_variable_power_of_zero_in_a_sum():
+    found = both_ways(lambda n: np.log(np.sum(np.concatenate([[0], np.exp([1] * n.ravel())]) ** n)), 2.0)
+    assert_allclose(found, [4, 4])
+
+
 def test_the_entropy_of_a_coin_that_is_certain():
     assert both_ways(lambda z: -(p := mg.sigmoid(z)) * np.log(p) - (1 - p) * np.log(1 - p), np.inf) == (0, 0)
 
