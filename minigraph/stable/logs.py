@@ -41,15 +41,16 @@ def _log_form(p: Node) -> Steps:
         form = FUNCTIONS[p.op](*p.inputs, **p.options)
     elif p.op is ops.alias or (p.equivalent is not None and stands_in(p)):
         form = yield as_computed(p)[0]
-        return form and Scaled(form.k, collector(form.u, p), form.lost, form.factors)
+        return form and Scaled(form.k, collector(form.u, p), *form[2:])
     elif not is_worth_a_product(p) or not p.size or p.dtype.kind != "f" or (form := (yield from _by_op(p))) is None:
         return None
     u = ops.as_node(0.0) if form.u is None else form.u
-    return Scaled(form.k, collector(spread(_in_dtype_of(p, u), p.shape), p), form.lost, form.factors)
+    return Scaled(form.k, collector(spread(_in_dtype_of(p, u), p.shape), p), *form[2:])
 
 
 def _operand(x: Node, has_zeros: bool = False) -> Steps:
-    return (yield x) or as_scaled(x, has_zeros)
+    form = (yield x) or as_scaled(x, has_zeros)
+    return form if has_zeros else scaled.with_zeros_in_k(form)
 
 
 def _by_op(p: Node) -> Steps:
@@ -68,7 +69,7 @@ def _by_op(p: Node) -> Steps:
         return Scaled(None, normals.log_ndtr(z))
     if not inputs[0].size:
         return None
-    x = yield from _operand(inputs[0])
+    x = yield from _operand(inputs[0], has_zeros=op in MOVES)
     if op is ops.add:
         return scaled.total(x, (yield from _operand(inputs[1])))
     if op in PRODUCTS:
@@ -133,22 +134,23 @@ def _difference(p: Node) -> Steps:
         return _between_sigmoids(x, y)
     if p.equivalent is not None:  # which has already turned to the tail that keeps its digits
         return (yield p.equivalent)
-    first, second = scaled.refined((yield from _operand(a)), a), scaled.refined((yield from _operand(b)), b)
+    first, second = scaled.refined((yield from _operand(a, True)), a), scaled.refined((yield from _operand(b, True)), b)
     is_exact = a.op is ops.exp and b.op is ops.exp
     if first.k is None and second.k is None and not is_exact:
         rests = complement(b), complement(a)
         if rests[0] is not None and rests[1] is not None:  # near 1, a − b is (1 − b) − (1 − a)
             is_near = (abs(first.u) < LOG_2) & (abs(second.u) < LOG_2)
-            turned = (yield from _operand(rests[0])), (yield from _operand(rests[1]))
+            turned = (yield from _operand(rests[0], True)), (yield from _operand(rests[1], True))
             if turned[0].k is None and turned[1].k is None:
-                pairs = zip(turned, (first, second), strict=True)
+                # By way of log nodes, which keep the complements in the graph, so that a and b get their gradients.
+                pairs = zip((Scaled(None, ops.log(rest)) for rest in rests), (first, second), strict=True)
                 first, second = (scaled.joined(pair, lambda each: where(is_near, *each)) for pair in pairs)
     return scaled.difference(first, second, is_exact)
 
 
 def _between_sigmoids(a: Node, b: Node) -> Scaled:
     """σ(a) − σ(b) = σ(a)·σ(−b)·(1 − eᵇ⁻ᵃ)."""
-    k, u, _, _ = scaled.one_minus_exp(plain(ops.sub, b, a))
+    k, u, *_ = scaled.one_minus_exp(plain(ops.sub, b, a))
     return Scaled(k, u - ops.softplus(-a) - ops.softplus(b))
 
 

@@ -24,13 +24,21 @@ class Scaled(NamedTuple):
     u: Any  # None for 0
     lost: Any = None  # how much has cancelled in u, which has an error of that many roundings. None for nothing
     factors: int = 1  # that were multiplied to make k. With none, k is only a sign
+    has_zeros: bool = False  # constant ones, as u = −∞. That suits a difference of probabilities, and little else
 
 
 def as_scaled(x: Node, has_zeros: bool = False) -> Scaled:
     """A node with no form. A positive constant goes into u, and so do zeros if they are asked for."""
     if ops.is_constant(x) and np.all(x._value >= 0 if has_zeros else x._value > 0):
-        return Scaled(None, plain(ops.log, x))
+        return Scaled(None, plain(ops.log, x), has_zeros=has_zeros and not np.all(x._value))
     return Scaled(x, None)
+
+
+def with_zeros_in_k(x: Scaled) -> Scaled:
+    if not x.has_zeros:
+        return x
+    is_zero = x.u == -math.inf
+    return Scaled(where(is_zero, 0.0, _or(x.k, 1.0)), where(is_zero, 0.0, x.u), x.lost, x.factors)
 
 
 def _plus(a: Any, b: Any) -> Any:
@@ -74,14 +82,13 @@ def _with_size_in_u(x: Scaled) -> Scaled:
 
 
 def power(x: Scaled, n: Node) -> Scaled:
-    k, u, lost, _ = _with_size_in_u(x)
+    k, u, lost, *_ = _with_size_in_u(x)
     lost = None if lost is None else ops.times(lost, abs(detach(n)))
-    moving = where(u == -math.inf, detach(n), n) if n.requires_grad else n  # 0ⁿ has no slope in n
-    return Scaled(None if k is None else sign_power(k, n), moving * u, lost, 0)
+    return Scaled(None if k is None else sign_power(k, n), n * u, lost, 0)
 
 
 def product_along(x: Scaled, shape: ops.Shape, **options: Any) -> Scaled:
-    k, u, lost, _ = _with_size_in_u(x)
+    k, u, lost, *_ = _with_size_in_u(x)
     u = spread(u, shape)
     total = ops.sum(u, **options)
     lost = ops.sum(_plus(abs(detach(u)), lost), **options) - abs(detach(total))
@@ -147,7 +154,7 @@ def difference(a: Scaled, b: Scaled, is_exact: bool = False) -> Scaled:
     is_positive = a.u >= b.u
     high, low = where(is_positive, a.u, b.u), where(is_positive, b.u, a.u)
     gap = where(low == -math.inf, -math.inf, plain(ops.sub, low, high))
-    k, u, _, _ = one_minus_exp(gap)
+    k, u, *_ = one_minus_exp(gap)
     lost = _plus(a.lost, b.lost)
     if not is_exact:
         lost = _plus(lost, ops.weighted(abs(detach(high)), ops.exp(detach(gap))))
@@ -170,7 +177,8 @@ def joined(parts: Sequence[Scaled], join: Any) -> Scaled:
         return None if all(x is None for x in arrays) else join([_or(x, blank) for x in arrays])
 
     k, u, lost = [x.k for x in parts], [x.u for x in parts], [x.lost for x in parts]
-    return Scaled(each(k, 1.0), each(u, 0.0), each(lost, 0.0), max(map(_factors, parts)))
+    has_zeros = any(x.has_zeros for x in parts)
+    return Scaled(each(k, 1.0), each(u, 0.0), each(lost, 0.0), max(map(_factors, parts)), has_zeros)
 
 
 def spread(x: Node, shape: ops.Shape) -> Any:

@@ -3,6 +3,8 @@
 import math
 from typing import Any
 
+import numpy as np
+
 from ..ops import normals, square, tails, where
 from .distribution import Univariate
 
@@ -20,15 +22,16 @@ class Continuous(Univariate):
         return self._apply("logpdf", args, options)
 
     def _is_outside(self, z: Any, *shapes: Any) -> Any:
-        below = z == self.low if self.low == -math.inf else z < self.low
-        return below | (z == self.high if self.high == math.inf else z > self.high)
+        if self.is_everywhere:
+            return np.isinf(z)
+        return (z < self.low) | (z == self.high if self.high == math.inf else z > self.high)
 
     def _ends(self, z: Any, *shapes: Any) -> tuple[Any, Any]:
         return z <= self.low, z >= self.high
 
 
 class Normal(Continuous):
-    name = "norm"
+    name, is_everywhere = "norm", True
 
     def _log_density(self, z: Any, *shapes: Any) -> Any:
         return -square(z) / 2 - LOG_ROOT_2PI
@@ -40,7 +43,7 @@ class Normal(Continuous):
 class Student(Continuous):
     """With infinitely many degrees of freedom it is the normal."""
 
-    name, shapes = "t", ("df",)
+    name, shapes, is_everywhere = "t", ("df",), True
 
     def _log_density(self, z: Any, *shapes: Any) -> Any:
         (df,) = shapes

@@ -5,10 +5,17 @@ from typing import Any
 
 import numpy as np
 
-from ..ops import tails
+from ..ops import Elementwise, tails
 from ..ops.entropies import xlog1py, xlogy
 from ..ops.gammas import gammaln
 from .distribution import Univariate
+
+
+def _is_no_count(k: Any) -> Any:
+    return (k < 0) | (k == math.inf) | (abs(k - np.rint(k)) > 0)
+
+
+is_no_count = Elementwise("is_no_count", _is_no_count, None, expansion=True)  # one op, to keep derivations short
 
 
 class Discrete(Univariate):
@@ -21,7 +28,7 @@ class Discrete(Univariate):
         return self._apply("logpmf", args, options)
 
     def _is_outside(self, z: Any, *shapes: Any) -> Any:
-        return (z < 0) | (z == math.inf) | (abs(z - np.rint(z)) > 0)
+        return is_no_count(z)
 
     def _ends(self, z: Any, *shapes: Any) -> tuple[Any, Any]:
         return z < 0, z == math.inf
@@ -30,8 +37,8 @@ class Discrete(Univariate):
 class Poisson(Discrete):
     name, shapes = "poisson", ("mu",)
 
-    def _are_valid(self, *shapes: Any) -> Any:
-        return shapes[0] >= 0
+    def _checks(self, *shapes: Any) -> list[Any]:
+        return [shapes[0] >= 0]
 
     def _log_density(self, z: Any, *shapes: Any) -> Any:
         (mu,) = shapes
@@ -44,9 +51,9 @@ class Poisson(Discrete):
 class Binomial(Discrete):
     name, shapes = "binom", ("n", "p")
 
-    def _are_valid(self, *shapes: Any) -> Any:
+    def _checks(self, *shapes: Any) -> list[Any]:
         n, p = shapes
-        return (n >= 0) & (n == np.rint(n)) & (p >= 0) & (p <= 1)
+        return [n >= 0, n == np.rint(n), p >= 0, p <= 1]
 
     def _is_outside(self, z: Any, *shapes: Any) -> Any:
         return super()._is_outside(z) | (z > shapes[0])
@@ -66,9 +73,9 @@ class Binomial(Discrete):
 class NegativeBinomial(Discrete):
     name, shapes = "nbinom", ("n", "p")
 
-    def _are_valid(self, *shapes: Any) -> Any:
+    def _checks(self, *shapes: Any) -> list[Any]:
         n, p = shapes
-        return (n > 0) & (p >= 0) & (p <= 1)  # a sigmoid may round to 0, and its log is still right
+        return [n > 0, p >= 0, p <= 1]  # a sigmoid may round to 0, and its log is still right
 
     def _log_density(self, z: Any, *shapes: Any) -> Any:
         n, p = shapes

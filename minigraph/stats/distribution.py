@@ -87,10 +87,14 @@ def _on_nodes(expand: Function, *args: Any, **options: Any) -> Any:
 def require(holds: Any, message: str) -> Any:
     """Refuse bad parameters. Under `compile` they arrive too late for that, so add what this returns: 0 or NaN."""
     if ops.is_traced(holds):
-        return where(holds, np.float32(0), np.float32(math.nan))  # which widens no dtype
+        return _nan_unless(holds)
     if not np.all(ops.known(holds)):
         raise ValueError(message)
     return 0.0
+
+
+def _nan_unless(holds: Any) -> Any:
+    return where(holds, np.float32(0), np.float32(math.nan))  # which widens no dtype
 
 
 class Univariate(Distribution):
@@ -99,9 +103,10 @@ class Univariate(Distribution):
     shapes: tuple[str, ...] = ()
     placing: ClassVar[dict[str, float]]  # loc and scale, with their defaults
     point: str  # what SciPy calls the first argument
+    is_everywhere = False  # whether the support is the whole line
 
-    def _are_valid(self, *shapes: Any) -> Any:
-        return functools.reduce(np.logical_and, [shape > 0 for shape in shapes], True)
+    def _checks(self, *shapes: Any) -> list[Any]:
+        return [shape > 0 for shape in shapes]
 
     def _log_density(self, z: Any, *shapes: Any) -> Any:
         raise NotImplementedError
@@ -149,15 +154,15 @@ class Univariate(Distribution):
         shapes, (loc, scale) = rest[: len(self.shapes)], [*rest[len(self.shapes) :], None, None][:2]
         z = x if loc is None else x - loc
         z = z if scale is None else ops.plain(ops.div, z, scale)
-        is_valid = self._are_valid(*shapes) if scale is None else (scale > 0) & self._are_valid(*shapes)
-        is_log = method.startswith("log")
+        checks = [*self._checks(*shapes), *([] if scale is None else [scale > 0])]
+        is_valid, is_log = functools.reduce(np.logical_and, checks) if checks else None, method.startswith("log")
         if method.endswith(("pdf", "pmf")):
             log = self._log_density(z, *shapes) if scale is None else self._log_density(z, *shapes) - np.log(scale)
-            log = where(self._is_outside(z, *shapes), -math.inf, log)
-            result = log if is_log else ops.exp(log)
-        else:
-            is_upper, ends = method.endswith("sf"), self._ends(z, *shapes)
-            none, whole = (-math.inf, 0.0) if is_log else (0.0, 1.0)
-            inside = self._tail(is_upper, is_log, z, *shapes)
-            result = where(ends[is_upper], none, where(ends[not is_upper], whole, inside))
-        return result if is_valid is True else where(is_valid, result, math.nan)
+            if not (is_log and self.is_everywhere):
+                log = where(self._is_outside(z, *shapes), -math.inf, log)
+            log = log if is_valid is None else log + _nan_unless(is_valid)
+            return log if is_log else ops.exp(log)
+        is_upper, ends = method.endswith("sf"), self._ends(z, *shapes)
+        none, whole = (-math.inf, 0.0) if is_log else (0.0, 1.0)
+        result = where(ends[is_upper], none, where(ends[not is_upper], whole, self._tail(is_upper, is_log, z, *shapes)))
+        return result if is_valid is None else where(is_valid, result, math.nan)

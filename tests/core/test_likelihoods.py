@@ -319,6 +319,14 @@ def test_an_entropy_with_a_zero(name):
         assert_allclose(p.grad, -1 - z)
 
 
+def test_probabilities_on_both_sides_of_a_half_keep_their_gradients():
+    below = special.ndtr(mg.Node([-3.0, 0.2, 5.0, 9.0]))
+    gaps = np.diff(below)
+    np.log(gaps).sum().backward()
+    exact = -np.diff(special.ndtr([3.0, -0.2, -5.0, -9.0]))
+    assert_allclose(below.grad, -np.diff(np.r_[0, 1 / exact, 0]), rtol=1e-13)
+
+
 def test_a_variable_power_of_zero_in_a_sum():
     found = both_ways(lambda n: np.log(np.sum(np.concatenate([[0], np.exp([1] * n.ravel())]) ** n)), 2.0)
     assert_allclose(found, [4, 4])
@@ -338,6 +346,7 @@ SIGNED = {
     "a power": lambda m, a, b: a**b,
     "a power of a product": lambda m, a, b: (a * m.exp(b)) ** b * m.sqrt(b * m.exp(a)),
     "a complement": lambda m, a, b: b * (1 - m.exp(a)),
+    "a zero among the parts": lambda m, a, b: np.where(a > 0, 0, m.exp(a)) * b,
     "gamma": lambda m, a, b: m.gamma(a) * m.rgamma(b),
     "a polynomial": lambda m, a, b: a**5 - 32 + 0 * b,
 }
