@@ -16,7 +16,7 @@ def message(watch: Watch, verdict: Verdict) -> str:
     match verdict.ending:
         case Ending.MINIMUM:
             count = f"{watch.iterations:,} iteration{'s' * (watch.iterations != 1)}"
-            others = f" It is one of many: the function is level along a direction{where}." if names else ""
+            others = f" It may be one of many: there is no curvature along a direction{where}." if names else ""
             return f"Reached a {goal} in {count}.{others}"
         case Ending.SADDLE:
             advice = "Start a little to one side." + ("" if watch.method == "auto" else f" Or t{other_method[1:]}")

@@ -86,10 +86,9 @@ class Judge:
         if verdict.lower:
             return verdict if verdict.ending is Ending.PLATEAU else Verdict(Ending.STALLED, lower=verdict.lower)
         # Terms often cancel on the way to an edge, as Γ(y + 1/α)/Γ(1/α) does at α = 0, and rounding ends the run early.
-        to_zero = -BLURRED * self._scale(point) * np.sign(point.x)
-        return self._blocked(point, to_zero) or (
-            verdict if verdict.ending is Ending.PLATEAU else Verdict(Ending.STALLED)
-        )
+        if blocked := self._blocked(point, -BLURRED * self._scale(point) * np.sign(point.x)):
+            return blocked
+        return verdict if verdict.ending is Ending.PLATEAU else Verdict(Ending.STALLED)
 
     def _is_near(self, point: Point, tolerance: float) -> bool:
         curvature, fall = self.objective.curvature(point), self.objective.start.cost - point.cost
@@ -131,22 +130,13 @@ class Judge:
             involved = _involved(axis, curvature.units if is_level else 1 / self._scale(point))
             if -1 in changes:
                 lowest = min((side.point for side in sides if side.change == -1), key=lambda trial: trial.cost)
-                is_level = is_level and 0 in changes
-                return (
-                    Verdict(Ending.PLATEAU, tuple(involved), lowest) if is_level else Verdict(Ending.SADDLE, (), lowest)
-                )
-            if is_level and changes == {1} and (slope := axis @ point.gradient):
-                if meets_a_kink(objective, point, -np.sign(slope) * axis):
-                    return Verdict(Ending.KINK)
-                if (
-                    objective.is_dense
-                    and straight_slope(objective, point) is not None
-                    and first * abs(slope) > rounding
-                ):
-                    return Verdict(Ending.STALLED)
-            elif (1 in changes or not is_level) and any(
-                side.change is None and side.distance == first for side in sides
-            ):
+                if is_level and 0 in changes:
+                    return Verdict(Ending.PLATEAU, tuple(involved), lower=lowest)
+                return Verdict(Ending.SADDLE, lower=lowest)
+            if is_level and changes == {1} and (verdict := self._unexplained_slope(point, axis, rounding)):
+                return verdict
+            is_on_the_edge = any(side.change is None and side.distance == first for side in sides)
+            if is_on_the_edge and (1 in changes or not is_level):
                 return self._blocked(point, self._nudge(point)) or Verdict(Ending.EDGE, tuple(involved))
             wall = next((side for side in sides if side.change == 1), None)
             if changes == {0, 1} and wall and wall.distance <= FARTHEST / RUNG**2:
@@ -157,7 +147,9 @@ class Judge:
             elif 0 in changes and not is_level:  # a curvature that f does not bear out is only rounding
                 plateau.update(involved)
             walls.append(wall is not None)
-            free.update(involved if is_level and changes != {1} else [])
+            may_curve_away = len(involved) > 1  # a straight walk soon leaves a line of minima such as a·b = 1
+            if is_level and (changes != {1} or may_curve_away):
+                free.update(involved)
         if plateau or (walls and not any(walls)):
             return Verdict(Ending.PLATEAU, tuple(sorted(plateau or free)))
         if curvature.falling.size and abs(curvature.falling * curvature.units[:, None]).max(axis=0).min() < 1e3:
@@ -165,6 +157,15 @@ class Judge:
         if free and abs(objective.start.cost) < abs(point.cost) < 1e3 * rounding:
             return Verdict(Ending.DIVERGED)  # so far along a slope that f has no digits left
         return Verdict(Ending.MINIMUM, tuple(sorted(free)))
+
+    def _unexplained_slope(self, point: Point, axis: Array, rounding: float) -> Verdict | None:
+        """f rises on both sides of an axis that has no curvature. If it slopes here, then this is not the bottom."""
+        objective, slope = self.objective, axis @ point.gradient
+        if slope and meets_a_kink(objective, point, -np.sign(slope) * axis):
+            return Verdict(Ending.KINK)
+        # Without the Hessian, the axis is too rough to tell.
+        is_sloping = objective.is_dense and straight_slope(objective, point) is not None
+        return Verdict(Ending.STALLED) if is_sloping and BLURRED * abs(slope) > rounding else None
 
     def _blocked(self, point: Point, move: Array) -> Verdict | None:
         """The edge of the domain, if this move leaves it."""
