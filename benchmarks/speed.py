@@ -6,6 +6,7 @@ import sys
 import tracemalloc
 import warnings
 from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -20,7 +21,8 @@ import statsmodels.api as sm
 import torch
 from micrograd.engine import Value
 from sklearn import linear_model
-from timing import Rivals, machine, medians, readable, require_agreement
+from timing import Rivals, machine, medians, readable, require_agreement, seconds
+from workloads import WORKLOADS
 
 import minigraph as mg
 from minigraph.models import LinearRegression, LogisticRegression
@@ -124,6 +126,39 @@ def eager() -> Iterator[Result]:
     yield race("Eager logistic, 10,000 × 20", {OURS: lambda: ours(w, *data), "autograd": lambda: theirs(w, X, y)})
 
 
+def python_loop(step: Callable[..., Any], state: Any, count: int) -> Any:
+    for t in range(count):
+        state = step(state, t)
+    return state
+
+
+def scan(step: Callable[..., Any], state: Any, count: int) -> Any:
+    return jax.lax.scan(lambda state, t: (step(state, t), None), state, np.arange(count))[0]
+
+
+def graph(name: str) -> Result:
+    """Compiled against JAX. Eager against autograd, and the NumPy executor against eager, are printed beside it."""
+    cost, *args = WORKLOADS[name]()
+    f, on_device = mg.value_and_grad(partial(cost, np, python_loop)), jax.device_put(args)
+    jitted = jax.jit(jax.value_and_grad(partial(cost, jax.numpy, scan)))
+    rivals = {
+        OURS: partial(mg.compile(f), *args),
+        "jax.jit": lambda: jax.block_until_ready(jitted(*on_device)),
+        "eager": partial(f, *args),
+        "autograd": partial(autograd.value_and_grad(partial(cost, anp, python_loop)), *args),
+        "numpy": partial(mg.compile(f, "numpy"), *args),
+    }
+    first = [seconds(rivals[rival]) for rival in (OURS, "jax.jit")]
+    rivals[OURS] = partial(mg.compile(f, "native"), *args)  # where "auto" arrives after enough calls
+    require_agreement({rival: jax.tree.leaves(run()) for rival, run in rivals.items()}, digits=9)
+    t = medians(rivals, rounds=3)
+    ratios = (
+        f"{a / b:.1f}×" for a, b in [(t["jax.jit"], t[OURS]), (t["eager"], t["numpy"]), (t["autograd"], t["eager"])]
+    )
+    print(f"| {name} | {readable(t[OURS])} | {' | '.join(ratios)} | {first[0]:.2f} s, {first[1]:.2f} s |", flush=True)
+    return Result(name, t[OURS], "jax.jit", t["jax.jit"])
+
+
 FIRST_CALL = """
 import time, costs, jax, minigraph as mg
 args = costs.sample(costs.logistic, {rows}, 20)
@@ -211,6 +246,11 @@ def main() -> None:
     for r in results():
         print(f"| {r.work} | {readable(r.ours)} | {r.peer} | {readable(r.theirs)} | {r.ratio:.1f}× |", flush=True)
         found.append(r)
+    print(
+        "\n| Graph | Compiled | Against `jax.jit` | NumPy executor, against eager | Eager, against autograd | First calls |"
+    )
+    print("|---|---|---|---|---|---|")
+    found += map(graph, WORKLOADS)
     print_scaling()
     draw(found)
 

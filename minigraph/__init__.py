@@ -33,7 +33,9 @@ from .transforms import elementwise_grad, flatten, grad, hessian, hvp, jacobian,
 if TYPE_CHECKING:
     from .check import gradcheck
     from .compiler import RetraceWarning, compile
+    from .grading import grade
     from .optimize import maximize, minimize
+    from .recording import record
     from .show import draw, explain
 
 # Python started in a clone finds the clone's package first, and `minigraph.models` only in the installed one.
@@ -66,12 +68,12 @@ def __dir__() -> list[str]:
 
 # fmt: off
 __all__ = [
-    "Composite", "Elementwise", "MultiOp", "Node", "NotFiniteWarning", "Op", "RetraceWarning",
-    "abs", "add", "broadcast_to", "clip",
-    "compile", "concatenate", "constant", "cos", "cumsum", "div", "draw", "elementwise_grad", "exp", "explain",
-    "expm1", "flatten", "grad", "gradcheck", "hessian", "hvp", "jacobian", "jvp", "log", "log1p", "logaddexp",
-    "logsumexp", "matmul", "max", "maximize", "maximum", "mean", "min", "minimize", "minimum", "mul", "neg", "norm",
-    "outer", "power", "prod", "relu", "reshape", "sigmoid", "sin", "softmax", "softplus", "sqrt", "square", "stack",
-    "std", "sub", "sum", "tanh", "taylor", "transpose", "value_and_grad", "var", "vjp", "where",
+    "Composite", "Elementwise", "MultiOp", "Node", "NotFiniteWarning", "Op", "RetraceWarning", "abs", "add",
+    "broadcast_to", "clip", "compile", "concatenate", "constant", "cos", "cumsum", "div", "draw", "elementwise_grad",
+    "exp", "explain", "expm1", "flatten", "grad", "gradcheck", "grade", "hessian", "hvp", "jacobian", "jvp", "log",
+    "log1p", "logaddexp", "logsumexp", "matmul", "max", "maximize", "maximum", "mean", "min", "minimize", "minimum",
+    "mul", "neg", "norm", "outer", "power", "prod", "record", "relu", "reshape", "sigmoid", "sin", "softmax",
+    "softplus", "sqrt", "square", "stack", "std", "sub", "sum", "tanh", "taylor", "transpose", "value_and_grad",
+    "var", "vjp", "where",
 ]
 # fmt: on

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from .. import ops
 from ..core.node import Node
+from .cuts import sources
 
 LEAST_COUNT = 3  # the 2 under a sum of squares is no count
 KEEP_A_SUM = (ops.add, ops.sub, ops.neg, ops.mul, ops.div, ops.reshape_op, ops.index_op, ops.identity, ops.sum_op)
@@ -26,7 +27,7 @@ def typed_counts(order: Sequence[Node], named: Collection[Node]) -> dict[Node, T
     found: dict[Node, TypedCount] = {}
     for node in order:
         is_data = node.op is None and not node.requires_grad
-        samples[node] = frozenset(node.shape if is_data else ()).union(*(samples[x] for x in node.inputs))
+        samples[node] = frozenset(node.shape if is_data else ()).union(*(samples[x] for x in sources(node)))
         if node.size != 1:
             found |= _of_each_mean(node, named)
         if node.size != 1 or node.op not in (*KEEP_A_SUM, ops.matmul):

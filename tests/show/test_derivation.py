@@ -157,3 +157,15 @@ def test_the_latex_compiles(logistic, network, awkward_names, tmp_path):
 def test_notebook_latex_has_no_control_space_which_stops_mathjax_in_a_long_text(network, awkward_names):
     named = sum(mg.Node([1.0, 2.0], name) for name in awkward_names)
     assert not re.search(r"(?<!\\)\\ ", mg.explain(network + mg.sum(named))._repr_latex_())
+
+
+def test_a_graph_may_be_explained_inside_grad():
+    texts = []
+
+    def f(w):
+        L = (mg.sin(w) * w).named("L")
+        texts.append(str(mg.explain(L)))
+        return L
+
+    mg.grad(f)(0.5)
+    assert "∂L/∂w" in texts[0]
