@@ -53,7 +53,7 @@ def check_values(spelling, args, options, expected):
         digits = 1e-9 if all(x.dtype != np.float32 for x in arrays_in(args)) else 2e-3
         assert_allclose(value(ours) * 1.0, numpys * 1.0, rtol=digits, atol=digits)
     first, array = arrays_in(nodes)[0], arrays_in(args)[0]
-    if first.shape:
+    if first.shape and first.dtype.kind == "f":
         first *= first.dtype.type(1)
         for ours, numpys in pairs:
             if isinstance(ours, mg.Node) and ours.size and ours.shape:
