@@ -99,6 +99,8 @@ def _check_claim(program: Program, name: str, expression: str) -> tuple[Report, 
     def visit(moves: Moves, place: str) -> tuple[Report, str] | None:
         moved = Program(program.steps, program.values | {str(node.name): value for node, value in moves.items()})
         try:
+            if _agrees_with_backprop(moved, name, expression):  # which spares the measurement
+                return report, place
             there = _check_at_point(moved, name, expression)
         except ValueError:  # as for an index that is no longer whole
             return None
@@ -111,15 +113,28 @@ def _check_claim(program: Program, name: str, expression: str) -> tuple[Report, 
     return report, str(report)
 
 
+def _gradients_after(name: str, graph: dict[str, Node]) -> dict[str, Node]:
+    """What dz and the like stand for in a claim about an earlier step."""
+    *_, loss = graph.values()
+    known = gradients(loss) if loss.size == 1 else {}
+    later = {step: node for step, node in graph.items() if node.inputs and node.serial > graph[name].serial}
+    return {f"d{step}": constant(known[node]) for step, node in later.items() if node in known}
+
+
+def _agrees_with_backprop(program: Program, name: str, expression: str) -> bool:
+    graph = program.build()
+    loss = graph[program.result]
+    if loss.size > 1 or not np.isfinite(loss.value):
+        return False
+    claimed = evaluate(expression, _gradients_after(name, graph) | graph).value
+    return bool(np.allclose(claimed, gradients(loss).get(graph[name], 0), rtol=1e-12, atol=0))
+
+
 def _check_at_point(program: Program, name: str, expression: str) -> Report:
     graph = program.build()
-    value = graph[name].value
+    value, upstream = graph[name].value, _gradients_after(name, graph)
     # To vary a step, cut it from its formula and treat it as an input.
     cut = Program({step: parsed for step, parsed in program.steps.items() if step != name}, program.values)
-    loss = graph[program.result]
-    later = (step for step in program.steps if graph[step].serial > graph[name].serial)
-    known = gradients(loss) if loss.size == 1 else {}
-    upstream = {f"d{step}": constant(known[graph[step]]) for step in later if graph[step] in known}
 
     def result(**point: Any) -> Any:
         return cut.build(point, wrt=())[program.result]

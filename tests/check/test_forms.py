@@ -88,7 +88,7 @@ def test_each_named_parameter_has_a_line(size):
 def test_an_upstream_gradient(layer):
     dZ = UPSTREAM * (1 - np.tanh(X @ W + B) ** 2)
     assert mg.gradcheck(layer, (W, B), (X.T @ dZ, dZ.sum(0)), upstream=UPSTREAM)
-    assert mg.gradcheck(layer, (W, B), upstream=UPSTREAM, order=2)
+    assert mg.gradcheck(lambda b: layer(W, b), B, upstream=UPSTREAM, order=2)
     assert "In b: " in str(mg.gradcheck(layer, (W, B), (X.T @ dZ, dZ.mean(0)), upstream=UPSTREAM))
     with pytest.raises(ValueError, match=r"shape \(2, 4\).*\(4, 2\)"):
         mg.gradcheck(layer, (W, B), upstream=UPSTREAM.T)

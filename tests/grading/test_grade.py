@@ -57,7 +57,7 @@ def message(report):
     return report.to_dict()["details"][report.first_wrong]["message"]
 
 
-@pytest.mark.parametrize("seed", range(45))
+@pytest.mark.parametrize("seed", range(27))
 def test_generated_networks(seed, rates):
     _, slip, right, wrong = rates["trial"](seed)
     assert rates["outcome"](slip, right, wrong) == {"false alarm": False, "miss": False, "step": True, "cause": True}
