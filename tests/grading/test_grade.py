@@ -77,7 +77,7 @@ def test_formulas_in_the_graphs_names():
 @pytest.mark.parametrize(
     ("key", "formula", "words", "answer"),
     [
-        ("dZ2", "Y - A2", "sign is flipped", "dZ₂ = "),
+        ("dZ2", "Y - A2", "sign is flipped", "dZ₂ = A₂ − Y"),
         ("dW2", "dZ2 @ A1.T", r"1/m \(here 1/4\) is missing", "dZ₂ A₁ᵀ/m"),
         ("dW2", "dZ2 @ A1 / m", "transpose of A1 is missing", "dZ₂ A₁ᵀ/m"),
         ("dW1", "dZ1 @ X / m", "do not fit.*X must be transposed", "dZ₁ Xᵀ/m"),
