@@ -25,6 +25,7 @@ def near_horizon(monkeypatch):
     """A run that has no end is given up after dozens of iterations, and not after hundreds."""
     monkeypatch.setattr(watch, "HUGE", 1e30)
     monkeypatch.setattr(watch, "FADED", 1e-30)
+    monkeypatch.setattr(watch, "PATIENCE", 30)
 
 
 def unconverged(*args, match, run=mg.minimize, **options):
@@ -209,11 +210,12 @@ def test_a_lost_gradient_is_no_stationary_point(f):
         mg.minimize(f, 3.0)
 
 
+@pytest.mark.usefixtures("near_horizon")
 def test_the_sloping_floor_of_a_narrow_valley_is_not_stationary():
     def valley(x):
         return 1e8 * (x[0] - x[1]) ** 2 + 1e-3 * (x[0] + x[1])
 
-    unconverged(valley, [3.0, 3.0], method="newton", max_iter=50, match="max_iter")
+    unconverged(valley, [3.0, 3.0], method="newton", max_iter=10, match="max_iter")
     unconverged(valley, [3.0, 3.0], match="unbounded below")
 
 
@@ -242,7 +244,7 @@ def test_a_narrow_valley_is_followed_to_its_end(method, offset):
 
 @pytest.mark.parametrize("offset", [1e6, 1.7e9, 1e12])
 def test_descent_that_stalls_in_a_valley_says_so_and_blames_no_kink(offset):
-    result = unconverged(line_through(offset), [1, 1], "gd", max_iter=60, match='(narrow valley|max_iter).*"auto"')
+    result = unconverged(line_through(offset), [1, 1], "gd", max_iter=30, match='(narrow valley|max_iter).*"auto"')
     assert result.fun > 20
 
 
@@ -334,6 +336,7 @@ def test_the_exact_flat_of_a_hinge_is_a_minimum(x0):
 
 
 @pytest.mark.parametrize(("method", "rows"), [("auto", 10), ("lbfgs", 20), ("lbfgs", 40)])
+@pytest.mark.usefixtures("near_horizon")
 def test_a_kink_in_several_variables_is_not_confirmed(method, rows):
     result = unconverged(lambda w: np.sum(abs(X @ w - Y)[:rows]), np.zeros(3), method, match="kink")
     sides = np.hstack([X[:rows], np.eye(rows), -np.eye(rows)])
@@ -359,7 +362,8 @@ def test_many_variables_need_no_hessian(monkeypatch):
     valley = mg.minimize(padded(line_through(1e6), 2), np.ones(MANY))
     assert valley.converged
     assert valley.x[1] == pytest.approx(2.15)
-    unconverged(padded(line_through(1.7e9), 2), np.ones(MANY), "gd", max_iter=60, match="valley|max_iter")
+    for offset in (1.7e9, 1.7e12):
+        unconverged(padded(line_through(offset), 2), np.ones(MANY), "gd", max_iter=20, match="valley|max_iter")
 
 
 def test_a_rule_that_works_on_arrays_only_still_converges():

@@ -178,7 +178,8 @@ def _conjugate_gradients(
         bent, square = product(direction), residual @ residual
         bend = direction @ bent
         value, gain = bend / (direction @ direction), (size * square) ** 2 / bend
-        if not value > 1e-18 or (value < FIRM and gain < 1e-13 * cost):
+        # Along a level direction, the rounding of the gradient promises a gain too: about ε²·cost over the curvature.
+        if not value > (1e-27 if cost else 1e-18) or (value < FIRM and gain < max(1e-13, 1e-28 / float(value)) * cost):
             return size * step, [(direction, float(value))], True
         step, residual = step + square / bend * direction, residual - square / bend * bent
         if length(residual) < 1e-7:

@@ -119,11 +119,11 @@ def test_a_table_is_read_three_times_and_a_little_before_the_first_step(Model, t
         reads.append(len(rows))
         return TABLE.iloc[rows]
 
-    frame = dd.from_map(read, np.array_split(np.arange(ROWS), 20), meta=TABLE[:0])
+    frame = dd.from_map(read, np.array_split(np.arange(ROWS), 10), meta=TABLE[:0])
     with dask.config.set(scheduler="sync"):
         spread = Model().fit(frame[FEATURES], frame[target], progress=lambda *_: counts.append(len(reads)))
-    assert counts[0] == 3 * 20 + 8 + 20  # the first look, the survey and a Hessian; the sample; the step
-    assert set(np.diff(counts)) <= {20}
+    assert counts[0] == 3 * 10 + 8 + 10  # the first look, the survey and a Hessian; the sample; the step
+    assert set(np.diff(counts)) <= {10}
     assert_same_fit(spread, Model().fit(TABLE[FEATURES], TABLE[target]))
 
 

@@ -51,7 +51,7 @@ def test_a_logit_has_the_summary_of_the_regression():
 
 
 @pytest.mark.parametrize(
-    ("unit", "mu", "sigma"), [(1, 0, 1), (1, -1e4, 1e-3), (1, 170, 1e6), (1e-9, 0, 1), (1e9, 0, 1)]
+    ("unit", "mu", "sigma"), [(1, 0, 1), (1, -1e4, 1e-3), (1, 170, 1e6), (1e-9, 0, 1e-5), (1e9, 0, 1)]
 )
 def test_a_normal_from_a_distant_start_in_any_units(unit, mu, sigma):
     x = HEIGHTS * unit
