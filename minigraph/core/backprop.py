@@ -91,8 +91,7 @@ def grad(f: Callable[[Node], Node]) -> Callable[[Any], Any]:
 
     def derivative(at: Any) -> Any:
         x = variable(at if isinstance(at, Node) else constant(np.asarray(at, float)))
-        result = f(x)
-        result = result if isinstance(result, Node) else constant(result)
+        result = y if isinstance(y := f(x), Node) else constant(y)
         steps, outside = steps_between({x}, result)
         is_nested = any(node.requires_grad for node in outside)
         return backprop(result, np.ones(result.shape)[()], steps, is_nested).get(x, np.zeros(x.shape)[()])

@@ -56,7 +56,8 @@ class Node:
     shape = property(lambda self: getattr(self._value, "shape", ()))
     dtype = property(lambda self: getattr(self._value, "dtype", np.dtype(float)))
     ndim, size = property(lambda self: len(self.shape)), property(lambda self: math.prod(self.shape))
-    T = property(lambda self: self.transpose())
+    T, mT = property(lambda self: self.transpose()), property(np.matrix_transpose)
+    real, imag = property(np.real), property(np.imag)
 
     def named(self, name: str) -> "Node":
         """Name this node for pictures, derivations and messages, and return it."""
@@ -75,11 +76,13 @@ class Node:
 
     _spelled: Any = _Spelled()
     __add__ = __sub__ = __mul__ = __truediv__ = __pow__ = __matmul__ = __floordiv__ = __mod__ = __neg__ = _spelled
-    __radd__ = __rsub__ = __rmul__ = __rtruediv__ = __rpow__ = __rmatmul__ = __rfloordiv__ = __rmod__ = _spelled
+    __radd__ = __rsub__ = __rmul__ = __rtruediv__ = __rpow__ = __rmatmul__ = __rfloordiv__ = __rmod__ = __rdivmod__ = (
+        _spelled
+    )
     __iadd__ = __isub__ = __imul__ = __itruediv__ = __ipow__ = __imatmul__ = __ifloordiv__ = __imod__ = _spelled
     __and__ = __rand__ = __iand__ = __or__ = __ror__ = __ior__ = __xor__ = __rxor__ = __ixor__ = __invert__ = _spelled
     __lt__ = __le__ = __gt__ = __ge__ = __eq__ = __ne__ = __pos__ = __abs__ = __round__ = __format__ = _spelled
-    __getitem__ = __setitem__ = __len__ = __iter__ = __bool__ = __float__ = __index__ = _spelled
+    __getitem__ = __setitem__ = __len__ = __iter__ = __bool__ = __float__ = __index__ = __divmod__ = _spelled
     __array__ = __array_ufunc__ = __array_function__ = __copy__ = __deepcopy__ = item = detach = astype = _spelled
     sum = mean = var = std = prod = max = min = cumsum = cumprod = any = all = argmax = argmin = argsort = _spelled
     reshape = transpose = ravel = flatten = squeeze = swapaxes = copy = repeat = take = diagonal = trace = _spelled

@@ -3,7 +3,7 @@
 import functools
 import math
 import operator
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -11,6 +11,7 @@ import numpy as np
 from ..core.backprop import Cotangent
 from ..core.node import SPELLINGS, Node
 from ..core.op import Op
+from .inplace import note, noted
 from .intake import BOOL, as_node, holds_node
 from .spellings import spells
 from .tracing import NOTHING, Shape, is_traced, known, shape_of
@@ -182,4 +183,12 @@ def _parts(part: Any, x: Node, key: Key) -> list[Any]:
         np.zeros(other.shape, np.intp) if type(other) is Node and other.dtype != BOOL else known(other) for other in key
     )
     np.empty(x.shape, NOTHING)[tuple(stand_ins)]  # NumPy words the error for a mask of the wrong shape
-    return list(map(as_node, node.value.nonzero()))
+    picked = list(map(as_node, node.value.nonzero()))
+    for positions in picked if type(part) is Node else ():
+        note(positions, "from a mask", True)
+    return picked
+
+
+def picks_by_mask(nodes: Iterable[Node]) -> bool:
+    """Whether a graph holds the positions of a computed mask, which are right only for the values that it had."""
+    return any(noted(node, "from a mask") for node in nodes)

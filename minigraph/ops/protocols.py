@@ -25,14 +25,6 @@ RELATIONS = {
     "eq": np.equal,
     "ne": np.not_equal,
 }
-# The rarer members of an ndarray, for which the core has no line.
-MEMBERS = {
-    "__divmod__": lambda self, other: np.divmod(self, other),
-    "__rdivmod__": lambda self, other: np.divmod(other, self),
-    "mT": property(np.matrix_transpose),
-    "real": property(np.real),
-    "imag": property(np.imag),
-}
 Operator = Callable[[Any, Any], Any]
 
 
@@ -48,8 +40,7 @@ def declare_operators() -> None:
     for name, ufunc in (ARITHMETIC | OTHERS | BITWISE).items():
         declare_operator(name, SPELLINGS[ufunc])
     SPELLINGS.update({f"__{name}__": SPELLINGS[ufunc] for name, ufunc in RELATIONS.items()})
-    for name, member in MEMBERS.items():
-        setattr(Node, name, member)
+    SPELLINGS.update({"__divmod__": np.divmod, "__rdivmod__": lambda self, other: np.divmod(other, self)})
 
 
 def _in_place(apply: Operator, old: Node, other: Any) -> Any:

@@ -22,7 +22,6 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {
     **ops.FUNCTIONS,
     **{"Σ": mg.sum, "∑": mg.sum, "ln": mg.log, "σ": mg.sigmoid, "√": mg.sqrt, "ReLU": mg.relu, "pow": mg.power},
     "step": lambda x: ops.step(x, 0.0),  # it appears in derivations, so a claim may use it
-    "tan": lambda x: mg.sin(x) / mg.cos(x),
 }
 PAIRWISE = {"max": mg.maximum, "min": mg.minimum}  # max(0, z) compares, as in a textbook
 NUMBERS = {"e": math.e, "pi": math.pi, "π": math.pi, "inf": math.inf, "∞": math.inf, "nan": math.nan}

@@ -9,6 +9,7 @@ import textwrap
 from collections.abc import Iterator, Mapping
 
 from ..core.node import Node
+from ..ops.indexing import picks_by_mask
 from .chain import Chain
 from .code_backward import Backward
 from .code_forward import Forward
@@ -29,6 +30,10 @@ def source(chain: Chain) -> str:
 
 
 def source_of(outline: Outline) -> str:
+    if picks_by_mask(outline.order):
+        raise ValueError(
+            "x[mask] cannot be printed, as the graph holds only the entries it picked. Write where(mask, x, 0)."
+        )
     forward = Forward(outline, {})
     body = _body(outline, forward)
     guards = list(_guards(outline, forward, body))

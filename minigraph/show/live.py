@@ -12,6 +12,7 @@ from ..compiler.program import Program
 from ..core.backprop import as_computed, walk
 from ..core.node import Node
 from ..ops import index_op, is_built_in, scatter_op
+from ..ops.indexing import picks_by_mask
 from .diagram import Diagram
 from .javascript import NotLive, printed
 from .labels import sizes_by_round
@@ -58,6 +59,8 @@ class Live:
             raise NotLive("some of its variables are left out of the picture")
         if (count := sum(box.node.size for box in self.inputs)) > MAX_INPUTS:
             raise NotLive(f"its inputs hold {count:,} numbers, and the limit is {MAX_INPUTS}")
+        if picks_by_mask(self.outline.order):
+            raise NotLive("a mask picks entries, and their number would change; write where(mask, x, 0)")
         sizes = [node.size for node in self.outline.order if node.op]
         if len(sizes) > MAX_OPS:
             raise NotLive(f"it has {len(sizes):,} ops, and the limit is {MAX_OPS:,}")

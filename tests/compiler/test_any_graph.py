@@ -19,7 +19,31 @@ LAYOUTS = [
     lambda x: np.flip(np.flip(x).copy()),
     lambda x: x.repeat(2, -1)[..., ::2],
 ]
-LIBRARY = []
+LIBRARY = [
+    *(
+        "np.arctan({a})",
+        "np.hypot({a}, {b} + 5)",
+        "np.cosh(np.sin({a}))",
+        "np.floor({a} + 0.1234) * {a}",
+        "np.fmax({a}, {b} + 0.0123)",
+    ),
+    *(
+        "np.roll({a}, 2, {k})",
+        "np.flip({a}, {k})",
+        "np.repeat({a}, 2, {k})",
+        "np.tile({a}, 2)",
+        "np.tril({a})",
+        "np.diagonal({a})",
+    ),
+    *("np.pad({a}, 1)", "np.pad({a}, (2, 1), 'edge')", "np.take({a}, [0, 0, -1], {k})", "np.gradient({a}, axis={k})"),
+    *(
+        "np.lib.stride_tricks.sliding_window_view({a}, 2, {k})",
+        "np.trapezoid({a}, axis={k})",
+        "np.tanh({a}).cumprod({k})",
+    ),
+    *("np.einsum('...i,...i->...', {a}, {b}) / 4", "np.tensordot({a}, {b}, 1) / 4", "np.convolve({a}, {b}) / 4"),
+    *("np.nansum(np.where({a} > 0.1234, {a}, np.nan), {k})", "np.linalg.inv({a}.T @ {a} + np.eye({a}.shape[-1]))"),
+]
 
 
 def assert_same(found, expected, tolerance=1e-9, about=""):

@@ -169,3 +169,11 @@ def test_a_graph_may_be_explained_inside_grad():
 
     mg.grad(f)(0.5)
     assert "∂L/∂w" in texts[0]
+
+
+def test_positions_from_a_mask_are_never_passed_off_as_general():
+    x = mg.Node([-1.0, 2], "x")
+    L = mg.sum(x[x > 0] ** 2)
+    assert "a mask picks entries" in mg.draw(L).html()
+    with pytest.raises(ValueError, match="where"):
+        mg.explain(L).code()
