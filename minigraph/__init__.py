@@ -56,6 +56,8 @@ _LAYERS = {
 
 
 def __getattr__(name: str) -> Any:
+    if name == "stats":
+        return import_module(".stats", __name__)
     if name not in _LAYERS:
         raise AttributeError(f"module 'minigraph' has no attribute {name!r}")
     globals()[name] = getattr(import_module(f".{_LAYERS[name]}", __name__), name)

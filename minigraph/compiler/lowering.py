@@ -52,6 +52,10 @@ def _traced_sources(node: Node) -> Sequence[Node]:
     return as_computed(node) if ops.is_traced(node) else ()
 
 
+def _as_written(node: Node) -> Sequence[Node]:
+    return as_computed(node) if isinstance(node.op, ops.Composite | ops.MultiOp) else node.inputs
+
+
 def where_nan_could_hide(graph: Sequence[Node]) -> set[Node]:
     """The nodes that feed a comparison or the like, which would turn a NaN into a plausible answer."""
     careful = set[Node]()
@@ -86,11 +90,11 @@ class _Lowering:
             return self.g.constant(node._value, dtype or node.dtype)
         return found if dtype is None else self.g.cast(found, dtype)
 
-    def lower(self, node: Node) -> None:
+    def lower(self, node: Node, follow: Callable[[Node], Sequence[Node]] = as_computed) -> None:
         g, value, start = self.g, node._value, len(self.g.instructions)
         if node in self.positions or type(value) is not Traced:
             return
-        if node.equivalent is not None:
+        if node.equivalent is not None and follow(node) is not node.inputs:
             found = self.position(node.equivalent)
         elif node.op in EVERYDAY and value.dtype.kind == "f":
             found = g(node.op.name, *[self.position(x, value.dtype) for x in node.inputs])
@@ -141,14 +145,14 @@ class _Lowering:
         return self.position(x, weak_dtype if sample_type(x._value) is float else None)
 
     def _expanded(self, node: Node, expand: Callable[..., Any]) -> int:
-        """On stand-ins with no history and no gradient, so that no stable form applies."""
+        """An expansion is a kernel, so it is taken as written, with no stable forms."""
         stand_ins = [make(None, (), {}, x._value, False) for x in node.inputs]
         for stand_in, x in zip(stand_ins, node.inputs, strict=True):
             if ops.is_traced(x):
                 self.positions[stand_in] = self.positions[x]
         result = ops.as_node(expand(*stand_ins, **node.options))
-        for step in walk([result], _traced_sources):
-            self.lower(step)
+        for step in walk([result], _as_written):
+            self.lower(step, _as_written)
         return self.position(result)
 
     def _elementwise(self, node: Node) -> int | None:

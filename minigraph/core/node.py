@@ -76,19 +76,17 @@ class Node:
 
     _spelled: Any = _Spelled()
     __add__ = __sub__ = __mul__ = __truediv__ = __pow__ = __matmul__ = __floordiv__ = __mod__ = __neg__ = _spelled
-    __radd__ = __rsub__ = __rmul__ = __rtruediv__ = __rpow__ = __rmatmul__ = __rfloordiv__ = __rmod__ = __rdivmod__ = (
-        _spelled
-    )
+    __radd__ = __rsub__ = __rmul__ = __rtruediv__ = __rpow__ = __rmatmul__ = __rfloordiv__ = __rmod__ = _spelled
     __iadd__ = __isub__ = __imul__ = __itruediv__ = __ipow__ = __imatmul__ = __ifloordiv__ = __imod__ = _spelled
     __and__ = __rand__ = __iand__ = __or__ = __ror__ = __ior__ = __xor__ = __rxor__ = __ixor__ = __invert__ = _spelled
-    __lt__ = __le__ = __gt__ = __ge__ = __eq__ = __ne__ = __pos__ = __abs__ = __round__ = __format__ = _spelled
-    __getitem__ = __setitem__ = __len__ = __iter__ = __bool__ = __float__ = __index__ = __divmod__ = _spelled
+    __lt__ = __le__ = __gt__ = __ge__ = __eq__ = __ne__ = __pos__ = __abs__ = __divmod__ = __rdivmod__ = _spelled
+    __getitem__ = __setitem__ = __len__ = __iter__ = __bool__ = __float__ = __index__ = __format__ = _spelled
     __array__ = __array_ufunc__ = __array_function__ = __copy__ = __deepcopy__ = item = detach = astype = _spelled
     sum = mean = var = std = prod = max = min = cumsum = cumprod = any = all = argmax = argmin = argsort = _spelled
     reshape = transpose = ravel = flatten = squeeze = swapaxes = copy = repeat = take = diagonal = trace = _spelled
-    dot = clip = round = exp = exp2 = expm1 = log = log2 = log10 = log1p = sqrt = cbrt = sigmoid = relu = _spelled
-    sin = cos = tan = sinh = cosh = tanh = arcsin = arccos = arctan = arcsinh = arccosh = arctanh = _spelled
-    arctan2 = hypot = fabs = rint = deg2rad = rad2deg = radians = degrees = conj = conjugate = nonzero = _spelled
+    __round__ = dot = clip = round = exp = exp2 = expm1 = log = log2 = log10 = log1p = sqrt = cbrt = nonzero = _spelled
+    sigmoid = relu = sin = cos = tan = sinh = cosh = tanh = arcsin = arccos = arctan = arcsinh = arccosh = _spelled
+    arctanh = arctan2 = hypot = fabs = rint = deg2rad = rad2deg = radians = degrees = conj = conjugate = _spelled
     __hash__ = object.__hash__  # == compares entries, as in NumPy, but each node is a key of its own
     __pandas_priority__ = 5000  # so that `series * node` comes here too
 

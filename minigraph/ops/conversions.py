@@ -51,8 +51,8 @@ def _as_array(x: Node, dtype: Any = None, copy: bool | None = None) -> Any:
     if not x.requires_grad and not (is_traced(x) and x.dtype.kind == "f"):
         return np.array(as_node(x).value, dtype, copy=copy)
     frames = _callers()
-    asker = next((frame for frame in frames if _package(frame) != "numpy"), frames[-1])
-    is_offered = (dtype is None or np.dtype(dtype) == object) and _package(asker) not in NUMBERS_ONLY
+    asker = next((frame for frame in frames if package_of(frame) != "numpy"), frames[-1])
+    is_offered = (dtype is None or np.dtype(dtype) == object) and package_of(asker) not in NUMBERS_ONLY
     # On objects, X.dot(w) would work, and take a node for each entry of X.
     if not is_offered or x.size > MOST_OBJECTS or (x.shape and _called(frames[0].f_code, frames[0].f_lasti) == "dot"):
         return _plain_value(x, is_offered and x.size > MOST_OBJECTS)
@@ -76,7 +76,7 @@ def _as_float(x: Node) -> float:
 def _plain_value(x: Node, is_too_large: bool = False) -> Any:
     if not x.requires_grad:
         return as_node(x).value
-    name, advice = _asker_and_advice(_callers())
+    name, advice = asker_and_advice(_callers())
     if is_too_large and name != "dot":
         advice = f"Above {MOST_OBJECTS} entries, use the node as it is, and join nodes with np.stack or np.concatenate"
     raise TypeError(
@@ -85,7 +85,7 @@ def _plain_value(x: Node, is_too_large: bool = False) -> Any:
     )
 
 
-def _asker_and_advice(frames: list[FrameType]) -> tuple[str, str]:
+def asker_and_advice(frames: list[FrameType]) -> tuple[str, str]:
     """The function that the user called."""
     if len(frames) == 1:
         name = _called(frames[0].f_code, frames[0].f_lasti)
@@ -123,11 +123,11 @@ def _callers() -> list[FrameType]:
         frame = frame.f_back
     while frame:
         frames.append(frame)
-        frame = frame.f_back if _package(frame) in LIBRARIES else None
+        frame = frame.f_back if package_of(frame) in LIBRARIES else None
     return frames
 
 
-def _package(frame: FrameType) -> str:
+def package_of(frame: FrameType) -> str:
     return str(frame.f_globals.get("__name__", "")).partition(".")[0]
 
 

@@ -2,16 +2,16 @@
 
 import traceback
 
-from .conversions import _asker_and_advice, _package
+from .conversions import asker_and_advice, package_of
 from .intake import holds_node
 
 
 def explain_objects_in_scipy(error: Exception) -> None:
     """If that is where this error came from, raise the usual refusal in its place."""
     frames = [frame for frame, _ in traceback.walk_tb(error.__traceback__)]
-    inside = next((k for k, frame in enumerate(frames) if k and _package(frame) == "scipy"), None)
-    if inside is None or any(_package(frame) not in ("scipy", "numpy") for frame in frames[inside:]):
+    inside = next((k for k, frame in enumerate(frames) if k and package_of(frame) == "scipy"), None)
+    if inside is None or any(package_of(frame) not in ("scipy", "numpy") for frame in frames[inside:]):
         return
     if any(holds_node(x) for frame in frames[inside:] for x in frame.f_locals.values()):
-        name, advice = _asker_and_advice([frames[inside], frames[inside - 1]])
+        name, advice = asker_and_advice([frames[inside], frames[inside - 1]])
         raise TypeError(f"{name} cannot take an array of nodes. {advice}.") from None

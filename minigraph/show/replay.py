@@ -80,7 +80,7 @@ def _through_forms(node: Node, found: dict[Node, Any], by_chain_rule: Any) -> An
     total = found.get(node)
     for rule, form in forms.known_forms(node).items():
         if (g := found.get(form)) is not None:
-            share = Masked(cleaned(ops.plain(ops.div, g.array, node) if rule is forms.log_rule else -g.array, g.live))
+            share = Masked(cleaned(ops.plain(ops.div, g.array, node) if rule is forms.LOG_FORM else -g.array, g.live))
             total = share if total is None else total + share
     if total is None or by_chain_rule is None:
         return total

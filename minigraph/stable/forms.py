@@ -17,7 +17,6 @@ from .patterns import MOVES, argument_of, equals, half_of, like
 # A rule yields an input to be sent that input's form, which keeps deep graphs off Python's stack.
 Steps = Generator[Node, Any, Any]
 LOG_FORM, COMPLEMENT = "log form", "complement"
-log_rule = LOG_FORM  # as show/replay.py calls it
 
 
 def known_forms(node: Node) -> dict[str, Node]:

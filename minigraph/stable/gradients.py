@@ -9,6 +9,7 @@ import numpy as np
 from .. import ops
 from ..core.backprop import backprop, shares, walk
 from ..core.node import Node
+from ..ops import scalars
 from ..ops.inplace import noted, revisiting
 from ..ops.spellings import spells
 from . import faults, forms
@@ -25,6 +26,8 @@ def backprop_on_nodes(root: Node, seed: Any, steps: Sequence[Node]) -> Cotangent
 
 @spells("backward")
 def backward(root: Node, upstream: Any = None) -> None:
+    if upstream is None and scalars.backward(root):
+        return
     for node, g in gradients(root, upstream, warns=True).items():
         node._grad = g
 
@@ -37,7 +40,7 @@ def gradients(root: Node, upstream: Any = None, warns: bool = False) -> Cotangen
     variables = [node for node in order if node.op is None]
     # Masks only keep a NaN in an unused entry from spreading. So they are left out, unless one shows.
     for cotangent in (seed, Masked(seed)):
-        carried = backprop(root, cotangent, order)
+        carried = scalars.backprop(root, cotangent, order)
         completed = _of_bypassed_nodes(root, carried, order)
         is_finite = faults.all_finite(root, variables, carried)
         if is_finite and not any(np.isnan(ops.dense(g)).any() for g in completed.values() if g is not None):

@@ -14,6 +14,7 @@ from ..core.backprop import backprop, steps_between, variable
 from ..core.node import Node, constant
 from ..ops import scalars
 from ..ops.inplace import note
+from ..ops.objects_in_scipy import explain_objects_in_scipy
 from ..ops.tracing import Traced, deferred
 from ..stable import faults
 from ..stable.gradients import as_gradient, backprop_on_nodes
@@ -40,6 +41,9 @@ class Call:
         self.own, self.warned = set(self.variables), False
         try:
             self.result = f(*(replaced.get(k, arg) for k, arg in enumerate(args)), **options)
+        except TypeError as error:
+            explain_objects_in_scipy(error)
+            raise
         except ValueError as error:
             if isinstance(error.__cause__, TypeError):  # NumPy wraps our refusal of `array[i] = node`
                 raise error.__cause__ from None
