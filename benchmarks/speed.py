@@ -247,7 +247,7 @@ def main() -> None:
         print(f"| {r.work} | {readable(r.ours)} | {r.peer} | {readable(r.theirs)} | {r.ratio:.1f}× |", flush=True)
         found.append(r)
     print(
-        "\n| Graph | Compiled | Against `jax.jit` | NumPy executor, against eager | Eager, against autograd | First calls |"
+        "\n| Graph | Compiled | Against `jax.jit` | NumPy executor against eager | Eager against autograd | First call |"
     )
     print("|---|---|---|---|---|---|")
     found += map(graph, WORKLOADS)

@@ -18,7 +18,7 @@ beyond_line = pd.Series(X.x1 + X.x2 + noise > 1, name="x1 + x2 > 1")
 beyond_circle = pd.Series(X.x1**2 + X.x2**2 + noise > 4, name="x1² + x2² > 4")
 cases = [("A line", beyond_line, 1), ("No line fits a circle", beyond_circle, 1), ("The squares do", beyond_circle, 2)]
 
-figure, axes = plt.subplots(1, 3, figsize=(12, 4.3), layout="constrained")
+figure, axes = plt.subplots(1, 3, figsize=(12, 4.9), layout="constrained")
 for ax, (title, y, degree) in zip(axes, cases, strict=True):
     model = LogisticRegression(degree=degree).fit(X, y)
     model.plot_boundary(X, y, ax=ax)

@@ -1,3 +1,4 @@
+import gc
 import os
 
 from hypothesis import HealthCheck, settings
@@ -9,3 +10,9 @@ common = {"deadline": None, "database": None, "suppress_health_check": [HealthCh
 settings.register_profile("seeded", derandomize=True, max_examples=40, **common)
 settings.register_profile("thorough", max_examples=1000, **common)
 settings.load_profile(os.environ.get("HYPOTHESIS_PROFILE", "seeded"))
+
+
+def pytest_collection_finish():
+    """The libraries' objects live to the end, and looking them over for cycles would take much of the run."""
+    gc.freeze()
+    gc.set_threshold(50_000)

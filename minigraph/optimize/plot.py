@@ -1,7 +1,7 @@
 """The cost by iteration and, in two dimensions, the path over contours."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -14,15 +14,12 @@ from ..figure import new_figure
 from ..layout import Array, Layout, plain
 from .objective import Objective
 
-if TYPE_CHECKING:
-    from . import Result
-
 GRID = 90
 QUANTILES = np.linspace(0.2, 0.99, 11) ** 2
 MAX_MARKED = 60  # on a longer path, the markers would hide the line
 
 
-def runs(results: Sequence["Result"]) -> Figure:
+def runs(results: Sequence[Any]) -> Figure:
     objective = results[0].objective
     panels = 2 if objective.layout.size == 2 else 1
     figure = new_figure(1 + 4.8 * panels, 4.2)
@@ -34,7 +31,7 @@ def runs(results: Sequence["Result"]) -> Figure:
     return figure
 
 
-def _costs(ax: Axes, results: Sequence["Result"]) -> None:
+def _costs(ax: Axes, results: Sequence[Any]) -> None:
     for result in results:
         label = result.method + (f", step {result.step:g}" if result.step else "")
         marker = "." if result.iterations < MAX_MARKED else ""

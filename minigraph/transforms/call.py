@@ -115,4 +115,5 @@ def as_result(result: Any) -> Node:
 def in_dtype(g: Any, like: Any) -> Any:
     if g is None:
         return np.zeros(like.shape, like.dtype)
+    g = ops.as_node(g) if g.dtype == object else g  # a user's rule may have made an array of nodes
     return g if g.dtype == like.dtype else g.astype(like.dtype)
