@@ -246,9 +246,7 @@ def main() -> None:
     for r in results():
         print(f"| {r.work} | {readable(r.ours)} | {r.peer} | {readable(r.theirs)} | {r.ratio:.1f}× |", flush=True)
         found.append(r)
-    print(
-        "\n| Graph | Compiled | Against `jax.jit` | NumPy executor against eager | Eager against autograd | First call |"
-    )
+    print("\n| Graph | Compiled | Against JAX | NumPy executor against eager | Eager against autograd | First call |")
     print("|---|---|---|---|---|---|")
     found += map(graph, WORKLOADS)
     print_scaling()

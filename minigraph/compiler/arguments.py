@@ -31,13 +31,13 @@ def signature(branches: Any, data: list[Any]) -> tuple[Hashable, ...]:
             if type(x) is int and abs(x) > EXACT_INTEGERS:
                 raise TypeError(f"A Python number is passed as a float, which cannot hold {x}. Pass np.int64({x}).")
             data.append(np.array(x, FLOAT64))
-            key.append(float)
+            key.append(type(x))
         elif isinstance(x, list | tuple):
             key += type(x), signature(x, data)
         elif isinstance(x, dict):
             key += dict, tuple(x), signature(x.values(), data)
         elif is_static(x):
-            key += type(x), x
+            key += type(x), x if isinstance(x, Hashable) else id(x)
         else:
             data.append(array := _as_array(x))
             key += (array.shape, array.dtype) if type(array) is np.ndarray else (type(array), array.shape, array.dtype)

@@ -1,6 +1,8 @@
 """What a function can reach by name, other than its arguments. A trace holds only while all of that is unchanged."""
 
+import array
 import collections
+import contextvars
 import copy
 import functools
 import operator
@@ -8,9 +10,19 @@ import os
 import pickle
 import random
 import sys
-import time
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from types import BuiltinMethodType, FunctionType, MemberDescriptorType, MethodType, ModuleType
+import typing
+import weakref
+from collections.abc import Callable, Iterable, Iterator, Mapping, MappingView
+from types import (
+    BuiltinMethodType,
+    CellType,
+    CodeType,
+    FunctionType,
+    MemberDescriptorType,
+    MethodType,
+    MethodWrapperType,
+    ModuleType,
+)
 from typing import Any
 
 import numpy as np
@@ -18,14 +30,14 @@ import numpy as np
 from .. import ops
 from ..core.node import Node
 from ..core.op import Op
-from .names import is_library, names_read
+from .names import GENERATORS, is_library, names_read
 
 MISSING = object()
 PLAIN = (int, float, complex, str, bytes, np.generic)
-NOT_CALLED = ("__init__", "__new__", "__post_init__", "__repr__", "__eq__", "__hash__", "__setattr__", "__delattr__")
-BY_ANY_NAME = frozenset(["getattr", "vars", "__dict__", "attrgetter", "asdict", "astuple"])
+CONSTRUCTORS, NOT_CALLED = ("__init__", "__new__", "__post_init__"), ("__repr__", "__setattr__", "__delattr__")
+BY_ANY_NAME = frozenset(["getattr", "hasattr", "vars", "__dict__", "attrgetter", "asdict", "astuple"])
 DEEPEST_IN_LIBRARY = 3
-CLOCKS = (time.time, time.time_ns, time.perf_counter, time.monotonic, os.urandom)
+CONTAINERS = (list, set, collections.deque, bytearray, array.array, Mapping, MappingView)
 Watch = tuple[Callable[[], Any], Any, str]  # how to read it, what it was, and its name
 
 
@@ -37,6 +49,7 @@ class Captures:
         self.contents: list[tuple[Callable[[], bool], str]] = []
         self.generators: list[tuple[Any, bytes]] = [(x, _state(x)) for x in _shared_generators()]
         self.volatility: str | None = None
+        self.mutable: list[tuple[Any, Any, str]] = []  # each list, namespace and cell, with what it held
         _Search(self, roots)
 
     @property
@@ -48,6 +61,20 @@ class Captures:
         if any(_state(generator) != before for generator, before in self.generators):
             self.volatility = "it draws random numbers"
 
+    def undo_traced_stores(self) -> str | None:
+        """Put back whatever the function replaced with a traced value, and name one such place."""
+        found = None
+        for place, before, name in self.mutable:
+            if isinstance(place, dict):
+                for key in [key for key, x in place.items() if x is not before.get(key) and _holds_traced(x)]:
+                    place.update({key: before[key]}) if key in before else place.pop(key)
+                    found = f"{name}[{key!r}]" if name else key
+            elif isinstance(place, list) and _holds_traced(place) and not _holds_traced(before):
+                place[:], found = before, name
+            elif isinstance(place, CellType) and (now := _cell_contents(place)) is not before and _holds_traced(now):
+                place.cell_contents, found = before, name
+        return found
+
     def change(self) -> str | None:
         """What has changed, in words."""
         for read, before, name in self.bindings:
@@ -57,6 +84,12 @@ class Captures:
             if not is_unchanged():
                 return f"what {name} holds keeps changing"
         return self.volatility
+
+
+def _holds_traced(x: Any, depth: int = 3) -> bool:
+    if isinstance(x, list | tuple | dict) and depth:
+        return any(_holds_traced(item, depth - 1) for item in (x.values() if isinstance(x, dict) else x))
+    return ops.is_traced(x)
 
 
 def _is_same(now: Any, before: Any) -> bool:
@@ -86,31 +119,36 @@ class _Search:
     def __init__(self, captures: Captures, roots: Iterable[Any]) -> None:
         self.captures, self.names, self.own_packages = captures, set[str](), set[str]()
         self.pending = collections.deque((root, "the function", 0) for root in roots)
+        self.remembered: set[int] = set()
         self.seen: dict[int, Any] = {}
         self.owners: list[tuple[Any, str, set[str]]] = []  # each with the attributes that have been followed
         while self.pending:
             while self.pending:
                 value, name, depth = self.pending.popleft()
-                if value is not None and not isinstance(value, (*PLAIN, Node)) and id(value) not in self.seen:
+                if value is not None and not isinstance(value, (*PLAIN, Node, CodeType)) and id(value) not in self.seen:
                     self.seen[id(value)] = value
                     self._visit(value, name, depth)
             for owner, name, followed in self.owners:
                 self._follow_attributes(owner, name, followed)
+        for owner, name, _ in self.owners:
+            self._watch_absent_attributes(owner, name)
 
     def _watch(self, read: Callable[[], Any], name: str, depth: int = 0) -> None:
         self.captures.bindings.append((read, value := read(), name))
         self.pending.append((value, name, depth))
 
     def _visit(self, x: Any, name: str, depth: int) -> None:
-        if isinstance(x, np.ndarray) or hasattr(type(x), "equals"):
+        if isinstance(x, np.ndarray) or (hasattr(type(x), "equals") and is_library(type(x).__module__, set())):
             self._watch_table(x, name)
-        elif isinstance(x, FunctionType):
-            self._visit_function(x)
         elif (cause := self._volatility(x, name)) is not None:
             self.captures.volatility = cause
+        elif isinstance(x, FunctionType):
+            self._visit_function(x)
+        elif isinstance(x, contextvars.ContextVar | weakref.ref):
+            self._watch(x if callable(x) else functools.partial(x.get, MISSING), name)
         elif isinstance(x, random.Random) or (type(x).__module__.startswith("numpy.random") and not callable(x)):
             self.captures.generators.append((x, _state(x)))
-        elif isinstance(x, MethodType | BuiltinMethodType):
+        elif isinstance(x, MethodType | BuiltinMethodType | MethodWrapperType):
             self._follow([x.__self__, getattr(x, "__func__", None)], "self")
         elif isinstance(x, functools.partial):
             self._follow([x.func, x.args, x.keywords], "an argument of partial")
@@ -125,9 +163,10 @@ class _Search:
         self.pending.extend((value, name, depth) for value in values)
 
     def _volatility(self, x: Any, name: str) -> str | None:
-        if _is_a_clock(x) or isinstance(x, random.SystemRandom):
+        is_renamed = _name_of(x) in set(GENERATORS) - {name}
+        if _is_a_clock(x) or is_renamed or isinstance(x, random.SystemRandom):
             return f"{name} gives something new each time"
-        return f"it may read from {name}" if isinstance(x, Iterator) and "next" in self.names else None
+        return f"it may read from {name}" if isinstance(x, Iterator) and not _is_a_log(x) else None
 
     def _visit_function(self, f: FunctionType) -> None:
         if not self.own_packages and not is_library(f.__module__, {(f.__module__ or "").partition(".")[0]}):
@@ -137,26 +176,31 @@ class _Search:
             self._follow(map(_cell_contents, cells.values()), f.__name__, DEEPEST_IN_LIBRARY - 1)
             return
         read = names_read(f.__code__)
-        self.names |= read.attributes | (read.variables & {*BY_ANY_NAME, "next"})
-        if read.may_seed_afresh:
-            self.captures.volatility = "it makes a random generator with no fixed seed"
+        self.names |= read.attributes | (read.variables & BY_ANY_NAME)
+        if read.is_unforeseeable:
+            self.captures.volatility = "it makes a random generator with no fixed seed, reads the date or uses eval"
         for name in sorted(read.variables):
             if name in cells:
                 self._watch(functools.partial(_cell_contents, cells[name]), name)
-            elif name in f.__globals__:
+                self.captures.mutable.append((cells[name], _cell_contents(cells[name]), name))
+            else:
                 self._watch(functools.partial(f.__globals__.get, name, MISSING), name)
-        self._follow([*(f.__defaults__ or ()), *(f.__kwdefaults__ or {}).values()], f"a default of {f.__name__}")
+        self._remember(f.__globals__, "")
+        for part in ("__code__", "__defaults__"):  # which reloading a module replaces
+            self._watch(functools.partial(getattr, f, part), f.__name__)
+        self._follow([f.__kwdefaults__], f"a default of {f.__name__}")
         self._follow(map(sys.modules.get, read.modules), "a module")
         if vars(f):
             self.owners.append((f, f.__name__, set()))
 
     def _visit_object(self, x: Any, name: str, depth: int) -> None:
-        if isinstance(x, list | set | collections.deque | bytearray | Mapping):
+        if isinstance(x, CONTAINERS):
             self.captures.contents.append((_items_check(x), name))
+            self._remember(x, name)
         if isinstance(x, Mapping):
             self.pending.extend((value, f"{name}[{key!r}]", depth) for key, value in x.items())
-        elif isinstance(x, list | tuple | set | frozenset | collections.deque):
-            self._follow(x, f"an item of {name}", depth)
+        if isinstance(x, (*CONTAINERS, tuple, frozenset)):
+            self._follow(typing.cast(Iterable[Any], x), f"an item of {name}", depth)
         if not is_library(type(x).__module__, self.own_packages) or type(x).__name__.endswith("Namespace"):
             self.owners.append((x, name, set()))
         elif hasattr(x, "__wrapped__") and callable(x):
@@ -176,7 +220,8 @@ class _Search:
         for key in {key for space in (own, *spaces) for key in space} - followed:
             is_special = key.startswith("__") and key.endswith("__")
             is_named = key in self.names or not BY_ANY_NAME.isdisjoint(self.names)
-            if (key in NOT_CALLED or isinstance(owner, ModuleType)) if is_special else not is_named:
+            is_idle = key in NOT_CALLED or (key in CONSTRUCTORS and not isinstance(owner, type))
+            if (is_idle or isinstance(owner, ModuleType)) if is_special else not is_named:
                 continue
             followed.add(key)
             for space in spaces:
@@ -186,6 +231,24 @@ class _Search:
                     self._watch(functools.partial(space.get, key, MISSING), f"{name}.{key}")
             if not is_special and not isinstance(owner, type):
                 self._watch(functools.partial(own.get, key, MISSING), f"{name}.{key}")
+
+    def _remember(self, place: Any, name: str) -> None:
+        if isinstance(place, list | dict) and id(place) not in self.remembered:
+            self.remembered.add(id(place))
+            self.captures.mutable.append((place, copy.copy(place), name))
+
+    def _watch_absent_attributes(self, owner: Any, name: str) -> None:
+        """One may appear later, and hide the class's or end an AttributeError."""
+        if isinstance(owner, ModuleType) and is_library(owner.__name__, self.own_packages):
+            return
+        self._remember(own := getattr(owner, "__dict__", {}), "")
+        if not BY_ANY_NAME.isdisjoint(self.names):
+            keys = set(own)
+            self.captures.contents.append((lambda: own.keys() == keys, name))
+        elif absent := self.names - own.keys():
+            self.captures.contents.append((functools.partial(own.keys().isdisjoint, absent), name))
+        if not isinstance(owner, type) and not is_library(type(owner).__module__, self.own_packages):
+            self._watch_absent_attributes(type(owner), name)
 
     def _watch_table(self, x: Any, name: str) -> None:
         if not isinstance(x, np.ndarray):
@@ -198,8 +261,13 @@ class _Search:
             self.captures.contents.append((_array_check(x), name))
 
 
+def _name_of(x: Any) -> str:
+    return x.__name__ if isinstance(x, type) or type(x).__name__.endswith(("function", "method")) else ""
+
+
 def _is_a_clock(x: Any) -> bool:
-    return any(x is clock for clock in CLOCKS)
+    is_function = isinstance(x, FunctionType | BuiltinMethodType | MethodType)
+    return is_function and x.__name__ != "sleep" and (x is os.urandom or x.__module__ in ("time", "secrets", "uuid"))
 
 
 def _is_a_log(x: Any) -> bool:

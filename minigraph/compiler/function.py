@@ -3,6 +3,7 @@
 import functools
 import warnings
 from collections.abc import Callable, Hashable
+from types import MethodType
 from typing import Any, Literal, get_args
 
 from ..core.node import Node
@@ -12,7 +13,7 @@ from .executors.runner import Choice
 from .trace import Trace
 
 Wanted = Literal["auto", "numpy", "native"]
-MOST_TRACES = 64
+MOST_TRACES, MOST_INSTANCES = 64, 16
 MANY_RETRACES = 5
 
 
@@ -39,6 +40,7 @@ class Compiled:
         functools.update_wrapper(self, f, updated=())
         self._f, self._wanted = f, wanted
         self._traces: dict[Hashable, Trace] = {}
+        self._bound: dict[int, Compiled] = {}
         self._latest: Trace | None = None
         self._retraces, self._has_warned = 0, False
 
@@ -61,6 +63,14 @@ class Compiled:
             self._traces = dict([*self._traces.items(), (key, trace)][-MOST_TRACES:])
         self._latest = trace
         return trace.replay(args, options, data)
+
+    def __get__(self, instance: Any, owner: Any = None) -> "Compiled":
+        """As a method, it is compiled for each instance, whose attributes it then captures."""
+        if instance is None:
+            return self
+        bound = self._bound.get(id(instance)) or Compiled(MethodType(self._f, instance), self._wanted)
+        self._bound = dict([*self._bound.items(), (id(instance), bound)][-MOST_INSTANCES:])
+        return bound
 
     def _count_retrace(self, change: str) -> None:
         self._retraces += 1

@@ -134,15 +134,15 @@ class _Lowering:
             return g.moved(op.name, first, node.shape, options.get("axis"), *others)
         if expand := ops.expansion_of(op):
             return self._expanded(node, expand)
-        # Beside float32, a Python number must be a float32 too.
-        weak_dtype = node.dtype if isinstance(op, ops.Elementwise) and node.dtype.kind == "f" else None
+        # Beside float32 or uint8, a Python number must be one too.
+        weak_dtype = node.dtype if isinstance(op, ops.Elementwise) and node.dtype != BOOL else None
         given = tuple(self._operand(x, weak_dtype) for x in inputs)
         return g.add(Instruction("call", node.dtype, given, Call(op, options), node.shape))
 
     def _operand(self, x: Node, weak_dtype: Any) -> int:
         if type(x._value) is int:
             return self.g.constant(x._value, weak_dtype)
-        return self.position(x, weak_dtype if sample_type(x._value) is float else None)
+        return self.position(x, weak_dtype if sample_type(x._value) in (int, float) else None)
 
     def _expanded(self, node: Node, expand: Callable[..., Any]) -> int:
         """An expansion is a kernel, so it is taken as written, with no stable forms."""

@@ -12,6 +12,7 @@ LIBRARY_FOLDERS = tuple({sysconfig.get_path(name) for name in ("stdlib", "platst
 VARIABLES = ("LOAD_GLOBAL", "LOAD_NAME", "LOAD_DEREF", "LOAD_CLASSDEREF")
 ATTRIBUTES = ("LOAD_ATTR", "LOAD_METHOD", "LOAD_SUPER_ATTR", "IMPORT_FROM")
 GENERATORS = ("default_rng", "RandomState", "SeedSequence", "Random", "PCG64", "MT19937", "Philox", "SFC64")
+ALWAYS_NEW = ("Sobol", "Halton", "LatinHypercube", "now", "utcnow", "today", "globals", "eval", "exec")
 CONSTANTS = ("LOAD_CONST", "LOAD_SMALL_INT")
 
 
@@ -19,14 +20,14 @@ class Names(NamedTuple):
     variables: frozenset[str]  # globals and those of enclosing functions
     attributes: frozenset[str]
     modules: frozenset[str]  # imported inside the function
-    may_seed_afresh: bool  # whether it makes a random generator from anything but a number that is written there
+    is_unforeseeable: bool  # as with a random generator whose seed is not written there, the date, or `eval`
 
 
 @functools.lru_cache(maxsize=4096)
 def names_read(code: CodeType) -> Names:
     """A log or a counter, as in `calls.append(x)` or `calls += 1`, is only written, and so is left out."""
     variables, attributes, modules = set[str](), set[str](), set[str]()
-    may_seed_afresh = False
+    is_unforeseeable = False
     for inner in _with_nested(code):
         steps = [step for step in dis.get_instructions(inner) if step.opname != "EXTENDED_ARG"]
         for k, step in enumerate(steps):
@@ -34,8 +35,11 @@ def names_read(code: CodeType) -> Names:
                 modules.add(step.argval)
             elif step.opname in VARIABLES + ATTRIBUTES and not _is_only_written(step.argval, steps[k + 1 : k + 4]):
                 (variables if step.opname in VARIABLES else attributes).add(step.argval)
-                may_seed_afresh |= step.argval in GENERATORS and not _is_given_a_number(steps[k + 1 : k + 3])
-    return Names(frozenset(variables), frozenset(attributes), frozenset(modules), may_seed_afresh)
+                is_unforeseeable |= step.argval in GENERATORS and not _is_given_a_number(steps[k + 1 : k + 3])
+                is_unforeseeable |= step.argval in ALWAYS_NEW
+            elif step.opname == "MATCH_CLASS":
+                variables.add("getattr")
+    return Names(frozenset(variables), frozenset(attributes), frozenset(modules), is_unforeseeable)
 
 
 def _with_nested(code: CodeType) -> Iterator[CodeType]:

@@ -7,6 +7,7 @@ needed, the NaN shows in the result, and a *careful* program runs instead.
 import functools
 import operator
 from collections.abc import Callable, Sequence
+from contextvars import ContextVar
 from typing import Any
 
 import numpy as np
@@ -24,6 +25,11 @@ from .executors.runner import Choice, Runner
 from .lowering import lowered, where_nan_could_hide
 
 MOST_ENTRIES_TO_DIAGNOSE = 50_000_000
+TRACING = ContextVar("tracing", default=False)
+STORED = (
+    "The function stores a computed value in {}, which cannot be done under compile, as the value is unknown while "
+    "the function is traced. Return it, and store it outside."
+)
 
 
 class Trace:
@@ -45,6 +51,8 @@ class Trace:
         self.has_gradients = any(node.requires_grad for node in graph)
         first = min((node.serial for node in placeholders), default=np.inf)
         if any((node.serial < first or ops.is_variable(node)) and not ops.is_constant(node) for node in graph):
+            if not TRACING.get() and any(node.serial < first and ops.is_traced(node) for node in graph):
+                raise TypeError(STORED.format("a variable that it reads later"))
             return
         careful = where_nan_could_hide(graph)
         if any(noted(node, "gradient") for node in careful):
@@ -59,11 +67,15 @@ class Trace:
     def _traced(self, seed: Callable[[Any, Any], Any]) -> tuple[list[Node], Any]:
         args, options = tree.mapped(lambda x: x.placeholder() if type(x) is _Stand else x, self.outline)
         leaves = tree.leaves((args, options))
-        token = TRACED_SEED.set(seed)
+        token, outer = TRACED_SEED.set(seed), TRACING.set(True)
         try:
             result = self.f(*args, **options)
         finally:
             TRACED_SEED.reset(token)
+            TRACING.reset(outer)
+            stored = self.captures.undo_traced_stores()
+        if stored:
+            raise TypeError(STORED.format(stored))
         placeholders, now = [x for x in leaves if isinstance(x, Node)], tree.leaves((args, options))
         if any(map(is_changed, placeholders)) or len(now) != len(leaves) or any(map(operator.is_not, now, leaves)):
             raise TypeError(
@@ -113,18 +125,22 @@ class Trace:
 
 class _Stand:
     def __init__(self, given: Any, array: Any) -> None:
-        self.placeholder = functools.partial(ops.placeholder, array.shape, array.dtype, type(given) in (float, int))
+        weak = type(given) if type(given) in (float, int) else None
+        self.placeholder = functools.partial(ops.placeholder, array.shape, array.dtype, weak)
 
 
 def _outputs(result: Any) -> list[Node]:
-    leaves = [x for x in tree.leaves(result) if not is_static(x)]
-    return [ops.as_node(float(x) if type(x) is int else x) for x in leaves]
+    return [ops.as_node(x) for x in tree.leaves(result) if not _is_fixed(x)]
+
+
+def _is_fixed(result: Any) -> bool:
+    return is_static(result) or type(result) is int
 
 
 def _assembler(result: Any, positions: Any) -> Callable[[Sequence[Any]], Any]:
     """The function that nests a flat list of values as `result` is. Walking the tree on each call would be slow."""
     if not isinstance(result, dict | list | tuple):
-        return (lambda values: result) if is_static(result) else operator.itemgetter(next(positions))
+        return (lambda values: result) if _is_fixed(result) else operator.itemgetter(next(positions))
     branches = list(result.values() if isinstance(result, dict) else result)
     keys = list(result) if isinstance(result, dict) else []
     kind: Any = getattr(type(result), "_make", type(result))

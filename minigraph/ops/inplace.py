@@ -38,10 +38,14 @@ def noted(node: Node, key: Any, default: Any = None) -> Any:
 
 def mark_changed(node: Node) -> None:
     _changes(node)[...] = True
+    for mask in noted(node, "may share", ()):
+        mask[...] = True
 
 
 def is_changed(node: Node) -> bool:
-    return noted(_base(node), "changes") is not None and bool(_changes(node).any())
+    if noted(_base(node), "changes") is None:
+        return False
+    return bool(_changes(node).any()) or any(mask.any() for mask in noted(node, "may share", ()))
 
 
 def require_unchanged(node: Node) -> None:
@@ -82,7 +86,11 @@ def _changes(node: Node) -> Any:
         mask = note(node, "changes", np.zeros_like(node._value, bool) if is_known else np.zeros(node.shape, bool))
     for view in reversed(chain):
         seen = view.op.forward(mask, **view.options)
+        others = noted(view.inputs[0], "may share", ())
         if seen.size and not np.may_share_memory(seen, mask):  # a copy, made before any change
             seen = np.zeros_like(seen)
+            # In another layout it might be a view, and that of a traced array is unknown.
+            others = () if isinstance(view._value, np.ndarray) else (*others, mask)
+        note(view, "may share", others)
         mask = note(view, "changes", seen)
     return mask

@@ -28,8 +28,8 @@ def real(x: Any) -> Any:
     if holds_node(x):
         raise TypeError("Expected numbers, not nodes. For a new variable write Node(node.value).")
     array = np.asarray(x)
-    if array.dtype in NODE_DTYPES:
-        return array
+    if (native := array.dtype.newbyteorder("=")) in NODE_DTYPES:
+        return array.astype(native, copy=False)
     if array.dtype.kind in "iuf" or (array.dtype == object and all(isinstance(v, Real) for v in array.flat)):
         return array.astype(FLOAT64)
     found = {"U": "text", "S": "text", "c": "complex values"}.get(array.dtype.kind, type(x).__name__)

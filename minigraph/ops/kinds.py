@@ -44,6 +44,8 @@ def along(x: Any, axis: Any) -> tuple[Any, Axes]:
         )
     x = as_operand(x)
     ndim = len(x.shape)
+    if not ndim and axis in (0, -1):  # as NumPy allows
+        return x, ()
     if type(axis) is int and -ndim <= axis < ndim:
         return x, (axis % ndim,)
     return x, tuple(range(ndim) if axis is None else sorted(normalize_axis_tuple(axis, ndim)))

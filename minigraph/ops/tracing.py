@@ -15,21 +15,23 @@ from ..core.op import Op, Unknown
 Shape = tuple[int, ...]
 NOTHING = np.dtype([])  # an array of these takes no memory, so NumPy can work out shapes for free
 MOST_TRIAL_ENTRIES = 50_000_000
+KEEP_WHOLE = ("add", "sub", "mul", "neg", "abs", "floor_divide", "remainder", "maximum", "minimum")
 UNKNOWN_VALUE = (
     "This value is unknown while compile traces the function, so only minigraph's ops can use it. Write "
     "where(condition, a, b) in place of `if`, and value_and_grad in place of backward. Prepare data before the call, "
-    "and bind whole numbers such as sizes and axes with functools.partial."
+    "and bind whole numbers such as sizes and axes with functools.partial. To look it up in an array, write "
+    "constant(array)[k]."
 )
 
 
 class Traced(Unknown):
-    """`weak` marks a Python number, which takes the dtype of whatever it meets."""
+    """`weak` is the type of a Python number, which takes the dtype of whatever it meets. It is carried as a float."""
 
     __slots__ = ("dtype", "kind", "shape", "weak")
 
-    def __init__(self, shape: Shape, dtype: np.dtype[Any], weak: bool = False) -> None:
+    def __init__(self, shape: Shape, dtype: np.dtype[Any], weak: type | None = None) -> None:
         self.shape, self.dtype, self.weak = shape, dtype, weak
-        self.kind: Any = shape, float if weak else dtype.type
+        self.kind: Any = shape, weak or dtype.type
 
     def result_of(self, op: Op, values: Sequence[Any], options: dict[str, Any]) -> "Traced":
         if isinstance(op, Elementwise):
@@ -39,7 +41,7 @@ class Traced(Unknown):
             result = np.asarray(tried(op, values, options))
             return Traced(result.shape, result.dtype)
         dtype = _dtype(op, values, options)
-        return Traced(shape, dtype, dtype == np.float64 and all(map(is_weak, values)))
+        return Traced(shape, dtype, float if dtype == np.float64 and all(map(is_weak, values)) else None)
 
     def __array__(self, *args: Any, **options: Any) -> NoReturn:
         raise TypeError(UNKNOWN_VALUE)
@@ -48,7 +50,7 @@ class Traced(Unknown):
         return f"traced {self.dtype} of shape {self.shape}"
 
 
-def placeholder(shape: Shape, dtype: Any, weak: bool = False) -> Node:
+def placeholder(shape: Shape, dtype: Any, weak: type | None = None) -> Node:
     """An argument of a function that is being traced."""
     return make(None, (), {}, Traced(shape, np.dtype(dtype), weak), False)
 
@@ -69,7 +71,7 @@ def is_constant(node: Node) -> bool:
 
 
 def is_weak(value: Any) -> bool:
-    return type(value) in (int, float) or (type(value) is Traced and value.weak)
+    return type(value) in (int, float) or (type(value) is Traced and value.weak is not None)
 
 
 def known(x: Any) -> Any:
@@ -105,7 +107,7 @@ def sample_type(value: Any) -> Any:
     """The type of one number that NumPy promotes as it would this value."""
     if type(value) in (int, float):
         return type(value)
-    return float if is_weak(value) else value.dtype.type
+    return value.weak if is_weak(value) else value.dtype.type
 
 
 def _dtype(op: Op, values: Sequence[Any], options: dict[str, Any]) -> np.dtype[Any]:
@@ -124,8 +126,10 @@ def _kind(value: Any) -> Any:
 @functools.lru_cache(maxsize=4096)
 def _elementwise_result(op: Op, *kinds: tuple[Shape, Any]) -> Traced:
     shapes, types = zip(*kinds, strict=True)
-    dtype = np.asarray(op.evaluate([kind(1) for kind in types], {})).dtype
-    return Traced(np.broadcast_shapes(*shapes), dtype, dtype == np.float64 and {int, float}.issuperset(types))
+    are_weak = {int, float}.issuperset(types)
+    dtype = np.asarray(op.evaluate([1.0 if are_weak else kind(1) for kind in types], {})).dtype
+    weak = int if float not in types and op.name in KEEP_WHOLE else float
+    return Traced(np.broadcast_shapes(*shapes), dtype, weak if are_weak and dtype == np.float64 else None)
 
 
 def tried(op: Op, values: Sequence[Any], options: dict[str, Any]) -> Any:

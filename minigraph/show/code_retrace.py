@@ -37,7 +37,9 @@ def retraced(outline: Outline, resized: Mapping[int, int]) -> dict[Node, Node]:
     for node in inputs_of(outline):
         shape = tuple(resized.get(n, n) for n in node.shape)
         is_whole = node in labels or node.dtype.kind in "iu"
-        value = Traced(shape, np.dtype(int) if is_whole else node.dtype, is_weak(node._value) and not is_whole)
+        value = Traced(
+            shape, np.dtype(int) if is_whole else node.dtype, float if is_weak(node._value) and not is_whole else None
+        )
         copies[node] = make(None, (), {}, value, node.requires_grad)
     with revisiting():
         for node in outline.order:

@@ -14,6 +14,7 @@ from ..core.backprop import backprop, steps_between, variable
 from ..core.node import Node, constant
 from ..ops import scalars
 from ..ops.inplace import note
+from ..ops.intake import refuse_labelled
 from ..ops.objects_in_scipy import explain_objects_in_scipy
 from ..ops.tracing import Traced, deferred
 from ..stable import faults
@@ -95,6 +96,7 @@ class Call:
 
 
 def new_variable(value: Any) -> Node:
+    refuse_labelled(value)
     source = ops.as_node(value) if ops.holds_node(value) else constant(value)
     name, source = source.name, source if source.dtype.kind == "f" else source.astype(float)
     x = variable(source)

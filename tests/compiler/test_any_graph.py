@@ -161,3 +161,40 @@ def test_a_gradient_that_is_compared_is_found_with_masks(executor):
 def test_an_index_out_of_range_is_an_error(executor, index):
     with pytest.raises(IndexError):
         mg.compile(mg.grad(lambda x, k: np.sum(x[k] ** 2)), executor)(np.ones(3), np.array(index * 20))
+
+
+@either_executor
+def test_a_python_integer_meets_integers_as_in_numpy(executor):
+    times, small = np.array([1_700_000_000_000_000_001], ">i8"), np.arange(5, dtype=np.uint8)
+    f = mg.compile(lambda t, k, n: ((t + 2 * n) - t, k & 1, k % n, k * n, n**-1, len(k)), executor)
+    expected = np.array([200]), small & 1, small % 100, small * 100, np.float64(0.01), 5
+    for found, right in zip(f(times, small, 100), expected, strict=True):
+        assert_array_equal(found, right, strict=True)
+
+
+def test_a_call_out_between_passes_gets_its_own_view_of_an_argument():
+    rng = np.random.default_rng(0)
+    args = rng.normal(size=3), rng.normal(size=(3, 3)) + 3 * np.eye(3), rng.normal(size=(100, 3))
+    f = mg.grad(lambda b, A, X: np.sum((X @ np.linalg.solve(A, b)) ** 2) + np.linalg.solve(A[::-1], X.sum(0) * b)[0])
+    assert_same(mg.compile(f, "native")(*args), f(*args))
+
+
+def test_a_long_chain_of_views():
+    def f(x):
+        x = x + 1
+        for _ in range(300):
+            x = x.T[1:]
+        return x
+
+    assert_same(mg.compile(f, "native")(x := np.arange(160_000.0).reshape(400, -1)), f(x))
+
+
+def test_a_change_through_a_reshape_that_may_be_a_view_is_refused():
+    def f(X):
+        h = X * 2
+        flat = h.T.ravel()
+        flat += 1
+        return h.sum()
+
+    with pytest.raises(TypeError, match="in place"):
+        mg.compile(f)(np.ones((2, 3), order="F"))

@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+import itertools
 import random
 import time
 import types
@@ -9,6 +10,7 @@ import types
 import numpy as np
 import pandas as pd
 import pytest
+from numpy.random import default_rng as fresh
 
 import minigraph as mg
 
@@ -48,6 +50,13 @@ def cases():
         nonlocal scale
         scale = 5.0
 
+    class Built:
+        def __init__(self):
+            self.scale = scale
+
+    def plain(x):
+        return x
+
     return {
         "a closure": (lambda x: scale * x, rebind),
         "an entry, through a property": (model, lambda: model.layers[0]["gain"].fill(5)),
@@ -59,6 +68,9 @@ def cases():
         "a partial's array": (functools.partial(lambda a, x: a[-1] * x, big), lambda: big.fill(5)),
         "a default": (lambda x, a=big: a[-1] * x, lambda: big.fill(5)),
         "a read-only view": (lambda x: view[-1] * x, lambda: big.fill(5)),
+        "an attribute that was absent": (lambda x: getattr(model, "extra", 1) * x, lambda: setattr(model, "extra", 5)),
+        "what a constructor reads": (lambda x: Built().scale * x, rebind),
+        "a reloaded helper": (lambda x: plain(x), lambda: setattr(plain, "__code__", (lambda x: 5 * x).__code__)),
         "a table": (lambda x: table["a"].to_numpy()[0] * x, lambda: table.__setitem__("a", 5.0)),
     }
 
@@ -108,6 +120,8 @@ RNG, NUMBERS = np.random.default_rng(0), iter(range(100))
         lambda x: x * random.random(),
         lambda x: x * np.random.default_rng().random(),
         lambda x: x * next(NUMBERS),
+        lambda x: x * sum(itertools.islice(NUMBERS, 2)),
+        lambda x: x * fresh().random(),
         lambda x: x * time.perf_counter(),
     ],
 )
@@ -139,3 +153,32 @@ def test_a_change_to_an_argument_is_refused(f):
 def test_a_pandas_argument_is_refused(given):
     with pytest.raises(TypeError, match="to_numpy"):
         mg.compile(lambda x: x.var())(given)
+
+
+@dataclasses.dataclass
+class Learner:
+    w: float = 1.0
+
+    def step(self, g):
+        self.w = self.w - g
+        return self.w
+
+    @mg.compile
+    def predict(self, x):
+        return self.w * x
+
+    def __call__(self, x):
+        return self.w * x
+
+
+def test_storing_a_traced_value_is_refused_and_nothing_is_lost():
+    learner, memo = Learner(), {}
+    for f in (learner.step, lambda x: memo.setdefault("twice", 2 * x)):
+        with pytest.raises(TypeError, match="Return it"):
+            mg.compile(f)(1.0)
+    assert (learner.w, memo) == (1, {})
+
+
+def test_a_method_may_be_compiled_and_a_model_may_be_a_setting():
+    first, second = Learner(2.0), Learner(3.0)
+    assert [first.predict(1.0), second.predict(1.0), mg.compile(lambda f, x: f(x))(second, 2.0)] == [2, 3, 6]

@@ -118,6 +118,11 @@ def test_pandas_is_refused_beside_a_node(f):
         mg.grad(f)(np.ones(2))
 
 
+def test_pandas_is_refused_as_the_variable():
+    with pytest.raises(TypeError, match="to_numpy"):
+        mg.grad(lambda s: s.var())(pd.Series([1.0, 2, 4]))
+
+
 @pytest.mark.parametrize("name", ["data", "value", "grad"])
 def test_a_node_cannot_be_assigned_to(name):
     with pytest.raises(AttributeError, match=r"Node\(w.value - step"):

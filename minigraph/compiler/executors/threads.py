@@ -1,13 +1,15 @@
-"""Spread work over threads, within the limits that the user has set. BLAS's own limit is read, and never changed."""
+"""Spread work over threads, within the limits that the user has set."""
 
 import contextlib
 import functools
 import os
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from threadpoolctl import ThreadpoolController
+
+NAME = "minigraph helper"  # of the threads that only ever run native code
 
 
 @functools.cache
@@ -23,10 +25,24 @@ def allowed_threads() -> int:
     return max(1, min(cores, int(requested) if requested.isdigit() else cores, *limits))
 
 
+@contextlib.contextmanager
+def blas_on_one_thread() -> Iterator[None]:
+    """BLAS has one count for the whole process. So it is left alone if another thread could save the lowered one."""
+    is_alone = sum(thread.name != NAME for thread in threading.enumerate()) == 1
+    counts = [(library, library.num_threads) for library in _blas() if is_alone]
+    try:
+        for library, _ in counts:
+            library.set_num_threads(1)
+        yield
+    finally:
+        for library, count in counts:
+            library.set_num_threads(count)
+
+
 def started(work: Callable[[], None], daemon: bool = False) -> threading.Thread | None:
     """A thread that runs `work`, or None if Python will start no more, as when it is shutting down."""
     with contextlib.suppress(RuntimeError):
-        (thread := threading.Thread(target=work, name="minigraph", daemon=daemon)).start()
+        (thread := threading.Thread(target=work, name=NAME if daemon else None, daemon=daemon)).start()
         return thread
     return None
 

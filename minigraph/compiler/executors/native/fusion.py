@@ -10,7 +10,8 @@ from typing import Any
 
 import numpy as np
 
-from ....ops import BOOL, Shape
+from ....core.op import Op
+from ....ops import BOOL, Elementwise, Shape, is_built_in
 from ...meanings import meaning
 from ...program import ELEMENTWISE, REDUCTIONS, VIEWS, Instruction, Program
 from .indices import Index, Statement, is_trivial_reshape, moved_view, whole
@@ -87,7 +88,8 @@ class _Fusion:
         if x.op in VIEWS and source in self.views:
             self.views[k] = moved_view(x, self.views[source])
         else:
-            self.costs[k] = (0.1 if x.op in VIEWS else cycles(x)) + sum(self.costs.get(i, 0) for i in set(x.inputs))
+            so_far = sum(self.costs.get(i, 0) for i in set(x.inputs))
+            self.costs[k] = so_far + (0.1 + so_far / 16 if x.op in VIEWS else cycles(x))  # which also bounds the depth
         return True
 
     def view(self, k: int) -> View:
@@ -107,7 +109,10 @@ class _Fusion:
     def _stored_at_once(self, x: Instruction) -> View:
         program, source, out = self.program, x.inputs[0], allocated(x.shape, x.dtype)
         if not has_kernel(program, x) or (x.op == "matmul" and is_for_blas(*(program[i].shape for i in x.inputs))):
-            self._add(out, x.inputs, [Callout(meaning(program, x), list(map(self._for_numpy, x.inputs)), out)])
+            is_algebra = x.op == "matmul" or (x.op == "call" and _is_algebra(x.detail.op))
+            rows = max(min((0, 0, *program[k].shape)[-2:]) for k in x.inputs) if is_algebra else 0
+            inputs = list(map(self._for_numpy, x.inputs))
+            self._add(out, x.inputs, [Callout(meaning(program, x), inputs, out, rows)])
         elif x.op == "matmul":
             self._add(out, x.inputs, product_tasks(self.view(source), self.view(x.inputs[1]), out))
         elif x.op in REDUCTIONS:
@@ -125,8 +130,8 @@ class _Fusion:
 
     def _for_numpy(self, k: int) -> View:
         """A part of an argument is copied, as NumPy cannot view it by its address."""
-        is_foreign = (view := self.view(k)).storage.slot is not None or view.storage.constant is not None
-        if is_foreign and self.program[k].inputs:
+        view = self.view(k)
+        if view.storage.layout and (view.offset or view.storage.layout != (view.strides, view.shape)):
             self.views[k] = self._copy(k)
         return self.views[k]
 
@@ -186,6 +191,10 @@ class _Fusion:
             group.touched.add(target)
             if effect.kind == "store" and target.size == effect.dtype.itemsize * np.prod(shape):
                 group.stored[effect.access] = new[effect.term]
+
+
+def _is_algebra(op: Op) -> bool:
+    return is_built_in(op) and not isinstance(op, Elementwise)
 
 
 def _has_room(group: Group, terms: Program, likeness: Any) -> bool:

@@ -1,12 +1,13 @@
 """A schedule made ready to run: its kernels compiled, and its buffers placed in a workspace that calls reuse."""
 
+import contextlib
 from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..threads import allowed_threads
+from ..threads import allowed_threads, blas_on_one_thread
 from . import jit
 from .driver import OTHER_LAYOUT, drive, team
 from .schedule import LARGEST_CHUNK, Callout, Schedule, Storage, Task, View
@@ -14,6 +15,7 @@ from .schedule import LARGEST_CHUNK, Callout, Schedule, Storage, Task, View
 ALIGNMENT = 64
 LONGEST_RUN = 4 * LARGEST_CHUNK  # of native code, before Python gets a turn to see Ctrl-C
 LEAST_FOR_THREADS = 100_000  # of work that can be shared
+SMALL_MATRICES = range(64, 300)  # for which LAPACK would start threads, and gain nothing by them
 ALL_CHUNKS = 2**31 - 1
 
 
@@ -50,11 +52,14 @@ class _Run(NamedTuple):
 def _runs(tasks: Sequence[Task | Callout]) -> list[_Run | Callout]:
     runs: list[_Run | Callout] = []
     first, work, shared = 0, 0.0, 0.0
+    # BLAS's own threads spin for a while after a call, and would take turns with ours.
+    uses_blas = any(isinstance(x, Callout) and x.lapack_rows >= SMALL_MATRICES.start for x in tasks)
+    least = LARGEST_CHUNK if uses_blas else LEAST_FOR_THREADS
     for k, task in enumerate([*tasks, None]):
         is_apart = not isinstance(task, Task) or task.work > LONGEST_RUN
         if is_apart or work > LONGEST_RUN:
             if first < k or not runs:  # the first run also links the arguments
-                runs.append(_Run(first, k, 0, ALL_CHUNKS, shared > LEAST_FOR_THREADS))
+                runs.append(_Run(first, k, 0, ALL_CHUNKS, shared > least))
             first, work, shared = k + is_apart, 0.0, 0.0
         if isinstance(task, Callout):
             runs.append(task)
@@ -156,7 +161,8 @@ class _Workspace:
     def call_out(self, step: Callout, fixed: list[Any], arrays: Sequence[Any]) -> None:
         views = zip((*step.inputs, step.output), fixed, strict=True)
         *inputs, output = (_within(arrays, view) if array is None else array for view, array in views)
-        output[...] = step.function(*inputs)
+        with blas_on_one_thread() if step.lapack_rows in SMALL_MATRICES else contextlib.nullcontext():
+            output[...] = step.function(*inputs)
 
 
 def _checks(view: View) -> list[tuple[Any, int, int]]:

@@ -19,6 +19,7 @@ class Storage:
     def __init__(self, size: int = 0, constant: Any = None, slot: int | None = None) -> None:
         self.size, self.constant = size, constant
         self.slot = slot  # its position among the call's arguments and results
+        self.layout: tuple[Shape, Shape] | None = None  # the strides and shape of the array that it is, if it is one
         self.is_read = False
         self.ready = -1  # the last step that writes to it
 
@@ -47,6 +48,7 @@ def allocated(shape: Shape, dtype: np.dtype[Any]) -> View:
 
 def view_of(array: Any, storage: Storage) -> View:
     strides = tuple(0 if n == 1 else stride for n, stride in zip(array.shape, array.strides, strict=True))
+    storage.layout = strides, array.shape
     return View(storage, 0, strides, array.shape, array.dtype)
 
 
@@ -69,6 +71,7 @@ class Callout(NamedTuple):
     function: Callable[..., Any]
     inputs: list[View]
     output: View
+    lapack_rows: int  # of the largest matrix that it factorises or multiplies
 
     @property
     def pointers(self) -> list[Pointer]:
