@@ -198,3 +198,16 @@ def test_a_change_through_a_reshape_that_may_be_a_view_is_refused():
 
     with pytest.raises(TypeError, match="in place"):
         mg.compile(f)(np.ones((2, 3), order="F"))
+
+
+@pytest.mark.parametrize("dtype", ["f", "d"])
+def test_solves_and_determinants_that_share_factors(dtype):
+    def cost(A, B):
+        solved = np.linalg.solve(A, B[:, 0]) @ np.linalg.solve(A.T, B)
+        return np.sum(solved**2) + np.linalg.slogdet(A)[1] + np.sum(np.linalg.inv(A.T) * A)
+
+    rng, f = np.random.default_rng(0), mg.value_and_grad(cost, (0, 1))
+    A, B = (rng.normal(size=(70, 70)) + 20 * np.eye(70)[::-1]).astype(dtype), rng.normal(size=(70, 2)).astype(dtype)
+    assert_same((compiled := mg.compile(f, "native"))(A, B), f(A, B), 1e-12 if dtype == "d" else 1e-4)
+    with pytest.raises(np.linalg.LinAlgError):
+        compiled(A * 0, B)

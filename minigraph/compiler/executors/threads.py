@@ -17,6 +17,10 @@ def _blas() -> list[Any]:
     return ThreadpoolController().select(user_api="blas").lib_controllers  # type: ignore[no-any-return]
 
 
+def find_blas_again() -> None:
+    _blas.cache_clear()
+
+
 def allowed_threads() -> int:
     """The cores that we may use, capped as BLAS is by threadpoolctl, by joblib, or by OMP_NUM_THREADS."""
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

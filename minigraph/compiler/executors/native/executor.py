@@ -11,6 +11,7 @@ from ...program import Instruction, Program
 from ..straight import Straight
 from ..tiles import Executable, in_tiles, widest
 from .driver import OTHER_LAYOUT
+from .factors import with_shared_factors
 from .fusion import fuse
 from .machine import Machine, placed
 from .rows.passes import add_pass, unrolled_passes
@@ -25,7 +26,7 @@ MOST_LAYOUTS = 16
 
 class Native:
     def __init__(self, program: Program, threads: int | None = None, may_tile: bool = True) -> None:
-        self.program, self.threads, self.may_tile = program, threads, may_tile
+        self.program, self.threads, self.may_tile = with_shared_factors(program), threads, may_tile
         self.machines: dict[Any, Any] = {}
         self.latest: Any = lambda data: ([], OTHER_LAYOUT)
 

@@ -194,7 +194,7 @@ class _Fusion:
 
 
 def _is_algebra(op: Op) -> bool:
-    return is_built_in(op) and not isinstance(op, Elementwise)
+    return "lapack" in op.facts or (is_built_in(op) and not isinstance(op, Elementwise))
 
 
 def _has_room(group: Group, terms: Program, likeness: Any) -> bool:

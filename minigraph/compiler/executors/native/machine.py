@@ -14,7 +14,7 @@ from .schedule import LARGEST_CHUNK, Callout, Schedule, Storage, Task, View
 
 ALIGNMENT = 64
 LONGEST_RUN = 4 * LARGEST_CHUNK  # of native code, before Python gets a turn to see Ctrl-C
-LEAST_FOR_THREADS = 100_000  # of work that can be shared
+LEAST_FOR_THREADS, LEAST_SHARE = 100_000, 0.4  # of work that can be shared. Less loses more in cache than it gains
 SMALL_MATRICES = range(64, 300)  # for which LAPACK would start threads, and gain nothing by them
 ALL_CHUNKS = 2**31 - 1
 
@@ -59,7 +59,7 @@ def _runs(tasks: Sequence[Task | Callout]) -> list[_Run | Callout]:
         is_apart = not isinstance(task, Task) or task.work > LONGEST_RUN
         if is_apart or work > LONGEST_RUN:
             if first < k or not runs:  # the first run also links the arguments
-                runs.append(_Run(first, k, 0, ALL_CHUNKS, shared > least))
+                runs.append(_Run(first, k, 0, ALL_CHUNKS, shared > max(least, LEAST_SHARE * work)))
             first, work, shared = k + is_apart, 0.0, 0.0
         if isinstance(task, Callout):
             runs.append(task)

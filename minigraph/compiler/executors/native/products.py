@@ -68,7 +68,7 @@ def _task(a: View, b: View, out: View, first: int, panels: int, width: int, lane
     (stack, m, k), size = a.shape, out.dtype.itemsize
     pieces = _pieces(width, lanes)
     most = min(ACCUMULATORS // len(pieces), 8)
-    height = min(range(most, min(3, most - 1), -1), key=lambda rows: -(-m // rows) * (rows + 0.25))
+    height = min(range(most, min(3, most - 1), -1), key=lambda rows: -(-m // rows) * (rows + 1))
     work = stack * m * (k + 4) * panels * len(pieces) / 2
     wanted = -(-chunks_for(work) // stack)
     row_chunks = -(-m // MOST_ROWS)

@@ -9,7 +9,7 @@ import numpy as np
 from ....ops import Shape
 
 # Work is counted in rough processor cycles.
-SMALLEST_CHUNK = 10_000  # that is worth handing to another thread
+SMALLEST_CHUNK = 10000  # that is worth handing to another thread
 LARGEST_CHUNK = 30_000_000  # that may keep Ctrl-C waiting
 
 
