@@ -69,7 +69,7 @@ def test_random_programs(first):
 @pytest.mark.parametrize("dtype", ["f", "d"])
 def test_matrix_products_of_every_remainder(dtype):
     rng = np.random.default_rng(0)
-    sizes = [(2, 2, 2), (7, 300, 13), (131, 5, 3), (250, 17, 41), (33, 600, 64)]
+    sizes = [(2, 2, 2), (7, 300, 13), (131, 5, 3), (250, 17, 41), (33, 600, 64), (520, 512, 510)]
     pairs = [[rng.normal(size=s).astype(dtype) for s in ((m, k), (k, n))] for m, k, n in sizes]
     pairs += [[a.T.copy().T, b.T.copy().T] for a, b in pairs[1:4]]
     pairs += [

@@ -109,8 +109,9 @@ class _Fusion:
     def _stored_at_once(self, x: Instruction) -> View:
         program, source, out = self.program, x.inputs[0], allocated(x.shape, x.dtype)
         if not has_kernel(program, x) or (x.op == "matmul" and is_for_blas(*(program[i].shape for i in x.inputs))):
+            sides = [(0, 0, *program[k].shape)[-2:] for k in x.inputs]
             is_algebra = x.op == "matmul" or (x.op == "call" and _is_algebra(x.detail.op))
-            rows = max(min((0, 0, *program[k].shape)[-2:]) for k in x.inputs) if is_algebra else 0
+            rows = max(map(max if x.op == "matmul" else min, sides)) if is_algebra else 0
             inputs = list(map(self._for_numpy, x.inputs))
             self._add(out, x.inputs, [Callout(meaning(program, x), inputs, out, rows)])
         elif x.op == "matmul":

@@ -17,7 +17,7 @@ from . import jit
 from .ir import Code, Vector, element_type
 from .schedule import Task, View, chunks_for
 
-LEAST_FOR_BLAS = 768  # in each of the three lengths
+LEAST_FOR_BLAS, LEAST_PRODUCTS_FOR_BLAS = 256, 2**27  # in each of the three lengths, and in all
 DEEPEST_PANEL, MOST_ROWS = 256, 120  # so that a panel fits in the first-level cache, and the rows in the second
 ACCUMULATORS = 12
 
@@ -53,7 +53,7 @@ def _stacked(g: Builder, a: int, b: int) -> int:
 
 
 def is_for_blas(a: Shape, b: Shape) -> bool:
-    return min(*a[1:], b[2]) >= LEAST_FOR_BLAS
+    return min(*a[1:], b[2]) >= LEAST_FOR_BLAS and a[1] * a[2] * b[2] >= LEAST_PRODUCTS_FOR_BLAS
 
 
 def product_tasks(a: View, b: View, out: View) -> list[Task]:
