@@ -1,14 +1,13 @@
-"""Every snippet in the docs runs, and so does every example."""
+"""Every snippet in the docs runs and gives the values shown, and so does every example."""
 
 import os
 import re
-import shlex
 import subprocess
-import sys
 import sysconfig
 from pathlib import Path
 
 import pytest
+from snippets import BLOCK, check_comment, in_a_process, run_command, run_page, run_script
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -16,29 +15,21 @@ MINIGRAPH = Path(sysconfig.get_path("scripts")) / "minigraph"
 by_name = {"ids": lambda path: path.name}
 
 
-def as_script(page):
-    """The page's Python and its minigraph commands, in order."""
-    steps = []
-    for language, block in re.findall(r"^```(python|sh)\n(.*?)^```", page.read_text("utf-8"), re.DOTALL | re.MULTILINE):
-        steps += [block] if language == "python" else map(as_python, re.findall("^minigraph .*", block, re.MULTILINE))
-    return "\n".join(steps)
-
-
-def as_python(line):
-    command = [str(MINIGRAPH), *shlex.split(line, comments=True)[1:]]
-    status = line.partition("# exit status ")[2] or 0
-    return f"import subprocess; assert subprocess.call({command!r}) == {status}, {line!r}"
-
-
 def run(command, folder):
     environment = os.environ | {"MPLBACKEND": "Agg", "PYTHONUTF8": "1"}
     return subprocess.run(command, cwd=folder, env=environment, capture_output=True, encoding="utf-8", timeout=600)
 
 
-@pytest.mark.parametrize("page", list(filter(as_script, PAGES)), **by_name)
-def test_the_snippets_of_a_page_run_in_order(page, tmp_path):
-    done = run([sys.executable, "-c", as_script(page)], tmp_path)
-    assert done.returncode == 0, done.stderr
+@pytest.mark.parametrize("page", [page for page in PAGES if BLOCK.search(page.read_text("utf-8"))], **by_name)
+def test_the_snippets_of_a_page_run_in_order_and_give_the_values_shown(page, tmp_path):
+    status, errors = in_a_process(tmp_path, run_page, page)
+    assert status == 0, errors
+
+
+@pytest.mark.parametrize(("comment", "value"), [("0.5", "0.56"), ("[1, 2], which is", "[1, 3]"), ("-1/3", "0.3333")])
+def test_a_wrong_value_in_a_comment_is_noticed(comment, value):
+    with pytest.raises(AssertionError):
+        check_comment(comment, value)
 
 
 @pytest.mark.parametrize("page", PAGES, **by_name)
@@ -50,8 +41,7 @@ def test_links_lead_somewhere(page):
 
 @pytest.mark.parametrize("example", sorted((ROOT / "examples").glob("*.py")), **by_name)
 def test_an_example_runs_quietly_and_ends_in_a_figure(example, tmp_path):
-    done = run([sys.executable, example], tmp_path)
-    assert (done.returncode, done.stderr) == (0, "")
+    assert in_a_process(tmp_path, run_script, example) == (0, "")
     assert len(list(tmp_path.glob("*.png"))) == 1
 
 
@@ -66,7 +56,7 @@ def test_the_demo_shows_a_minus_y_and_says_where_its_files_are(tmp_path):
 
 
 @pytest.mark.parametrize("command", ["", "demo", "explain", "check", "fit", "predict"])
-def test_help(command, tmp_path):
-    done = run([MINIGRAPH, *command.split(), "--help"], tmp_path)
-    assert (done.returncode, done.stderr) == (0, "")
-    assert done.stdout.startswith(f"Usage: minigraph {command}")
+def test_help(command, capsys):
+    run_command(f"minigraph {command} --help")
+    printed = capsys.readouterr()
+    assert (printed.out.startswith(f"Usage: minigraph {command}"), printed.err) == (True, "")
