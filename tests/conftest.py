@@ -4,6 +4,7 @@ import os
 from hypothesis import HealthCheck, settings
 
 os.environ.setdefault("MPLBACKEND", "Agg")
+os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "8")  # its idle threads would spin on the cores that other tests need
 
 # The same examples on every run. HYPOTHESIS_PROFILE=thorough searches longer, and at random.
 common = {"deadline": None, "database": None, "suppress_health_check": [HealthCheck.too_slow]}

@@ -45,13 +45,10 @@ def _logabsdet(factors: Any, is_transposed: bool) -> Any:
 
 LU = Op("lu", _factors, None, lapack=True)
 FROM_FACTORS = {
-    name: Op(f"{name}.lu", forward, None, lapack=True)
-    for name, forward in [
-        ("solve", _solve),
-        ("inv", _inv),
-        ("inverse_or_nan", _inverse_or_nan),
-        ("logabsdet", _logabsdet),
-    ]
+    "solve": Op("solve.lu", _solve, None, None, lapack=True),
+    "inv": Op("inv.lu", _inv, None, lapack=True),
+    "inverse_or_nan": Op("inverse_or_nan.lu", _inverse_or_nan, None, lapack=True),
+    "logabsdet": Op("logabsdet.lu", _logabsdet, None, lapack=True),
 }
 
 
