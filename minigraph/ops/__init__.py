@@ -40,7 +40,7 @@ from . import (
     calculus, convolutions, conversions, creation, decompositions, dispatch, einsum, joining, moments, norms, padding,
     picks, polynomials, positions, quantiles, rearranging, rounding, totals, trigonometry, ufuncs,
 )
-from . import pickling, protocols, scalars, spellings
+from . import old_pickles, pickling, protocols, scalars, spellings
 # fmt: on
 
 spellings.declare_built_in()
