@@ -9,8 +9,7 @@ from typing import Any
 from .. import ops
 from ..core.backprop import walk
 from ..core.node import Node
-from ..ops.inplace import noted
-from ..stable.forms import known_forms
+from ..stable.forms import bypassed_nodes
 from ..stable.masks import Masked
 from .algebra import bare, factors, fitted, product, spelled, total
 from .code_forward import MAX_LINE, Forward, assignment, computed_from, is_primitive
@@ -45,7 +44,7 @@ class Backward:
         self.gradients: dict[Node, str] = {}  # of the variables
         self.ones: dict[Formula, Node] = {}  # in a node's shape, and called by the Python that makes them
         self.data = {symbol for symbol in forward.inputs.values() if not symbol.node.requires_grad}
-        self.bypassed = _bypassed(forward.root)
+        _, self.bypassed = bypassed_nodes(walk([forward.root]))
         self.pending: dict[Node, list[Share]] = defaultdict(list)
         self._hand_on(forward.root, Share(fitted(ONE, forward.root.shape)))
         for node in reversed(forward.steps):
@@ -218,11 +217,6 @@ def _masked_step(f: Call, i: int, share: Share, out: Formula) -> Share:
     found = Masked(g, live).vjp(f.op, i, result, inputs, f.options)
     mask = None if found.live is None else written(ops.as_node(found.live), names)
     return Share(written(ops.as_node(found.array), names), mask)
-
-
-def _bypassed(root: Node) -> set[Node]:
-    nodes = walk([root])
-    return {x for node in nodes for x in noted(node, "bypasses", ())}.union(filter(known_forms, nodes))
 
 
 def _is_uniform(g: Formula) -> bool:

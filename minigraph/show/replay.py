@@ -6,10 +6,11 @@ from typing import Any
 import numpy as np
 
 from .. import ops
-from ..core.backprop import backprop, shares, walk
+from ..core.backprop import backprop, walk
 from ..core.node import Node, constant
-from ..ops.inplace import noted, revisiting
+from ..ops.inplace import revisiting
 from ..stable import forms
+from ..stable.gradients import written_shares
 from ..stable.masks import Masked, cleaned
 from ..transforms.call import new_variable
 from .formula import evaluated
@@ -63,15 +64,14 @@ def _gradients(root: Node) -> dict[Node, Any]:
     order = walk([root], lambda node: node.inputs if node.equivalent is None else (*node.inputs, node.equivalent))
     order = [node for node in order if node.requires_grad]
     found: dict[Node, Any] = backprop(root, Masked(constant(np.ones(root.shape, root.dtype))), order, on_nodes=True)
-    in_patterns = {inner for node in order for inner in noted(node, "bypasses", ())}
-    bypassed = in_patterns.union(node for node in order if forms.known_forms(node))
+    in_patterns, bypassed = forms.bypassed_nodes(order)
     as_written, by_chain_rule = set(walk([root])), dict[Node, Any]()
     for node in reversed(order):
         if node in bypassed:
             direct = by_chain_rule.get(node)
             found[node] = direct if node in in_patterns else _through_forms(node, found, direct)
         if found.get(node) is not None and node in as_written and not bypassed.isdisjoint(node.inputs):
-            for source, share in _written_shares(node, found[node]):
+            for source, share in written_shares(node, found[node], on_nodes=True):
                 by_chain_rule[source] = by_chain_rule[source] + share if source in by_chain_rule else share
     return found
 
@@ -85,14 +85,6 @@ def _through_forms(node: Node, found: dict[Node, Any], by_chain_rule: Any) -> An
     if total is None or by_chain_rule is None:
         return total
     return Masked(ops.where(ops.isnan(total.array), by_chain_rule.array, total.array), by_chain_rule.live)
-
-
-def _written_shares(node: Node, g: Masked) -> list[tuple[Node, Any]]:
-    if not isinstance(node.op, ops.Composite):
-        return shares(node, g, on_nodes=True)
-    active = [i for i, source in enumerate(node.inputs) if source.requires_grad]
-    found = zip(active, node.op.shares(active, g, node.inputs, node.options), strict=True)
-    return [(node.inputs[i], share) for i, share in found if share is not None]
 
 
 def _norm(array: Node) -> Any:

@@ -4,7 +4,7 @@ Each is built from the same view of p's inputs, and remembered on p, so the work
 """
 
 import math
-from collections.abc import Callable, Generator
+from collections.abc import Callable, Generator, Iterable
 from typing import Any
 
 from .. import ops
@@ -23,6 +23,13 @@ def known_forms(node: Node) -> dict[str, Node]:
     """For each kind of form that has been built for this node, what collects the gradient that goes through it."""
     log, rest = noted(node, LOG_FORM), noted(node, COMPLEMENT)
     return ({} if log is None else {LOG_FORM: log.u}) | ({} if rest is None else {COMPLEMENT: rest})
+
+
+def bypassed_nodes(nodes: Iterable[Node]) -> tuple[set[Node], set[Node]]:
+    """The nodes that stable forms go around: first those inside a pattern such as 1/(1 + exp(−z)), then all of them."""
+    with_notes = [node for node in nodes if node.notes]
+    in_patterns = {inner for node in with_notes for inner in noted(node, "bypasses", ())}
+    return in_patterns, in_patterns.union(filter(known_forms, with_notes))
 
 
 def built(kind: str, rule: Callable[[Node], Steps], root: Node) -> Any:

@@ -81,9 +81,7 @@ def _of_bypassed_nodes(root: Node, carried: Cotangents, order: list[Node]) -> Co
     A node whose log or complement was used gets its gradient from theirs. Where that gives 0/0, and for the nodes
     inside a pattern such as 1/(1 + exp(−z)), the chain rule on the graph as written serves.
     """
-    with_notes = [node for node in order if node.notes]
-    in_patterns = {inner for node in with_notes for inner in noted(node, "bypasses", ())}
-    bypassed = in_patterns.union(node for node in with_notes if forms.known_forms(node))
+    in_patterns, bypassed = forms.bypassed_nodes(order)
     if not bypassed:
         return {}
     as_written, by_chain_rule, totals = set(walk([root])), Cotangents(), Cotangents()
@@ -106,12 +104,12 @@ def _of_bypassed_nodes(root: Node, carried: Cotangents, order: list[Node]) -> Co
     return totals
 
 
-def written_shares(node: Node, g: Any) -> list[tuple[Node, Any]]:
+def written_shares(node: Node, g: Any, on_nodes: bool = False) -> list[tuple[Node, Any]]:
     """What each input gets of g by the node's own op, whatever stands in for it."""
     if not isinstance(node.op, ops.Composite):
-        return shares(node, g)
+        return shares(node, g, on_nodes)
     active = [i for i, x in enumerate(node.inputs) if x.requires_grad]
-    found = node.op.shares(active, g, [x._value for x in node.inputs], node.options)
+    found = node.op.shares(active, g, node.inputs if on_nodes else [x._value for x in node.inputs], node.options)
     return [(node.inputs[i], share) for i, share in zip(active, found, strict=True) if share is not None]
 
 
