@@ -29,7 +29,6 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 SAMPLE_ROWS, SAMPLE_PARTITIONS = 200, 8  # enough to set the units
-PLOTTED_ROWS = 5_000
 
 
 class ReadOnly:
@@ -147,7 +146,7 @@ class Model(BaseEstimator, ABC):  # type: ignore[misc]
 
     def _sample(self, X: Any, y: Any) -> Data:
         """The rows to plot."""
-        return self._coded_rows(X, y, None, self._fit.classes, PLOTTED_ROWS)
+        return self._coded_rows(X, y, None, self._fit.classes, plots.SAMPLED_ROWS)
 
     def _coded_rows(self, X: Any, y: Any, weights: Any, classes: Any, most: int | None = None) -> Data:
         data = targets.coded(self._fit.columns, classes, *self._checked(X, y, weights))
