@@ -11,9 +11,10 @@ from typing import Any
 import numpy as np
 
 from .. import ops
-from ..core import Cotangent, Op, Options, backprop, step_on_nodes
+from ..core import Cotangent, Op, Options, step_on_nodes
 from ..ops import Node, Tensor
 from ..ops.base.tracing import as_traced
+from ..stable.loss_scaling import LOSS_SCALE, backprop_at_scale
 from ..stable.masks import Masked, Unmasked
 from .scan import Body, Result, arguments_of, final, history, result_op, scan_op, stand_in
 
@@ -44,6 +45,7 @@ class _Backward:
     """The body of a scan in reverse. Each dict gives the parts of a gradient there, for a node of the forward body."""
 
     body: Body
+    scale: Node | None  # a fixed input, for the loss scale
     from_histories: dict[Node, Parts]  # items
     carried: dict[Node, Parts]  # states: of a state, or the sum so far for a fixed input
     at_items: dict[Node, Parts]
@@ -53,21 +55,26 @@ def _run_backward(scan: Node, by_result: dict[Result, Any]) -> list[Any]:
     """Return the gradient at each input of the scan."""
     body, rounds = scan.options["body"], scan.options["rounds"]
     cotangent = Masked if any(isinstance(g, Masked) for g in by_result.values()) else Unmasked
-    key = cotangent, tuple(sorted(position for position, is_final in by_result if not is_final))
+    scale = LOSS_SCALE.get()
+    key = (
+        cotangent,
+        None if scale is None else scale.dtype,
+        tuple(sorted(position for position, is_final in by_result if not is_final)),
+    )
     if key not in body.derived:
         body.derived[key] = _backward_body(body, *key)
     backward: _Backward = body.derived[key]
-    values = arguments_of(scan)
+    values: dict[Any, Any] = arguments_of(scan) | {backward.scale: scale}
     for node in backward.body.items:
         if node in body.positions:
             values[node] = history(scan, node)[::-1]
     for node, parts in backward.from_histories.items():
         g = _parts(
-            by_result[Result(body.positions[node], is_final=False)], cotangent, (rounds, *node.shape), node.dtype
+            by_result[Result(body.positions[node], is_final=False)], cotangent, (rounds, *node.shape), parts[0].dtype
         )
         values.update(zip(parts, (x[::-1] for x in g), strict=True))
     for node, parts in backward.carried.items():
-        g = _parts(by_result.get(Result(body.positions[node], is_final=True)), cotangent, node.shape, node.dtype)
+        g = _parts(by_result.get(Result(body.positions[node], is_final=True)), cotangent, node.shape, parts[0].dtype)
         values.update(zip(parts, g, strict=True))
     reverse = backward.body.scan(values, rounds)
     found = {node: [final(reverse, x) for x in parts] for node, parts in backward.carried.items()}
@@ -78,11 +85,15 @@ def _run_backward(scan: Node, by_result: dict[Result, Any]) -> list[Any]:
     ]
 
 
-def _backward_body(body: Body, cotangent: Any, with_history: Sequence[int]) -> _Backward:
+def _backward_body(body: Body, cotangent: Any, scale_dtype: np.dtype | None, with_history: Sequence[int]) -> _Backward:
     """Return one round in reverse, for gradients that come from the states and from these nodes' histories."""
+    scale = None if scale_dtype is None else ops.placeholder((), scale_dtype)
+
+    def gradient_dtype(node: Node) -> np.dtype:
+        return node.dtype if scale is None else np.result_type(node.dtype, scale.dtype)  # it must hold the scale
 
     def new_gradient(node: Node) -> Parts:
-        array = stand_in(ops.placeholder(node.shape, node.dtype), requires_grad=True)
+        array = stand_in(ops.placeholder(node.shape, gradient_dtype(node)), requires_grad=True)
         return [array, ops.placeholder(node.shape, ops.BOOL)] if cotangent is Masked else [array]
 
     from_histories = {body.nodes[k]: new_gradient(body.nodes[k]) for k in with_history}
@@ -92,16 +103,20 @@ def _backward_body(body: Body, cotangent: Any, with_history: Sequence[int]) -> _
     for node, parts in [*((after, carried[x]) for x, after in pairs if x in carried), *from_histories.items()]:
         seeds[node] = seeds[node] + cotangent(*parts) if node in seeds else cotangent(*parts)
     steps = [node for node in body.steps if node.requires_grad]
-    gradients = backprop(seeds, steps, step_on_nodes, keep=False)
+    gradients = backprop_at_scale(seeds, steps, scale, step_on_nodes, keep=False)
     for x in body.fixed:
         if x in carried:
             gradients[x] = cotangent(*carried[x]) + gradients[x] if x in gradients else cotangent(*carried[x])
-    after = [part for x in carried for part in _parts(gradients.get(x), cotangent, x.shape, x.dtype)]
+    after = [part for x in carried for part in _parts(gradients.get(x), cotangent, x.shape, gradient_dtype(x))]
     at_items = {
-        x: _parts(gradients[x], cotangent, x.shape, x.dtype) for x in body.items if x in gradients and x.requires_grad
+        x: _parts(gradients[x], cotangent, x.shape, gradient_dtype(x))
+        for x in body.items
+        if x in gradients and x.requires_grad
     }
     items = [*body.states, *body.items, *filter(_is_saved, body.steps), *_each(from_histories)]
-    return _Backward(Body(body.fixed, _each(carried), items, after, _each(at_items)), from_histories, carried, at_items)
+    fixed = body.fixed if scale is None else [*body.fixed, scale]
+    backward = Body(fixed, _each(carried), items, after, _each(at_items))
+    return _Backward(backward, scale, from_histories, carried, at_items)
 
 
 def _is_saved(step: Node) -> bool:

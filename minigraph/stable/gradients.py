@@ -6,15 +6,13 @@ from typing import Any
 import numpy as np
 
 from .. import ops
-from ..core import Array, backprop, hooks, initial_gradient, step_on_nodes, steps_to
+from ..core import Array, hooks, initial_gradient, step_on_nodes, step_on_values, steps_to
 from ..ops import Node
 from ..ops.base.scope import revisiting
-from ..ops.dispatch.fast_path import fast_backprop
 from . import faults
 from .bypass import bypassed_gradients
+from .loss_scaling import Gradients, scaled_backprop, with_loss_scale
 from .masks import Masked
-
-Gradients = dict[Node, Any]
 
 
 def gradients(root: Node) -> Gradients:
@@ -27,12 +25,12 @@ def _guarded_backprop(seeds: Mapping[Node, Array], steps: Sequence[Node], warns:
     """Return the gradient at each of the steps, as users get it."""
     [(root, seed)] = seeds.items()
     variables = [node for node in steps if node.op is None]
-    carried = fast_backprop(seeds, steps)
+    carried = backprop_on_values(root, seed, steps)[0]
     bypassed = bypassed_gradients(root, steps, carried)
     # Masks only keep a NaN in an unused entry from spreading. So they are left out, unless one shows.
     has_nan = any(np.isnan(ops.dense(g)).any() for g in bypassed.values() if g is not None)
     if has_nan or not faults.all_finite(root, variables, carried):
-        carried = backprop({root: Masked(seed)}, steps)
+        carried = backprop_on_values(root, Masked(seed), steps)[0]
         bypassed = bypassed_gradients(root, steps, carried)
         if warns:
             faults.warn_unless_finite(root, variables, carried)
@@ -50,7 +48,14 @@ def as_gradient(g: Any, node: Node) -> Any:
     return np.zeros(node.shape, node.dtype)[()] if g is None else np.array(ops.dense(g), node.dtype)[()]
 
 
-def backprop_on_nodes(root: Node, seed: Any, steps: Sequence[Node]) -> Gradients:
-    """Return the variables' gradients as nodes."""
+def backprop_on_values(
+    root: Node, seed: Any, steps: Sequence[Node], wanted: Sequence[Node] | None = None
+) -> tuple[Gradients, int]:
+    """Return the gradients at the `wanted` nodes, or at all, and how many of their entries are not finite."""
+    return with_loss_scale(lambda scale: scaled_backprop(root, seed, steps, scale, step_on_values, wanted), root.dtype)
+
+
+def backprop_on_nodes(root: Node, seed: Any, steps: Sequence[Node], wanted: Sequence[Node], scale: Any) -> Gradients:
+    """Return the gradients at the `wanted` nodes, as nodes."""
     with revisiting():
-        return backprop({root: seed}, steps, step_on_nodes, keep=False)
+        return scaled_backprop(root, seed, steps, scale, step_on_nodes, wanted)

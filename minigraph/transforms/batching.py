@@ -4,7 +4,8 @@ So no rule ever sees that axis. An op that is not in the table here runs once fo
 """
 
 import contextlib
-from collections.abc import Callable, Sequence
+import functools
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -16,8 +17,9 @@ from ..ops import Node, Tensor, op_of
 from ..ops.base.scope import revisiting
 from ..ops.base.tracing import as_traced
 from ..stable.gradients import backprop_on_nodes
+from ..stable.loss_scaling import Gradients, count_faults, on_nodes_with_loss_scale, traced_cotangent, with_loss_scale
 from ..stable.masks import Masked
-from .tape import TRACED_SEED, NestedTape
+from .tape import NestedTape
 
 BATCH_ENTRIES = 2**20  # bounds each array while many rows go backward together
 
@@ -27,19 +29,26 @@ def jacobian_rows(tape: NestedTape, result: Node, path: Path) -> list[Tensor]:
     """Return, for each variable, its gradients from every entry of the result, along a new first axis."""
     if result.size > 2 or not result.size or ops.is_traced(result):
         with contextlib.suppress(TypeError):  # a user's rule may work on arrays only
-            if not path.is_nested:
-                rows = _rows_in_batches(tape, result, path, lambda seed, live: seed)
-                if np.isfinite(result.raw_value).all() and all(np.isfinite(block).all() for block in rows):
-                    return rows
-            rows = _rows_in_batches(tape, result, path, TRACED_SEED.get() if ops.is_traced(result) else Masked)
-            if not path.is_nested:
-                _warn_of_first_fault(tape, result, path, rows)
-            return rows
+            return list(_scaled_rows(tape, result, path).values())
     found = [tape.pull_back(result, seed, path, seed != 0) for seed in _seeds(result, 0, result.size)]
     return [ops.stack(blocks) for blocks in zip(*found, strict=True)]
 
 
-def _warn_of_first_fault(tape: NestedTape, result: Node, path: Path, rows: list[Any]) -> None:
+def _scaled_rows(tape: NestedTape, result: Node, path: Path) -> Gradients:
+    def sweep(cotangent: Function) -> Function:
+        return functools.partial(_rows_in_batches, tape, result, path, cotangent)
+
+    if path.is_nested:
+        is_traced = ops.is_traced(result)
+        return on_nodes_with_loss_scale(sweep(traced_cotangent if is_traced else Masked), result, path, is_traced)
+    rows, has_faults = with_loss_scale(sweep(lambda seed, live: seed), result.dtype)
+    if has_faults or count_faults([result.raw_value]):
+        rows, _ = with_loss_scale(sweep(Masked), result.dtype)
+        _warn_of_first_fault(tape, result, path, rows.values())
+    return rows
+
+
+def _warn_of_first_fault(tape: NestedTape, result: Node, path: Path, rows: Iterable[Any]) -> None:
     is_finite = np.isfinite(result.raw_value).ravel()
     for block in rows:
         is_finite &= np.isfinite(block).reshape(len(is_finite), -1).all(axis=1)
@@ -52,10 +61,11 @@ def _seeds(result: Node, first: int, count: int) -> Any:
     return np.eye(count, result.size, first, result.dtype).reshape(count, *result.shape)
 
 
-def _rows_in_batches(tape: NestedTape, result: Node, path: Path, cotangent: Callable[[Any, Any], Any]) -> list[Any]:
+def _rows_in_batches(tape: NestedTape, result: Node, path: Path, cotangent: Function, scale: Any) -> Gradients:
     steps, is_nested = path
     seed = ops.placeholder(result.shape, result.dtype)
-    gradients = list(map(ops.as_node, tape.gradients(backprop_on_nodes(result, cotangent(seed, seed != 0), steps))))
+    arrived = backprop_on_nodes(result, cotangent(seed, seed != 0), steps, tape.leaves, scale)
+    gradients = list(map(ops.as_node, tape.gradients(arrived)))
     order = walk(gradients, lambda node: as_computed(node) if node.serial > seed.serial else ())
     largest = max(1, *(node.size for node in order))
     size = max(1, result.size if ops.is_traced(result) else BATCH_ENTRIES // largest)
@@ -64,7 +74,8 @@ def _rows_in_batches(tape: NestedTape, result: Node, path: Path, cotangent: Call
         seeds = _seeds(result, first, min(size, result.size - first))
         seeds = as_traced(seeds) if ops.is_traced(result) else seeds
         batches.append(_replay(order, {seed: seeds}, gradients, len(seeds), is_nested))
-    return [blocks[0] if len(blocks) == 1 else ops.concatenate(blocks) for blocks in zip(*batches, strict=True)]
+    rows = [blocks[0] if len(blocks) == 1 else ops.concatenate(blocks) for blocks in zip(*batches, strict=True)]
+    return dict(zip(tape.leaves, rows, strict=True))
 
 
 def _replay(order: list[Node], batched: dict[Node, Any], outputs: list[Node], n: int, on_nodes: bool) -> list[Tensor]:

@@ -6,14 +6,13 @@ If the result also depends on a variable from outside, or on a traced argument, 
 import functools
 import inspect
 import sys
-from collections.abc import Callable, Sequence
-from contextvars import ContextVar
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from .. import ops, tree
-from ..core import Function, Options, Path, Tape, backprop, new_variable
+from ..core import Function, Options, Path, Tape, new_variable
 from ..loops import roll
 from ..objects import is_object, map_parameters, parameters, with_parameters
 from ..ops import Node, Scope, Tensor, annotate, constant, revisiting
@@ -21,15 +20,14 @@ from ..ops.arrays.creation import as_buffer
 from ..ops.base.operands import refuse_labelled
 from ..ops.base.scope import imports_our_numpy
 from ..ops.base.tracing import Traced, as_traced
-from ..ops.dispatch.fast_path import fast_backprop, join_fast_path
+from ..ops.dispatch.fast_path import join_fast_path
 from ..stable import faults
-from ..stable.gradients import as_gradient, backprop_on_nodes
+from ..stable.gradients import as_gradient, backprop_on_nodes, backprop_on_values
+from ..stable.loss_scaling import count_faults, on_nodes_with_loss_scale, traced_cotangent
 from ..stable.masks import Masked
 from . import bisection
 
 Argnums = int | Sequence[int]
-# What a traced gradient starts from. The compiler sets this, to try first without masks.
-TRACED_SEED: ContextVar[Callable[[Any, Any], Any]] = ContextVar("traced seed", default=Masked)
 
 
 class NestedTape(Tape):
@@ -66,16 +64,19 @@ class NestedTape(Tape):
 
     def sweep(self, result: Any, seed: Any, path: Path, live: Tensor | None = None) -> dict[Node, Any]:
         """Return the gradients that arrive at the variables. `live` marks the entries of the seed that count."""
-        if ops.is_traced(result):
-            cotangent = TRACED_SEED.get()(seed if isinstance(seed, Node) else as_traced(seed), live)
-            return backprop_on_nodes(result, cotangent, path.steps)
-        if path.is_nested or isinstance(seed, Node):
-            return backprop_on_nodes(result, Masked(seed, live), path.steps)
+        is_traced = ops.is_traced(result) or ops.is_traced(seed)
+        if is_traced or path.is_nested or isinstance(seed, Node):
+            if ops.is_traced(result):
+                cotangent = traced_cotangent(seed if isinstance(seed, Node) else as_traced(seed), live)
+            else:
+                cotangent = Masked(seed, live)
+            sweep = functools.partial(backprop_on_nodes, result, cotangent, path.steps, self.leaves)
+            return on_nodes_with_loss_scale(sweep, result, path, is_traced)
         # Masks only keep a NaN in an unused entry from spreading. So they are left out, unless one shows.
-        gradients = fast_backprop({result: seed}, path.steps, keep=False)
-        if not faults.all_finite(result, self.leaves, gradients):
+        gradients, has_faults = backprop_on_values(result, seed, path.steps, self.leaves)
+        if has_faults or count_faults([result.raw_value]):
             with revisiting():
-                gradients = backprop({result: Masked(seed, live)}, path.steps)
+                gradients, _ = backprop_on_values(result, Masked(seed, live), path.steps)
                 self.warned = self.warned or faults.warn_unless_finite(result, self.leaves, gradients)
         return gradients
 

@@ -19,13 +19,14 @@ from ...objects import is_object
 from ...ops import Node, Tensor, notes_of
 from ...ops.base.scope import CannotTrace, Scope
 from ...stable import faults
+from ...stable.loss_scaling import HIGHEST_LEVEL, TRACED_SWEEPS, TracedSweeps, loss_scale
 from ...stable.masks import Masked, Unmasked
-from ...transforms.tape import TRACED_SEED
 from ..executors.runner import ExecutorChoice, Runner
 from .arguments import is_static, on_dask
 from .captures import Captures
 from .conditions import checks_of
 from .lowering import lower_graph, where_nan_could_hide
+from .scaling import ScaledRunner, scales_and_faults
 
 MOST_ENTRIES_TO_DIAGNOSE = 50_000_000
 TRACING = ContextVar("tracing", default=False)
@@ -45,6 +46,8 @@ class _Run(NamedTuple):
     errors: list[Exception]  # of the requirements
     has_decisions: bool
     reads_layout: bool
+    scales: list[Node]  # the arguments for the loss scale, after the others
+    faults: list[Node]  # with those, the last output: how many entries of the scaled gradients are not finite
 
 
 class Trace:
@@ -61,8 +64,8 @@ class Trace:
             self.why_eager = "an argument is an object"
         # The data itself is not kept, only how to make placeholders for it.
         self.outline = tree.map_leaves(lambda x: x if is_static(x) else _ArgumentSpec(x, next(arrays)), (args, options))
-        self.runner: Runner | None = None
-        self.masked_runner: Runner | None = None
+        self.runner: ScaledRunner | None = None
+        self.masked_runner: ScaledRunner | None = None
         self.may_need_masks = self.has_failed = self.has_decisions = False
         try:
             if not self.why_eager:
@@ -77,14 +80,17 @@ class Trace:
         """Make the runner, of the unmasked program wherever a NaN would show that it is not enough."""
         run = self._run_on_placeholders(Masked if self.captures.is_volatile else Unmasked, data)
         graph = walk(run.outputs, as_computed)
-        self.has_gradients = any(node.requires_grad for node in graph)
-        if _reads_outer_variable(graph, run.placeholders):
+        self.has_gradients = bool(run.scales) or any(node.requires_grad for node in graph)
+        if _reads_outer_variable(graph, [*run.placeholders, *run.scales]):
             self.why_eager = "the function uses a variable from outside"
             return
         guarded = where_nan_could_hide(graph)
         if not any(notes_of(node).is_gradient for node in guarded):
-            program, has_skipped_guard = lower_graph(run.placeholders, run.outputs, guarded, bool(self.remote))
-            self.runner, self.may_need_masks = self._runner(program), has_skipped_guard or self.has_gradients
+            highest = {x: loss_scale(HIGHEST_LEVEL, x.dtype) for x in run.scales}
+            outputs = [*run.outputs, *run.faults]
+            program, has_skipped_guard = lower_graph(run.placeholders, outputs, guarded, bool(self.remote), highest)
+            self.runner = self._runner(program, run, has_constant_scale=True)
+            self.may_need_masks = has_skipped_guard or self.has_gradients
         if self.runner is None or (self.runner.is_lazy and self.may_need_masks):  # a NaN could not be seen in time
             run = self._run_on_placeholders(Masked, data)
             self.runner, self.may_need_masks = self._masked_runner(run), False
@@ -94,7 +100,8 @@ class Trace:
         self.captures.note_effects()
 
     def _run_on_placeholders(self, seed: Callable[[Any, Any], Any], data: list[Any]) -> _Run:
-        token, outer = TRACED_SEED.set(seed), TRACING.set(True)
+        sweeps = TracedSweeps(seed)
+        token, outer = TRACED_SWEEPS.set(sweeps), TRACING.set(True)
         try:
             with Scope("compile") as scope:
                 args, options = tree.map_leaves(
@@ -103,11 +110,12 @@ class Trace:
                 leaves = tree.leaves((args, options))
                 placeholders = [x for x in leaves if type(x) is Node]
                 scope.values = scope.values | ({} if self.remote else _values_of(placeholders, data))
+                scope.values |= {x: x.dtype.type(1) for x in sweeps.scales.values()}
                 scope.may_roll = not self.remote
                 result = self.f(*args, **options)
                 outputs = _outputs(result)
         finally:
-            TRACED_SEED.reset(token)
+            TRACED_SWEEPS.reset(token)
             TRACING.reset(outer)
             stored = self.captures.undo_traced_stores()
         if stored:
@@ -121,18 +129,26 @@ class Trace:
         is_flat = type(result) is tuple and all(isinstance(x, Node | np.ndarray) for x in result)
         assemble = tuple if is_flat else _assembler(result, iter(range(len(outputs))))
         checks, errors, has_decisions = checks_of(scope, outputs, placeholders)
-        outputs = roll([*outputs, *checks], scope.start) if scope.may_roll else [*outputs, *checks]
-        return _Run(placeholders, outputs, assemble, errors, has_decisions, scope.reads_layout)
+        outputs += checks
+        scales, faults = scales_and_faults(sweeps, outputs)
+        if scope.may_roll:
+            rolled = roll([*outputs, *faults], scope.start)
+            outputs, faults = rolled[: len(outputs)], rolled[len(outputs) :]
+        return _Run(placeholders, outputs, assemble, errors, has_decisions, scope.reads_layout, scales, faults)
 
-    def _masked_runner(self, run: _Run) -> Runner:
-        return self._runner(lower_graph(run.placeholders, run.outputs, by_rows=bool(self.remote))[0])
+    def _masked_runner(self, run: _Run) -> ScaledRunner:
+        arguments, outputs = [*run.placeholders, *run.scales], [*run.outputs, *run.faults]
+        program, _ = lower_graph(arguments, outputs, by_rows=bool(self.remote))
+        return self._runner(program, run, has_constant_scale=False)
 
-    def _runner(self, program: Any) -> Runner:
-        if not self.remote:
-            return Runner(program, self.wanted)
-        from ..executors.cluster import OnDask  # Dask is an extra
+    def _runner(self, program: Any, run: _Run, has_constant_scale: bool) -> ScaledRunner:
+        if self.remote:
+            from ..executors.cluster import OnDask  # Dask is an extra
 
-        return OnDask(program, self.remote, self.wanted)
+            runner: Runner = OnDask(program, self.remote, self.wanted)
+        else:
+            runner = Runner(program, self.wanted)
+        return ScaledRunner(runner, tuple(x.dtype for x in run.scales), has_constant_scale)
 
     @property
     def choice(self) -> ExecutorChoice:
@@ -156,7 +172,9 @@ class Trace:
         if not is_finite and may_need_masks:
             self.masked_runner = self.masked_runner or self._masked_runner(self._run_on_placeholders(Masked, data))
             values, is_finite = self.masked_runner.run(data)
-            if is_finite:  # this data needs the masks, so spare it the first try
+            if (
+                is_finite and not self.masked_runner.has_overflowed
+            ):  # this data needs the masks, so spare it the first try
                 self.runner = self.masked_runner
                 self.may_need_masks = False
         if not is_finite and self.has_gradients:

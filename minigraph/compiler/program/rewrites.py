@@ -74,11 +74,13 @@ def _known_choice(g: Builder, new: Instruction, condition: int, a: int, b: int) 
 
 
 @rewrites("matmul")
-def _identity_matrix(g: Builder, new: Instruction, a: int, b: int) -> int | None:
+def _multiple_of_identity(g: Builder, new: Instruction, a: int, b: int) -> int | None:
     if g[a].op != "constant" or not g[a].detail.is_seed or len(g[b].shape) > 2 or g[a].shape != (g[b].shape[0],) * 2:
         return None
     seed = g[a].detail.array
-    return b if np.count_nonzero(seed) == len(seed) and (seed.diagonal() == 1).all() else None
+    if not seed.size or np.count_nonzero(seed) != len(seed) or not (seed.diagonal() == seed[0, 0]).all():
+        return None
+    return g("chain_mul", b, g.like(b, seed[0, 0]))
 
 
 # The chain rule multiplies its factors in no particular order. In a Hessian, a wide gradient meets many narrow
@@ -95,13 +97,21 @@ def _wide_by_narrow(g: Builder, wide: int, narrow: int) -> int:
     return g.add(Instruction("chain_mul", g[wide].dtype, (wide, narrow), None, g.common_shape([wide, narrow])))
 
 
+def _product_or_nan(g: Builder, a: int, b: int) -> int:
+    """Return a·b, or NaN where that underflows, since the wide gradient might have made up for it."""
+    product, zero = g("chain_mul", a, b), g.like(a, 0)
+    is_tiny = g("less", g("abs", product), g.like(a, np.finfo(g[a].dtype).tiny))
+    has_no_zero = g("logical_and", g("not_equal", a, zero), g("not_equal", b, zero))
+    return g("where", g("logical_and", is_tiny, has_no_zero), g.like(a, math.nan), product)
+
+
 @rewrites("chain_mul")
 def _gather_factors(g: Builder, new: Instruction, a: int, b: int) -> int | None:
     if not g.is_unguarded or not new.shape:
         return None
     wide, narrow = _split_factor(g, strip_op(g, "neg", a))
     if narrow is not None and math.prod(g.common_shape([narrow, b])) < g[wide].size and g.skips_guard():
-        narrow = g("chain_mul", narrow, b)
+        narrow = _product_or_nan(g, narrow, b)
     elif narrow is None and g[wide].size > g[b].size > 1:
         narrow = b
     else:

@@ -16,6 +16,7 @@ from numpy import float64
 from ...core import (
     Array,
     Cotangent,
+    Function,
     Op,
     Options,
     add,
@@ -25,7 +26,6 @@ from ...core import (
     neg,
     next_serial,
     power,
-    store_gradients,
     sub,
 )
 from ..base.node import Node
@@ -35,6 +35,7 @@ from ..math.elementwise import relu, tanh
 from ..mutation.storage import collect_if_due
 
 SCALAR_FAST_PATH: Options = {}  # the options of a node on the fast path, which it is known by
+HIGHEST_SCALE = float64(2.0**960)  # see stable/loss_scaling.py
 new_node = Node.from_op
 
 
@@ -129,11 +130,13 @@ def join_fast_path(variable: Node) -> None:
         variable.options = SCALAR_FAST_PATH
 
 
-def fast_backprop(seeds: Mapping[Node, Array], steps: Sequence[Node], keep: bool = True) -> dict[Node, Any]:
+def fast_backprop(
+    seeds: Mapping[Node, Array], steps: Sequence[Node], step_back: Function, keep: bool
+) -> dict[Node, Any]:
     """Run the core's sweep, but leave the nodes on the fast path to a tight loop. They depend on no others."""
     collect_if_due(steps)
     others = [node for node in steps if node.options is not SCALAR_FAST_PATH]
-    return _sweep(steps, backprop(seeds, others, keep=keep))
+    return _sweep(steps, backprop(seeds, others, step_back, keep))
 
 
 @implements("fast backward")
@@ -147,10 +150,11 @@ def _fast_backward(root: Node) -> bool:
             if source.inputs and source not in seen:
                 seen.add(source)
                 steps.append(source)
-    gradients = _sweep(sorted(steps, key=attrgetter("serial")), {root: float64(1)})
+    gradients = _sweep(sorted(steps, key=attrgetter("serial")), {root: HIGHEST_SCALE})
     if not (math.isfinite(root.raw_value) and all(map(math.isfinite, gradients.values()))):
         return False
-    store_gradients(gradients)
+    for node, g in gradients.items():
+        node._grad = g / HIGHEST_SCALE
     return True
 
 

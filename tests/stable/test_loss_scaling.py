@@ -1,0 +1,149 @@
+"""A gradient that is too small for a float on the way back, at a step whose slope is large enough to make up for it."""
+
+import dask.array as da
+import mpmath
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+
+import minigraph as mg
+from minigraph.core import walk
+
+CASES = [
+    ("x * 1e300 * 1e-200 * 1e-200", 1.0),
+    ("x * 1e300 * 1e-200 * 1e-200", 0.0),
+    ("1 / cosh(x)", 400.0),
+    ("1 / cosh(x)", 690.0),
+    ("1 / cosh(x)", np.float32(50)),
+    ("x + 1 / cosh(x)", 400.0),
+    ("x**3 / (exp(x) - 1)", 400.0),
+    ("x**3 / (exp(x) - 1)", np.float32(60)),
+    ("x**170 * exp(-x) / 7.257415615307994e306", 60.0),
+    ("1 / (x * x * x)", 1e60),
+    ("1e30 * (1 / cosh(x))", 600.0),  # which overflows at the highest scale
+    ("1e200 * (1 / cosh(x))", 700.0),
+]
+
+
+def backward(f, x):
+    node = mg.Node(x)
+    f(node).backward()
+    return node.grad
+
+
+def sech(x):
+    return 1 / np.cosh(x)
+
+
+def sech_slope(x):
+    return -np.tanh(x) / np.cosh(x)
+
+
+@pytest.mark.parametrize(("formula", "x"), CASES)
+@pytest.mark.parametrize("executor", [None, "numpy", "native"])
+def test_every_derivative_keeps_its_digits(formula, x, executor):
+    f, exact = (eval(f"lambda x: {formula}", dict(vars(module))) for module in (np, mpmath))
+    with mpmath.workdps(400):
+        slope, curvature = (float(mpmath.diff(exact, mpmath.mpf(float(x)), order)) for order in (1, 2))
+    run = (lambda g: mg.compile(g, executor)) if executor else (lambda g: g)
+    many = np.full(4, x)
+    slopes = [
+        backward(f, x),
+        run(mg.grad(f))(x),
+        run(lambda x: mg.jvp(f, x, 1.0)[1])(x),
+        run(mg.jacobian(f))(many)[0, 0],
+        run(mg.jacobian(lambda x: f(x + np.zeros(100, many.dtype))))(x)[0],
+    ]
+    curvatures = [run(mg.grad(mg.grad(f)))(x), run(mg.hessian(lambda x: np.sum(f(x))))(many)[0, 0]]
+    tolerance = 1e-5 if many.dtype == np.float32 else 1e-11
+    assert_allclose(slopes, slope, rtol=tolerance)
+    assert_allclose(curvatures, curvature, rtol=tolerance)
+    assert {found.dtype for found in slopes + curvatures} == {many.dtype}
+
+
+@pytest.mark.parametrize("run", [lambda f: f, mg.compile])
+def test_an_entry_that_is_infinite_or_unused_leaves_the_others_their_scale(run):
+    x = np.array([0.0, 400.0, -1.0])
+    with pytest.warns(mg.NotFiniteWarning):
+        found = run(mg.grad(lambda x: np.sqrt(x[0]) + np.sum(np.where(x > 0, sech(np.sqrt(x) ** 2), 0))))(x)
+    assert_allclose(found, [np.inf, sech_slope(400), 0])
+
+
+@pytest.mark.parametrize(
+    "use",
+    [np.tanh, lambda g: 1 / g, lambda g: np.clip(g, 0, 1e40), lambda g: g if g < 1e40 else -g, lambda g: g > 1e40],
+)
+def test_an_overflow_of_the_scale_cannot_hide_in_what_is_done_with_the_gradient(use):
+    compiled = mg.compile(lambda x: use(mg.grad(np.exp)(x)))
+    for x in (1.0, 60.0, 1.0, 300.0):
+        assert_allclose(compiled(x), use(np.exp(x)))
+
+
+def test_nor_in_a_loop_that_is_differentiated_in_turn():
+    def descend(x):
+        for _ in range(40):
+            x = x - 1e-3 * np.tanh(1e-26 * mg.grad(np.exp)(x))
+        return x
+
+    assert_allclose(mg.compile(mg.value_and_grad(descend))(60.0), mg.value_and_grad(descend)(60.0))
+
+
+def test_a_steps_gradient_may_be_large_where_the_variables_is_not():
+    x = mg.Node(np.array([1.0]))
+    joined = np.concatenate([x, [1.0]])
+    np.sum(joined * [1, 1e300]).backward()
+    assert_array_equal(joined.grad, [1, 1e300])
+
+
+@pytest.mark.parametrize("rounds", [1, 40])
+@pytest.mark.parametrize("run", [lambda f: f, mg.compile])
+def test_a_users_rule_gets_the_true_gradient(rounds, run):
+    clipped = mg.Op("clipped", lambda x: x, lambda g, out, x: np.clip(g, -1, 1))
+    by_vjp = mg.Op("by_vjp", np.sin, lambda g, out, x: mg.vjp(np.sin, x)[1](g))
+
+    def f(x, y):
+        for _ in range(rounds):
+            x = 3 * clipped(by_vjp(x))
+        return x + sech(y)
+
+    assert_allclose(run(mg.grad(f, argnums=(0, 1)))(0.0, 400.0), [1, sech_slope(400)])
+    assert_allclose(run(mg.grad(lambda x: 0.5 * clipped(x)))(1.0), 0.5)
+
+
+def test_a_compiled_loop_carries_the_scale_through_float32_weights():
+    def f(w, x):
+        for _ in range(40):
+            x = x * w
+        return sech(x)
+
+    for x in (1.0, 60.0):
+        expected = 40 * x * sech_slope(x)
+        assert_allclose(mg.compile(mg.grad(f))(np.float32(1), np.float64(x)), expected, rtol=1e-6)
+
+
+def test_on_dask():
+    x = np.array([1.0, 400.0, 500.0, 600.0])
+    for size in (1, 1e30):
+        found = mg.compile(mg.grad(lambda x, size: size * np.sum(sech(x))))(da.from_array(x, 2), size)
+        assert_allclose(found.compute(), size * sech_slope(x))
+
+
+def test_a_gradient_that_is_a_graph_shows_no_scale_that_it_does_not_need():
+    slope = mg.grad(lambda x: 6.022e23 * sech(x))(mg.Node(2.0))
+    assert max(abs(node.value) for node in walk([slope])) < 1e25
+
+
+def test_the_fast_path_starts_at_the_highest_scale():
+    from minigraph.ops.dispatch.fast_path import HIGHEST_SCALE
+    from minigraph.stable.loss_scaling import HIGHEST_LEVEL, loss_scale
+
+    assert loss_scale(HIGHEST_LEVEL, np.dtype(float)) == HIGHEST_SCALE
+
+
+def test_a_gradient_inside_a_compiled_loop_gets_its_masks():
+    def descend(x):
+        for _ in range(60):
+            x = x - 0.01 * mg.grad(lambda x: np.where(x > 0, np.sqrt(x), x * x))(x)
+        return x
+
+    assert_allclose(mg.compile(descend)(-1.0), -(0.98**60))
