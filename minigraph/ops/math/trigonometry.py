@@ -29,7 +29,7 @@ def _over_length(side: Tensor, length: Tensor) -> Tensor:
     return chain_mul(side / (length + (length == 0)), kink_at(length, length == 0))
 
 
-def _over_square(side: Tensor, a: Tensor, b: Tensor) -> tuple[Tensor, Tensor]:
+def _over_square(side: Tensor | float, a: Tensor, b: Tensor | float) -> tuple[Tensor, Tensor]:
     """Return side/(a² + b²) as side/r over r, where r = √(a² + b²), so that no square overflows."""
     length = hypot(a, b)
     return side / length, length
@@ -68,7 +68,13 @@ arccos = Elementwise(
     domain=UNIT,
     sympy="acos(a)",
 )
-arctan = Elementwise("arctan", np.arctan, lambda out, x: 1 / (1 + x**2), sympy="atan(a)")
+arctan = Elementwise(
+    "arctan",
+    np.arctan,
+    lambda out, x: 1 / (1 + x**2),
+    fractions={0: lambda out, x: _over_square(1.0, x, 1.0)},
+    sympy="atan(a)",
+)
 arctan2 = Elementwise(
     "arctan2",
     np.arctan2,

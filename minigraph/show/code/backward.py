@@ -15,6 +15,7 @@ from ..formula.algebra import broadcast, factors, from_factors, product, total, 
 from ..formula.patterns import picks_from_each_row
 from ..formula.rules import local_slope, step_back, trace_formula
 from ..formula.sums import is_softmax
+from ..formula.textbook import without_minus
 from ..formula.tidy import tidy
 from ..formula.tree import (
     ONE,
@@ -61,6 +62,7 @@ class Backward:
 
     def __init__(self, forward: Forward) -> None:
         self.forward, self.bypassed = forward, forward.bypassed
+        self.magnitudes = forward.hazards.magnitudes
         self.statements: list[Statement | ForLoop] = []
         self.ones: dict[Formula, Node] = {}  # in a node's shape, and called by the Python that makes them
         self.data = {formula for node, formula in forward.arguments.items() if not node.requires_grad}
@@ -176,7 +178,7 @@ class Backward:
         is_alike = len(masks) == 1
         parts = [incoming.g if is_alike else incoming.without_unused() for incoming in arrivals]
         if sum(part.size for part in parts) <= 2 * MAX_LINE:
-            g = shortest(total(*parts), self.forward.names)
+            g = self._shortest_sum(parts)
             ways = sum(x.requires_grad for x in computed_from(node))
             has_line = node in self.forward.own and node not in self.bypassed and not _is_uniform(g)
             if not has_line and g.size <= (MAX_SHARED if ways > 1 else MAX_LINE):
@@ -186,6 +188,11 @@ class Backward:
             self._assign(node, [MaskedFormula(part, live if is_alike else None).without_unused() for part in parts]),
             live,
         )
+
+    def _shortest_sum(self, parts: list[Formula]) -> Formula:
+        """Return the sum. Factors stay in their terms if they keep those in range."""
+        g = total(*parts)
+        return shortest(g, self.forward.names) if self.magnitudes.in_range(g) == g else without_minus(g)
 
     def _either(self, a: Any, b: Any) -> Formula:
         return self._short_mask(call(ops.logical_or, a, b))
@@ -216,7 +223,7 @@ class Backward:
         if placed and not accumulates:
             self._emit(name, f"{name} = np.zeros({self.forward.shape(node)})")
         for k, line in enumerate(lines):
-            g = self._in_full(shortest(total(*line), self.forward.names), node)
+            g = self.magnitudes.in_range(self._in_full(self._shortest_sum(line), node))
             if placed or accumulates:
                 self._emit(name, f"{target} += {python(without_broadcast(g))}")
                 continue
@@ -230,7 +237,7 @@ class Backward:
             self._emit_scatter(name, target, scatter)
 
     def _emit_scatter(self, name: str, target: str, scatter: Call) -> None:
-        values, key = without_broadcast(scatter.args[0]), python_key(scatter)
+        values, key = without_broadcast(self.magnitudes.in_range(scatter.args[0])), python_key(scatter)
         if len(scatter.args) > 1 and not picks_from_each_row(scatter):  # an entry may be picked twice
             self._emit(name, f"np.add.at({target}, np.s_{key}, {python(values)})")
         elif is_call(values, ops.neg):
@@ -288,9 +295,9 @@ class Backward:
         starts_mask = (op_of(node).facts.selects or op_of(node).facts.drops) and forward.hazards.in_input(node, i)
         if isinstance(node.op, ops.Elementwise):
             return self._entry_by_entry(
-                node, source, self._simplify(local_slope(f, i, out)), incoming, bool(starts_mask)
+                node, source, self._simplify(self._local_slope(f, i, out)), incoming, bool(starts_mask)
             )
-        g = incoming.without_unused()
+        g = self.magnitudes.before_a_sum(incoming.without_unused())
         if not op_of(node).facts.reduces and node.op is not ops.index_op and node.size > 1:
             g = self._in_full(g, node)
         if starts_mask or (incoming.live is not None and not forward.hazards.nodes.isdisjoint(node.inputs)):
@@ -301,6 +308,13 @@ class Backward:
             self._with_shapes(without_broadcast(self._simplify(found.live)), node, source)
         )
         return MaskedFormula(self._with_shapes(self._simplify(found.g), node, source), live)
+
+    def _local_slope(self, f: Call, i: int, out: Formula) -> Formula:
+        """Return the op's slope. Where its inputs are far from 1, that is the fraction that backprop uses."""
+        fraction = f.op.facts.fractions.get(i)
+        if fraction is None or f.op is ops.div or not any(map(self.magnitudes.reach, f.args)):
+            return local_slope(f, i, out)
+        return trace_formula(lambda *operands: ops.apply_without_rewrite(ops.div, *fraction(*operands)), [out, *f.args])
 
     def _part_of_stack(self, node: Node, i: int, incoming: MaskedFormula) -> MaskedFormula:
         def part(whole: Formula) -> Formula:
@@ -321,7 +335,8 @@ class Backward:
         is_hazard = source in self.forward.hazards.nodes
         if source.shape == node.shape:
             return found if is_hazard else MaskedFormula(found.without_unused())
-        g = trace_formula(lambda g: ops.unbroadcast(g, source.shape), [self._in_full(found.without_unused(), node)])
+        each_use = self._in_full(self.magnitudes.before_a_sum(found.without_unused()), node)
+        g = trace_formula(lambda g: ops.unbroadcast(g, source.shape), [each_use])
         if live is None or not is_hazard:
             return MaskedFormula(self._simplify(g))
         uses = trace_formula(lambda n: ops.unbroadcast(n, source.shape) != 0, [self._in_full(live, node)])

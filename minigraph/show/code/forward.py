@@ -195,14 +195,15 @@ class Forward:
 
     def give_line(self, node: Node) -> Formula:
         """Give the node a line of its own."""
-        formula = self.formulas[node]
+        formula = printed = self.formulas[node]
         if isinstance(formula, Symbol) and self.own.get(node, formula.name) == formula.name:
             return formula
         if node in self.is_stabilised or not notes_of(node).is_users_step:
             formula = simplify(formula, self.names)
+            printed = self.hazards.magnitudes.in_range(formula)
         self.own[node] = self.own.get(node) or self.identifiers.next_numbered("u")
         self.formulas[node] = symbol = Symbol(self.own[node], node)
-        self.statements.append(assignment(symbol.name, formula))
+        self.statements.append(assignment(symbol.name, printed))
         if isinstance(formula, Call):
             self.names.setdefault(formula, symbol)
         return symbol

@@ -7,6 +7,7 @@ import numpy as np
 from ... import ops
 from ...core import as_computed, backprop, walk
 from ...ops import Node
+from .magnitudes import GROWING, Magnitudes, Reach
 
 LOGS = (ops.log, ops.log1p)
 LOG_SUMS = (ops.logaddexp, ops.logsumexp_op)
@@ -20,8 +21,11 @@ class Hazards:
     `originals` has the node, with its numbers, of which each step is a copy.
     """
 
-    def __init__(self, roots: Sequence[Node], originals: Mapping[Node, Node], is_acute: bool) -> None:
+    def __init__(
+        self, roots: Sequence[Node], originals: Mapping[Node, Node], is_acute: bool, of_inputs: Reach = Reach.MODERATE
+    ) -> None:
         self.values, self.is_acute = {copy: node.value for copy, node in originals.items()}, is_acute
+        self.magnitudes = Magnitudes(roots, self.values, of_inputs)
         # Whether all the terms of some sum are log 0. The usual slopes are then NaN.
         self.has_empty_sum = any(
             -np.inf in np.ravel(step.value) for step in walk(originals.values(), as_computed) if step.op in LOG_SUMS
@@ -36,7 +40,7 @@ class Hazards:
 
     def in_round(self, roots: Sequence[Node]) -> "Hazards":
         """Return those of a scan's body, whose numbers are not known."""
-        inner = Hazards(roots, {}, False)
+        inner = Hazards(roots, {}, False, self.magnitudes.widest)
         inner.has_empty_sum = self.has_empty_sum
         return inner
 
@@ -64,7 +68,7 @@ class Hazards:
             return not is_polynomial and self.signs[node.inputs[0]] < 2
         if domain := node.op.facts.domain:
             return domain[1] < np.inf or self.signs[node.inputs[0]] < (1 if domain[0] < 0 else 2)
-        return node.op in (ops.exp, ops.expm1)
+        return node.op in GROWING
 
     def _sign(self, node: Node) -> int:
         if not ops.is_traced(node):

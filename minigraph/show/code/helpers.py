@@ -19,6 +19,14 @@ def log_softmax(z, axis=None):
     gaps = z - np.max(z, axis, keepdims=True)
     return gaps - np.logaddexp.reduce(gaps, axis, keepdims=True)
 """,
+    "safe_product": """
+def safe_product(*powers):
+    mantissa, exponent = 1, 0  # kept apart, since x ** n alone may not fit in a float
+    for x, n in powers:
+        m, e = np.frexp(x)
+        mantissa, exponent = mantissa * m ** n, exponent + e * n
+    return np.ldexp(mantissa, exponent)
+""",
     "onehot": """
 def onehot(labels, classes):
     out = np.zeros((len(labels), classes))

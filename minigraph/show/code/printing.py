@@ -1,6 +1,7 @@
 """A formula as a Python expression."""
 
 import ast
+import math
 from fractions import Fraction
 from typing import Any
 
@@ -22,6 +23,9 @@ from .transcript import transcribe
 
 # Unlike the usual casts, this one is not tidied away.
 as_float = ops.Elementwise("as_float", lambda x: np.asarray(x, float), None, dtype=float, internal=True)
+safe_product = Op(
+    "safe_product", lambda *bases, powers: math.prod(map(pow, bases, powers)), variadic=True, internal=True
+)
 
 TEMPLATES: dict[Op, str] = {
     **{ops.add: "{} + {}", ops.sub: "{} - {}", ops.neg: "-{}", ops.div: "{} / {}", ops.matmul: "{} @ {}"},
@@ -113,6 +117,9 @@ def _operation(f: Call) -> str | None:
         first, second = f.args[0].args
         sign = " * " if is_call(f.args[0], ops.mul) else " / "
         return _in_brackets(call(ops.neg, first)) + sign + _in_brackets(second)
+    if f.op is safe_product:
+        pairs = zip(f.args, f.options["powers"], strict=True)
+        return f"safe_product({', '.join(f'({_in_brackets(x)}, {n})' for x, n in pairs)})"
     if f.op is ops.nonzero_op:
         return f"np.nonzero({_in_brackets(f.args[0])})[{f.options['axis']}]"
     if f.op not in TEMPLATES:

@@ -1,6 +1,5 @@
 """Sums and products in a tidy form: numbers multiplied out, like terms collected, and the writer's order kept."""
 
-import math
 from collections import Counter
 from collections.abc import Iterable
 from fractions import Fraction
@@ -10,7 +9,21 @@ import numpy as np
 
 from ... import ops
 from ...ops import Shape
-from .tree import NAMED_NUMBERS, ONE, ZERO, Call, Count, Formula, Number, Ones, call, is_call, is_fixed, number
+from .tree import (
+    MOST_MODERATE,
+    NAMED_NUMBERS,
+    ONE,
+    ZERO,
+    Call,
+    Count,
+    Formula,
+    Number,
+    Ones,
+    call,
+    is_call,
+    is_fixed,
+    number,
+)
 
 MAX_EXPONENT = 16
 MAX_EXPANDED = 8  # terms
@@ -33,7 +46,7 @@ def _factors(formula: Formula) -> tuple[Coefficient, Powers]:
     match formula:
         case Ones():
             return Fraction(1), {}
-        case Number(value) if math.isfinite(value) and value not in NAMED_NUMBERS:
+        case Number(value) if _is_coefficient(value):
             return (Fraction(value) if abs(value) == 0.5 else value), {}
         case Call(ops.neg, (x,)):
             scale, powers = factors(x)
@@ -42,13 +55,18 @@ def _factors(formula: Formula) -> tuple[Coefficient, Powers]:
             return _multiply([(a, 1), (b, 1)])
         case Call(ops.div, (a, b)):
             return _multiply([(a, 1), (b, -1)])
-    x, n = _base_and_exponent(formula)
+    x, n = base_and_exponent(formula)
     if x is not formula and n % 1 == 0 and -MAX_EXPONENT <= n <= MAX_EXPONENT:
         return _multiply([(x, int(n))])
     return Fraction(1), {formula: 1}
 
 
-def _base_and_exponent(formula: Formula) -> tuple[Formula, Coefficient]:
+def _is_coefficient(value: Coefficient) -> bool:
+    """Return whether the number may be multiplied into others. An extreme one could take them out of range."""
+    return value not in NAMED_NUMBERS and (not value or 1 / MOST_MODERATE < abs(float(value)) < MOST_MODERATE)
+
+
+def base_and_exponent(formula: Formula) -> tuple[Formula, Coefficient]:
     """Return x and n, if the formula is xⁿ for a number n. Any other formula is its own first power."""
     if is_call(formula, ops.power):
         n, unknowns = factors(formula.args[1])
@@ -72,7 +90,7 @@ def _multiply(parts: Iterable[tuple[Formula, int]]) -> tuple[Coefficient, Powers
     for root, n in powers.items():
         if is_call(root, ops.sqrt) and (n % 2 == 0 or root.args[0] in powers):
             return _with_one_root(scale, powers, root)
-    bases = [_base_and_exponent(factor)[0] for factor in powers]
+    bases = [base_and_exponent(factor)[0] for factor in powers]
     for x, count in Counter(bases).items():
         if count > 1:
             return _with_one_power(scale, powers, x)
@@ -84,7 +102,7 @@ def _with_one_power(scale: Coefficient, powers: Powers, x: Formula) -> tuple[Coe
     exponent: Coefficient = Fraction(0)
     others = []
     for factor, k in powers.items():
-        base, n = _base_and_exponent(factor)
+        base, n = base_and_exponent(factor)
         if base == x:
             exponent += n * k
         else:

@@ -15,6 +15,7 @@ from .constants import recognise
 
 MAX_SIZE = 600  # every formula is bounded by construction, so any walk over one is quick
 MAX_WHOLE = 10**9
+MOST_MODERATE = 1e75  # four factors of this size still fit in a float
 COMPARISONS = ops.COMPARISONS
 LOGICAL = (ops.logical_and, ops.logical_or, ops.logical_xor, ops.logical_not)
 TESTS = (*COMPARISONS, *LOGICAL, ops.isnan, ops.isinf, ops.isfinite, ops.CASTS[ops.BOOL])  # they answer True or False
