@@ -113,15 +113,15 @@ def _times(g: Any, factor: Any) -> Any:
 def may_underflow(root: Node, steps: Sequence[Node]) -> bool:
     """Return whether a gradient could underflow and still matter, judged by the values.
 
-    A step's gradient is about a later value over its own. So one value must be huge, and another far smaller.
+    A step's gradient is about a later value over the step's own, or over its square. So some value must be huge.
     """
     bits = np.finfo(root.dtype).maxexp
     values = [x.raw_value for x in {x for node in steps for x in (node, *node.inputs)} if x.dtype.kind == "f"]
     if all(np.vdot(x, x) < 2.0 ** (bits / 8) for x in values):
         return False
     exponents = [np.frexp(x)[1] for x in values]
-    span = max(x.max(initial=0) for x in exponents) - min(x.min(initial=0) for x in exponents)
-    return bool(span > 0.8 * bits)
+    largest, smallest = max(x.max(initial=0) for x in exponents), min(x.min(initial=0) for x in exponents)
+    return bool(smallest - 2 * largest < -0.8 * bits)
 
 
 class TracedSweeps:

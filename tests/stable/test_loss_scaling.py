@@ -16,6 +16,7 @@ CASES = [
     ("1 / cosh(x)", 690.0),
     ("1 / cosh(x)", np.float32(50)),
     ("x + 1 / cosh(x)", 400.0),
+    ("arctan(sinh(x))", 400.0),
     ("x**3 / (exp(x) - 1)", 400.0),
     ("x**3 / (exp(x) - 1)", np.float32(60)),
     ("x**170 * exp(-x) / 7.257415615307994e306", 60.0),
@@ -42,7 +43,9 @@ def sech_slope(x):
 @pytest.mark.parametrize(("formula", "x"), CASES)
 @pytest.mark.parametrize("executor", [None, "numpy", "native"])
 def test_every_derivative_keeps_its_digits(formula, x, executor):
-    f, exact = (eval(f"lambda x: {formula}", dict(vars(module))) for module in (np, mpmath))
+    f, exact = (
+        eval(f"lambda x: {formula}", names) for names in (dict(vars(np)), vars(mpmath) | {"arctan": mpmath.atan})
+    )
     with mpmath.workdps(400):
         slope, curvature = (float(mpmath.diff(exact, mpmath.mpf(float(x)), order)) for order in (1, 2))
     run = (lambda g: mg.compile(g, executor)) if executor else (lambda g: g)

@@ -192,7 +192,7 @@ class Backward:
     def _shortest_sum(self, parts: list[Formula]) -> Formula:
         """Return the sum. Factors stay in their terms if they keep those in range."""
         g = total(*parts)
-        return shortest(g, self.forward.names) if self.magnitudes.in_range(g) == g else without_minus(g)
+        return without_minus(g) if self.magnitudes.needs_safe_product(g) else shortest(g, self.forward.names)
 
     def _either(self, a: Any, b: Any) -> Formula:
         return self._short_mask(call(ops.logical_or, a, b))

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from enum import IntEnum
+from functools import partial, reduce
 
 import numpy as np
 
@@ -13,9 +14,21 @@ from ...core import Op, as_computed, walk
 from ...ops import Node
 from ...ops.math import trigonometry
 from ...ops.special import normals
-from ...stable.overflow_risk import EXPONENTIALS, MOST_IN_A_TERM, POWERS
-from ..formula.algebra import base_and_exponent, broadcast, factors, from_factors, product
-from ..formula.tree import MOST_MODERATE, Call, Formula, Number, Symbol, call, is_call, number
+from ...stable.overflow_risk import EXPONENTIALS, MOST_FACTORS, MOST_IN_A_TERM, POWERS
+from ..formula.algebra import Coefficient, Powers, base_and_exponent, broadcast, factors, from_factors, product
+from ..formula.tree import (
+    MOST_MODERATE,
+    NAMED_NUMBERS,
+    TESTS,
+    Call,
+    Count,
+    Formula,
+    Number,
+    Symbol,
+    call,
+    is_call,
+    number,
+)
 from .printing import safe_product
 
 MOST_WHOLE_POWER = 1000  # that the printed `safe_product` can take of a mantissa
@@ -31,7 +44,7 @@ class Reach(IntEnum):
 
 FADING = {ops.sigmoid, ops.sigmoid_slope, ops.softmax_op, ops.softplus, normals.ndtr, normals.erfc}
 GROWING = {*EXPONENTIALS, ops.expm1, trigonometry.sinh, ops.prod_op, ops.det_op} - FADING
-TAMING = {ops.log, ops.logsumexp_op, ops.log_softmax_op, ops.logabsdet_op, ops.step}
+TAMING = {ops.log, ops.logsumexp_op, ops.log_softmax_op, ops.logabsdet_op, ops.step, *TESTS}
 
 
 class Magnitudes:
@@ -68,42 +81,59 @@ class Magnitudes:
         """Return the formula, spelled so that no part of a product leaves the range where the whole does not."""
         if not isinstance(f, Call):
             return f
-        far = self._far_powers(f) if is_call(f, ops.mul, ops.div) else {}
-        scale, powers = factors(f)
-        if self._needs_safe_product(far):
-            moderate = {self.in_range(x): n for x, n in powers.items() if not self.reach(x)}
-            shape = np.broadcast_shapes(*(x.shape for x in far))
-            safe = Call(safe_product, tuple(map(self.in_range, far)), shape, {"powers": tuple(far.values())})
-            return broadcast(product(from_factors(scale, moderate), safe), f.shape)
-        if f.op is ops.div and is_call(f.args[1], ops.mul):  # a/(2·eˣ) is a/2/eˣ, since 2·eˣ may overflow
-            for x in (x for x in far if powers.get(x) == -1 and self.reach(x) is Reach.HUGE):
-                return call(ops.div, self.in_range(product(f, x)), self.in_range(x))
+        if is_call(f, ops.mul, ops.div):
+            scale, powers = _small_powers(f)
+            if at_risk := self._at_risk(powers):
+                rest = {self.in_range(x): n for x, n in powers.items() if x not in at_risk}
+                bases, exponents = tuple(map(self.in_range, at_risk)), tuple(at_risk.values())
+                safe = Call(safe_product, bases, np.broadcast_shapes(*(x.shape for x in bases)), {"powers": exponents})
+                return broadcast(product(from_factors(scale, rest), safe), f.shape)
+            divisors = [x for x, n in powers.items() if self._varies(x) for _ in range(-n)]
+            if len(divisors) > 1 or any(self.reach(x) is Reach.HUGE for x in divisors):  # a/b/b, as b² may overflow
+                rest = {self.in_range(x): n for x, n in powers.items() if x not in divisors}
+                dividend = from_factors(scale, rest)
+                return broadcast(reduce(partial(call, ops.div), map(self.in_range, divisors), dividend), f.shape)
         return replace(f, args=tuple(map(self.in_range, f.args)))
 
     def before_a_sum(self, g: Formula) -> Formula:
         """Return g in one piece, if the single numbers that would move out of a sum keep its terms in range."""
-        powers = self._far_powers(g)
-        in_arrays = sum(abs(n) for x, n in powers.items() if x.shape)
-        return self.in_range(g) if in_arrays > 1 and not all(x.shape for x in powers) else g
+        at_risk = self._at_risk(_small_powers(g)[1])
+        in_arrays = sum(abs(n) for x, n in at_risk.items() if x.shape)
+        return self.in_range(g) if in_arrays > 1 and not all(x.shape for x in at_risk) else g
 
-    def _needs_safe_product(self, far: Mapping[Formula, int]) -> bool:
-        """Return whether so many factors are far from 1 that two could leave the range, and a third come back."""
-        count = sum(map(abs, far.values()))
-        can_be_huge = any(n < 0 or self.reach(x) is Reach.HUGE for x, n in far.items())
-        return len(far) > 1 and count > 2 and can_be_huge
+    def needs_safe_product(self, f: Formula) -> bool:
+        return any(self._at_risk(_small_powers(x)[1]) for x in f.parts() if is_call(x, ops.mul, ops.div))
 
-    def _far_powers(self, f: Formula) -> dict[Formula, int]:
-        """Return the factors that are not moderate. x⁻¹·⁵ counts as x⁻¹ and x⁻⁰·⁵, since each of those fits."""
-        found = Counter[Formula]()
-        for factor, n in factors(f)[1].items():
-            x, exponent = base_and_exponent(factor)
-            if self.reach(x) and 1 < abs(exponent) <= MOST_WHOLE_POWER:
-                found[x] += int(exponent) * n
-                if rest := exponent - int(exponent):
-                    found[call(ops.power, x, number(rest))] += n
-            elif self.reach(factor):
-                found[factor] += n
-        return found
+    def _at_risk(self, powers: Powers) -> Powers:
+        """Return the factors of which some could leave the range together, while the others bring it back."""
+        varying = {x: n for x, n in powers.items() if self._varies(x)}
+        numbers = {x: n for x, n in powers.items() if isinstance(x, Number) and x.value not in NAMED_NUMBERS}
+        is_high_below = sum(-n for n in varying.values() if n < 0) > MOST_FACTORS
+        is_high_above = sum(n >= MOST_FACTORS for n in varying.values()) > 1
+        if is_high_below or is_high_above or (numbers and sum(map(abs, powers.values())) > 2):
+            return numbers | varying
+        far = {x: n for x, n in powers.items() if self.reach(x) or n > MOST_IN_A_TERM}
+        can_be_huge = any(n < 0 or self.reach(x) is not Reach.TINY for x, n in far.items())
+        return far if can_be_huge and len(far) > 1 and sum(map(abs, far.values())) > 2 else {}
+
+    def _varies(self, x: Formula) -> bool:
+        return bool(self.reach(x)) or not all(isinstance(part, Number | Count | Call) for part in x.parts())
+
+
+def _small_powers(f: Formula) -> tuple[Coefficient, Powers]:
+    """Return the factors, with x⁻¹·⁵ as the first powers of 1/x and 1/√x, each of which fits if x does."""
+    scale, powers = factors(f)
+    found = Counter[Formula]()
+    for factor, n in powers.items():
+        x, exponent = base_and_exponent(factor)
+        size, sign = abs(float(exponent)), n if exponent > 0 else -n
+        if not 1 < size <= MOST_WHOLE_POWER:
+            found[factor] += n
+            continue
+        found[x] += sign * int(size)
+        if size % 1:
+            found[call(ops.power, x, number(size % 1))] += sign
+    return scale, found
 
 
 def _of_step(op: Op, inputs: Sequence[Reach], exponent: float) -> Reach:

@@ -1,5 +1,6 @@
 """Sums and products in a tidy form: numbers multiplied out, like terms collected, and the writer's order kept."""
 
+import math
 from collections import Counter
 from collections.abc import Iterable
 from fractions import Fraction
@@ -46,7 +47,7 @@ def _factors(formula: Formula) -> tuple[Coefficient, Powers]:
     match formula:
         case Ones():
             return Fraction(1), {}
-        case Number(value) if _is_coefficient(value):
+        case Number(value) if value not in NAMED_NUMBERS and _is_moderate([(value, 1)]):
             return (Fraction(value) if abs(value) == 0.5 else value), {}
         case Call(ops.neg, (x,)):
             scale, powers = factors(x)
@@ -61,9 +62,9 @@ def _factors(formula: Formula) -> tuple[Coefficient, Powers]:
     return Fraction(1), {formula: 1}
 
 
-def _is_coefficient(value: Coefficient) -> bool:
-    """Return whether the number may be multiplied into others. An extreme one could take them out of range."""
-    return value not in NAMED_NUMBERS and (not value or 1 / MOST_MODERATE < abs(float(value)) < MOST_MODERATE)
+def _is_moderate(powers: Iterable[tuple[Coefficient, int]]) -> bool:
+    """Return whether the product of these powers may become one number. An extreme one keeps its factors."""
+    return abs(sum(n * math.log(abs(float(x))) for x, n in powers if x)) < math.log(MOST_MODERATE)
 
 
 def base_and_exponent(formula: Formula) -> tuple[Formula, Coefficient]:
@@ -82,6 +83,10 @@ def _multiply(parts: Iterable[tuple[Formula, int]]) -> tuple[Coefficient, Powers
         own_scale, own_powers = factors(part)
         if not own_scale and n < 0:
             own_scale, own_powers = Fraction(1), {ZERO: 1}
+        if own_scale not in (0, 1, -1) and not _is_moderate([(scale, 1), (own_scale, n)]):
+            sign = Fraction(1 if own_scale > 0 else -1)
+            size = number(own_scale * sign)
+            own_scale, powers[size] = sign, powers.get(size, 0) + n
         if own_scale != 1:
             scale = number(scale * own_scale**n).value
         for base, k in own_powers.items():

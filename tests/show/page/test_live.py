@@ -238,6 +238,7 @@ def test_the_printed_program_agrees_with_backprop(tab, f):
     program = as_javascript(lower_graph(arguments, list(map(as_node, tree.leaves(both(*arguments)))))[0], range(3))
     script = f"""(given) => {{
         const program = {program};
+        const lesson = {{ lossScale: {{ argument: null, levels: [1] }} }};
         {bundle("point")}
         return [0, 1, 2].map((slot) => [...new modules.point.Point(given).read(slot)]);
     }}"""
@@ -305,3 +306,14 @@ def test_space_opens_the_array_that_has_the_focus(opened):
     page.focus("summary")
     page.keyboard.press("Space")
     assert (field(page, "x[8]").is_visible(), page.text_content("#play")) == (True, "Play")
+
+
+def test_a_gradient_that_is_too_small_on_the_way_still_arrives(opened):
+    def f(x, size):
+        return (mg.constant(size, "k") * (1 / np.cosh(mg.Node(x, "x")))).named("f")
+
+    page = opened(f(1.0, 1.0))
+    for x, size in [(400.0, 1.0), (600.0, 1e30), (2.0, 1e30)]:
+        field(page, "x").fill(str(x))
+        field(page, "k").fill(str(size))
+        assert on_page(page) == in_python(f(x, size)), (x, size)

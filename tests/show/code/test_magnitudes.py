@@ -1,0 +1,80 @@
+"""Printed code whose factors are huge or tiny, at other numbers than it was printed for."""
+
+import mpmath
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from printed import code_of, function_in
+
+import minigraph as mg
+
+EXACT = vars(mpmath) | {"arctan": mpmath.atan, "arctan2": mpmath.atan2, "sum": lambda x: x}
+
+
+def assert_slope_is_right(formula, printed_at, x):
+    f, exact = (eval(f"lambda x: sum({formula})", dict(names)) for names in (vars(np), EXACT))
+    value_and_grad = function_in(code_of(f(mg.Node(np.full(1, printed_at), "x"))))
+    with mpmath.workdps(700):
+        slope = float(mpmath.diff(exact, mpmath.mpf(x)))
+    with np.errstate(over="ignore"):
+        assert_allclose(value_and_grad(np.full(1, x))[1]["x"], slope, rtol=1e-10, atol=1e-14 * (abs(slope) < 1e-100))
+
+
+@pytest.mark.parametrize(
+    "formula",
+    [
+        "log(arctan2(1, sinh(x)))",
+        "log(hypot(sinh(x), 1))",
+        "sinh(x) * (1 / cosh(x))",
+        "sinh(x) * cosh(x) ** (-x / 400)",
+        "sinh(x / 2) * cosh(x) ** -0.5",
+        "arctan2(1, sinh(x)) * sinh(x)",
+        "(sinh(x) ** -0.5) ** -0.5",
+        "exp(x) * log(cosh(x / 2))",
+        "(sinh(x) * exp(-x) * cosh(x / 2)) ** -1.5",
+        "(exp(-x) / sum(exp(-x / 2)) / sum(exp(-x / 2) + exp(-x))) ** 2 * x",
+        "(sum(sinh(x)) / cosh(x)) ** 2 * x",
+    ],
+)
+@pytest.mark.parametrize("x", [3.0, 400.0, 600.0])
+def test_exponentials(formula, x):
+    assert_slope_is_right(formula, 2.0, x)
+
+
+@pytest.mark.parametrize(
+    ("formula", "x"),
+    [
+        ("log(arctan2(1, x))", 1e90),
+        ("log(2 + (1e70 / x) * (1e50 / x)) * 1e70", 1e60),
+        ("(x + 1e70) / (x * x) * 1e70", 1e110),
+        ("(x / 2e30) ** 12 * 1e30", 3e30),
+        ("((x + 1e30) / (2 * x)) ** 12 * x", 1e30),
+        ("x**170 * exp(-x) / 7.257415615307994e306 * 1e40", 60.0),
+        ("x * 1e300 * 1e-200 * 1e-200 * 1e50", 1.0),
+    ],
+)
+def test_large_inputs_and_constants(formula, x):
+    assert_slope_is_right(formula, 2.0, x)
+
+
+def test_a_graph_of_extreme_numbers_gets_code_for_them():
+    assert_slope_is_right("hypot(x**2, 3 * x)", 1e110, 1e111)
+
+
+def test_a_loop():
+    def f(x):
+        total = 0
+        for _ in range(8):
+            x = x + 1
+            total = total + x * np.sinh(x) / np.cosh(x)
+        return total
+
+    code = code_of(mg.record(f)(2.0))
+    assert "for t in" in code
+    assert_allclose(function_in(code)(400.0)[1]["x"], 8)
+
+
+def test_ordinary_formulas_need_no_helper():
+    mu, sigma, x = mg.Node(0.5, "mu"), mg.Node(2.0, "sigma"), mg.constant(np.arange(3.0), "x")
+    for L in (np.sum((x - mu) ** 2 / (2 * sigma**2)), np.sum((sigma * np.exp(-mu * x) - x) ** 2)):
+        assert "safe_product" not in code_of(L)
