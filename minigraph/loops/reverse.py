@@ -14,8 +14,8 @@ from .. import ops
 from ..core import Cotangent, Op, Options, step_on_nodes
 from ..ops import Node, Tensor
 from ..ops.base.tracing import as_traced
-from ..stable.loss_scaling import LOSS_SCALE, backprop_at_scale
 from ..stable.masks import Masked, Unmasked
+from ..stable.scaled_sweep import RUNNING_SCALE, carry_back
 from .scan import Body, Result, arguments_of, final, history, result_op, scan_op, stand_in
 
 Parts = list[Any]  # of a gradient: the array and, if there are masks, which of its entries are live
@@ -55,7 +55,7 @@ def _run_backward(scan: Node, by_result: dict[Result, Any]) -> list[Any]:
     """Return the gradient at each input of the scan."""
     body, rounds = scan.options["body"], scan.options["rounds"]
     cotangent = Masked if any(isinstance(g, Masked) for g in by_result.values()) else Unmasked
-    scale = LOSS_SCALE.get()
+    scale = RUNNING_SCALE.get()
     key = (
         cotangent,
         None if scale is None else scale.dtype,
@@ -103,7 +103,7 @@ def _backward_body(body: Body, cotangent: Any, scale_dtype: np.dtype | None, wit
     for node, parts in [*((after, carried[x]) for x, after in pairs if x in carried), *from_histories.items()]:
         seeds[node] = seeds[node] + cotangent(*parts) if node in seeds else cotangent(*parts)
     steps = [node for node in body.steps if node.requires_grad]
-    gradients = backprop_at_scale(seeds, steps, scale, step_on_nodes, keep=False)
+    gradients = carry_back(seeds, steps, scale, step_on_nodes, keep=False)
     for x in body.fixed:
         if x in carried:
             gradients[x] = cotangent(*carried[x]) + gradients[x] if x in gradients else cotangent(*carried[x])

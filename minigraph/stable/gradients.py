@@ -11,8 +11,9 @@ from ..ops import Node
 from ..ops.base.scope import revisiting
 from . import faults
 from .bypass import bypassed_gradients
-from .loss_scaling import Gradients, scaled_backprop, with_loss_scale
+from .loss_scaling import with_loss_scale
 from .masks import Masked
+from .scaled_sweep import Gradients, scaled_backprop
 
 
 def gradients(root: Node) -> Gradients:
@@ -51,7 +52,7 @@ def as_gradient(g: Any, node: Node) -> Any:
 def backprop_on_values(
     root: Node, seed: Any, steps: Sequence[Node], wanted: Sequence[Node] | None = None
 ) -> tuple[Gradients, int]:
-    """Return the gradients at the `wanted` nodes, or at all, and how many of their entries are not finite."""
+    """Return the gradients at the `wanted` nodes, or at all, and their count of faults."""
     return with_loss_scale(lambda scale: scaled_backprop(root, seed, steps, scale, step_on_values, wanted), root.dtype)
 
 

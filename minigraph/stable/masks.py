@@ -80,8 +80,8 @@ class Masked(Cotangent):
 class Unmasked(Cotangent):
     """A traced gradient's first try. It has no masks, so where they were needed the result is NaN."""
 
-    def __init__(self, array: Any, live: Tensor | None = None) -> None:
-        self.array, self.live = array, None
+    def __init__(self, array: Any, live: Node | None = None) -> None:
+        self.array = array
 
     def __add__(self, other: "Unmasked") -> "Unmasked":
         return Unmasked(self.array + other.array)

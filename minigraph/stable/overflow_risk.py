@@ -12,7 +12,7 @@ from ..ops.math import trigonometry
 from ..ops.special import bessels, gammas, normals
 from .patterns import MOVES
 
-MOST_FACTORS = 4  # a product of so few stays in range, unless one is beyond 10^±77
+MOST_FACTORS = 4  # a product of so few stays in range, unless one is beyond 10^±75
 MOST_IN_A_TERM = 16  # up to this degree a sum is a polynomial, whose roots plain arithmetic finds best
 # Sums that nest deeper are a recurrence, such as an ODE's steps or a moving average, where logs would only cost time.
 DEEPEST_DIFFERENCE, MOST_UNEVEN = 1, 2

@@ -17,8 +17,15 @@ from ..ops import Node, Tensor, op_of
 from ..ops.base.scope import revisiting
 from ..ops.base.tracing import as_traced
 from ..stable.gradients import backprop_on_nodes
-from ..stable.loss_scaling import Gradients, count_faults, on_nodes_with_loss_scale, traced_cotangent, with_loss_scale
+from ..stable.loss_scaling import (
+    count_faults,
+    traced_cotangent,
+    with_loss_scale,
+    with_loss_scale_if_needed,
+    with_traced_loss_scale,
+)
 from ..stable.masks import Masked
+from ..stable.scaled_sweep import Gradients
 from .tape import NestedTape
 
 BATCH_ENTRIES = 2**20  # bounds each array while many rows go backward together
@@ -35,15 +42,16 @@ def jacobian_rows(tape: NestedTape, result: Node, path: Path) -> list[Tensor]:
 
 
 def _scaled_rows(tape: NestedTape, result: Node, path: Path) -> Gradients:
-    def sweep(cotangent: Function) -> Function:
+    def starting_from(cotangent: Function) -> Function:
         return functools.partial(_rows_in_batches, tape, result, path, cotangent)
 
+    if ops.is_traced(result):
+        return with_traced_loss_scale(starting_from(traced_cotangent), result.dtype)
     if path.is_nested:
-        is_traced = ops.is_traced(result)
-        return on_nodes_with_loss_scale(sweep(traced_cotangent if is_traced else Masked), result, path, is_traced)
-    rows, has_faults = with_loss_scale(sweep(lambda seed, live: seed), result.dtype)
-    if has_faults or count_faults([result.raw_value]):
-        rows, _ = with_loss_scale(sweep(Masked), result.dtype)
+        return with_loss_scale_if_needed(starting_from(Masked), result.dtype, path.steps)
+    rows, fault_count = with_loss_scale(starting_from(lambda seed, live: seed), result.dtype)
+    if fault_count or count_faults([result.raw_value]):
+        rows, _ = with_loss_scale(starting_from(Masked), result.dtype)
         _warn_of_first_fault(tape, result, path, rows.values())
     return rows
 

@@ -23,7 +23,7 @@ from ..ops.base.tracing import Traced, as_traced
 from ..ops.dispatch.fast_path import join_fast_path
 from ..stable import faults
 from ..stable.gradients import as_gradient, backprop_on_nodes, backprop_on_values
-from ..stable.loss_scaling import count_faults, on_nodes_with_loss_scale, traced_cotangent
+from ..stable.loss_scaling import count_faults, traced_cotangent, with_loss_scale_if_needed, with_traced_loss_scale
 from ..stable.masks import Masked
 from . import bisection
 
@@ -64,21 +64,25 @@ class NestedTape(Tape):
 
     def sweep(self, result: Any, seed: Any, path: Path, live: Tensor | None = None) -> dict[Node, Any]:
         """Return the gradients that arrive at the variables. `live` marks the entries of the seed that count."""
-        is_traced = ops.is_traced(result) or ops.is_traced(seed)
-        if is_traced or path.is_nested or isinstance(seed, Node):
-            if ops.is_traced(result):
-                cotangent = traced_cotangent(seed if isinstance(seed, Node) else as_traced(seed), live)
-            else:
-                cotangent = Masked(seed, live)
-            sweep = functools.partial(backprop_on_nodes, result, cotangent, path.steps, self.leaves)
-            return on_nodes_with_loss_scale(sweep, result, path, is_traced)
+        if ops.is_traced(result) or path.is_nested or isinstance(seed, Node):
+            return self._sweep_on_nodes(result, seed, path, live)
         # Masks only keep a NaN in an unused entry from spreading. So they are left out, unless one shows.
-        gradients, has_faults = backprop_on_values(result, seed, path.steps, self.leaves)
-        if has_faults or count_faults([result.raw_value]):
+        gradients, fault_count = backprop_on_values(result, seed, path.steps, self.leaves)
+        if fault_count or count_faults([result.raw_value]):
             with revisiting():
                 gradients, _ = backprop_on_values(result, Masked(seed, live), path.steps)
                 self.warned = self.warned or faults.warn_unless_finite(result, self.leaves, gradients)
         return gradients
+
+    def _sweep_on_nodes(self, result: Node, seed: Any, path: Path, live: Tensor | None) -> dict[Node, Any]:
+        if ops.is_traced(result):
+            cotangent = traced_cotangent(seed if isinstance(seed, Node) else as_traced(seed), live)
+        else:
+            cotangent = Masked(seed, live)
+        sweep = functools.partial(backprop_on_nodes, result, cotangent, path.steps, self.leaves)
+        if ops.is_traced(result) or ops.is_traced(seed):
+            return with_traced_loss_scale(sweep, result.dtype)
+        return with_loss_scale_if_needed(sweep, result.dtype, path.steps)
 
     def answer(self, gradients: dict[Node, Any]) -> Any:
         return self.with_aux(self.nest(self.gradients(gradients)))

@@ -150,3 +150,41 @@ def test_a_gradient_inside_a_compiled_loop_gets_its_masks():
         return x
 
     assert_allclose(mg.compile(descend)(-1.0), -(0.98**60))
+
+
+@pytest.mark.parametrize("run", [lambda f: f, mg.compile])
+def test_a_users_rule_neither_sees_nor_hides_an_overflow_of_the_scale(run):
+    clipped = mg.Op("clipped", lambda x: x, lambda g, out, x: np.clip(g, -1, 1))
+    inner = mg.Op("inner", lambda x: x, lambda g, out, x: g * np.tanh(1e-26 * mg.grad(np.exp)(x)))
+    assert_allclose(run(mg.grad(lambda x: 1e20 * (0.5e-20 * clipped(x))))(1.0), 0.5)
+    assert_allclose(run(mg.grad(lambda x: np.sqrt(clipped(x))))(0.0), 1)
+    assert_allclose(run(mg.grad(inner))(60.0), np.tanh(1e-26 * np.exp(60)))
+
+
+def test_a_users_rule_may_refuse_what_is_not_finite():
+    checked = mg.Op("checked", lambda x: x, lambda g, out, x: np.asarray_chkfinite(g))
+    assert_allclose(mg.grad(lambda x: np.sum(np.exp(checked(x))))(np.full(2, 50.0)), np.exp(50))
+
+
+@pytest.mark.parametrize("run", [lambda f: f, mg.compile])
+def test_a_gradient_that_is_too_small_for_a_float_passes_through_a_users_rule(run):
+    clipped = mg.Op("clipped", lambda x: x, lambda g, out, x: np.clip(g, -1, 1))
+    x = np.array([1.0, 360.0, 400.0])
+    assert_allclose(run(mg.grad(lambda x: np.sum(1 / clipped(np.cosh(x)))))(x), sech_slope(x))
+
+
+@pytest.mark.parametrize("run", [lambda f: f, mg.compile])
+def test_an_infinite_slope_stays_infinite_beside_a_large_one(run):
+    with pytest.warns(mg.NotFiniteWarning):
+        assert run(mg.grad(lambda x: np.sqrt(x) - 1e30 * x))(0.0) == np.inf
+
+
+def test_a_compiled_function_goes_back_to_the_highest_scale():
+    slope = mg.compile(mg.grad(lambda x, size: size * sech(x)))
+    for x, size in [(1.0, 1e60), (1.0, 1e61), (690.0, 1.0), (1.0, 1e200), (600.0, 1e30), (600.0, 1e30), (690.0, 1.0)]:
+        assert_allclose(slope(x, size), size * sech_slope(x))
+
+
+def test_a_rule_that_takes_a_gradient_sees_no_overflow_to_warn_of():
+    again = mg.Op("again", np.sin, lambda g, out, x: mg.grad(lambda y: g * np.sin(y))(x))
+    assert_allclose(mg.grad(lambda x: 6e23 * again(x))(1.0), 6e23 * np.cos(1))

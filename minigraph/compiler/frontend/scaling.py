@@ -5,7 +5,7 @@ a known seed saves much of the work in a Jacobian.
 """
 
 import functools
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -18,15 +18,20 @@ from ..executors.runner import ExecutorChoice, Runner
 
 
 @revisiting()
-def scales_and_faults(sweeps: TracedSweeps, outputs: list[Node]) -> tuple[list[Node], list[Node]]:
-    """Return the scales that the outputs depend on and, if there are any, the one more output."""
+def scales_and_fault_count(sweeps: TracedSweeps, outputs: list[Node]) -> tuple[list[Node], Node]:
+    """Return the scales that the outputs depend on, and `count_faults` of their gradients as a node."""
     gradients = sweeps.gradients
     graph = set(walk(outputs, as_computed)) if gradients else set()
     if any(node.op is scan_op for node in graph):  # which may have taken the place of a gradient
         graph.update(walk(gradients, as_computed))
-    scales = [x for x in sweeps.scales.values() if x in graph]
-    counts = [ops.where(ops.isfinite(g), 0.0, 1.0).sum() for g in gradients if g in graph]
-    return (scales, [ops.stack(counts).sum() if counts else ops.as_node(0.0)]) if scales else ([], [])
+    counts = [ops.where(ops.isfinite(g), 0.0, 1.0 + ops.isnan(g)).sum() for g in gradients if g in graph]
+    return [x for x in sweeps.scales.values() if x in graph], ops.stack(counts).sum() if counts else ops.as_node(0.0)
+
+
+class _Attempt(NamedTuple):
+    level: int
+    outputs: list[Any]
+    is_finite: bool
 
 
 class ScaledRunner:
@@ -35,7 +40,7 @@ class ScaledRunner:
     def __init__(self, runner: Runner, dtypes: tuple[np.dtype, ...], has_constant_scale: bool) -> None:
         self.runner, self.dtypes, self.has_constant_scale = runner, dtypes, has_constant_scale
         self.is_lazy = runner.is_lazy
-        self.has_overflowed = False  # in the latest run, at the highest level
+        self.level = HIGHEST_LEVEL  # of the latest run
 
     @property
     def choice(self) -> ExecutorChoice:
@@ -48,14 +53,26 @@ class ScaledRunner:
         if self.has_constant_scale:
             values, is_finite = self.runner.run(data)
             return values[:-1], is_finite and not values[-1]
-        return at_highest_level(functools.partial(self._run_at, data))[0]
+        run = self._at_latest_level(data) or at_highest_level(functools.partial(self._attempt, data))[0]
+        self.level = run.level
+        return run.outputs, run.is_finite
 
-    def _run_at(self, data: list[Any], level: int) -> tuple[tuple[list[Any], bool], int]:
-        values, is_finite = self.runner.run([*data, *scales_at(level, self.dtypes)])
-        self.has_overflowed = level < HIGHEST_LEVEL
-        return (values[:-1], is_finite), values[-1]
+    def _at_latest_level(self, data: list[Any]) -> _Attempt | None:
+        """Return the run at a level that was lowered, if that is still needed. In SI units it is on every call."""
+        if (level := self.level) == HIGHEST_LEVEL:
+            return None
+        run, fault_count = self._attempt(data, level)
+        if fault_count or not run.is_finite:
+            return None
+        largest = min(np.finfo(dtype).max / loss_scale(level + 1, dtype) for dtype in self.dtypes)
+        is_large = not self.is_lazy and any((abs(x) > largest).any() for x in run.outputs)
+        return run if is_large or self._attempt(data, level + 1)[1] else None
+
+    def _attempt(self, data: list[Any], level: int) -> tuple[_Attempt, int]:
+        values, is_finite = self.runner.run([*data, *_scales_at(level, self.dtypes)])
+        return _Attempt(level, values[:-1], is_finite), values[-1]
 
 
 @functools.cache
-def scales_at(level: int, dtypes: tuple[np.dtype, ...]) -> list[Array]:
+def _scales_at(level: int, dtypes: tuple[np.dtype, ...]) -> list[Array]:
     return [np.array(loss_scale(level, dtype)) for dtype in dtypes]

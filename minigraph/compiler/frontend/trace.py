@@ -26,7 +26,7 @@ from .arguments import is_static, on_dask
 from .captures import Captures
 from .conditions import checks_of
 from .lowering import lower_graph, where_nan_could_hide
-from .scaling import ScaledRunner, scales_and_faults
+from .scaling import ScaledRunner, scales_and_fault_count
 
 MOST_ENTRIES_TO_DIAGNOSE = 50_000_000
 TRACING = ContextVar("tracing", default=False)
@@ -47,7 +47,7 @@ class _Run(NamedTuple):
     has_decisions: bool
     reads_layout: bool
     scales: list[Node]  # the arguments for the loss scale, after the others
-    faults: list[Node]  # with those, the last output: how many entries of the scaled gradients are not finite
+    scaled_outputs: list[Node]  # the outputs and, if there are scales, the count of faults
 
 
 class Trace:
@@ -87,8 +87,9 @@ class Trace:
         guarded = where_nan_could_hide(graph)
         if not any(notes_of(node).is_gradient for node in guarded):
             highest = {x: loss_scale(HIGHEST_LEVEL, x.dtype) for x in run.scales}
-            outputs = [*run.outputs, *run.faults]
-            program, has_skipped_guard = lower_graph(run.placeholders, outputs, guarded, bool(self.remote), highest)
+            program, has_skipped_guard = lower_graph(
+                run.placeholders, run.scaled_outputs, guarded, bool(self.remote), highest
+            )
             self.runner = self._runner(program, run, has_constant_scale=True)
             self.may_need_masks = has_skipped_guard or self.has_gradients
         if self.runner is None or (self.runner.is_lazy and self.may_need_masks):  # a NaN could not be seen in time
@@ -130,15 +131,14 @@ class Trace:
         assemble = tuple if is_flat else _assembler(result, iter(range(len(outputs))))
         checks, errors, has_decisions = checks_of(scope, outputs, placeholders)
         outputs += checks
-        scales, faults = scales_and_faults(sweeps, outputs)
-        if scope.may_roll:
-            rolled = roll([*outputs, *faults], scope.start)
-            outputs, faults = rolled[: len(outputs)], rolled[len(outputs) :]
-        return _Run(placeholders, outputs, assemble, errors, has_decisions, scope.reads_layout, scales, faults)
+        scales, fault_count = scales_and_fault_count(sweeps, outputs)
+        scaled = [*outputs, fault_count] if scales else outputs
+        scaled = roll(scaled, scope.start) if scope.may_roll else scaled
+        outputs = scaled[: len(outputs)]
+        return _Run(placeholders, outputs, assemble, errors, has_decisions, scope.reads_layout, scales, scaled)
 
     def _masked_runner(self, run: _Run) -> ScaledRunner:
-        arguments, outputs = [*run.placeholders, *run.scales], [*run.outputs, *run.faults]
-        program, _ = lower_graph(arguments, outputs, by_rows=bool(self.remote))
+        program, _ = lower_graph([*run.placeholders, *run.scales], run.scaled_outputs, by_rows=bool(self.remote))
         return self._runner(program, run, has_constant_scale=False)
 
     def _runner(self, program: Any, run: _Run, has_constant_scale: bool) -> ScaledRunner:
@@ -158,9 +158,11 @@ class Trace:
         """Return the function's result, or OFF_PATH."""
         if self.runner is None:
             return run_as_written(self.f, args, options)
-        may_need_masks = self.may_need_masks  # read first, as another thread may change the runner
+        may_need_masks, runner = self.may_need_masks, self.runner  # in this order, as another thread may change them
+        if self.masked_runner and self.masked_runner.level < HIGHEST_LEVEL:  # the first try would overflow again
+            may_need_masks, runner = False, self.masked_runner
         try:
-            values, is_finite = self.runner.run(data)
+            values, is_finite = runner.run(data)
         except (ValueError, IndexError):  # the function may not have come to that step, or may catch the error
             if self.remote:
                 raise
@@ -172,9 +174,8 @@ class Trace:
         if not is_finite and may_need_masks:
             self.masked_runner = self.masked_runner or self._masked_runner(self._run_on_placeholders(Masked, data))
             values, is_finite = self.masked_runner.run(data)
-            if (
-                is_finite and not self.masked_runner.has_overflowed
-            ):  # this data needs the masks, so spare it the first try
+            if is_finite and self.masked_runner.level == HIGHEST_LEVEL:
+                # This data needs the masks, so spare it the first try.
                 self.runner = self.masked_runner
                 self.may_need_masks = False
         if not is_finite and self.has_gradients:

@@ -98,7 +98,7 @@ def _wide_by_narrow(g: Builder, wide: int, narrow: int) -> int:
 
 
 def _product_or_nan(g: Builder, a: int, b: int) -> int:
-    """Return a·b, or NaN where that underflows, since the wide gradient might have made up for it."""
+    """Return a·b. Where that underflows it is NaN, so that the masked program runs, which keeps the chain's order."""
     product, zero = g("chain_mul", a, b), g.like(a, 0)
     is_tiny = g("less", g("abs", product), g.like(a, np.finfo(g[a].dtype).tiny))
     has_no_zero = g("logical_and", g("not_equal", a, zero), g("not_equal", b, zero))

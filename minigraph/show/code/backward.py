@@ -190,7 +190,7 @@ class Backward:
         )
 
     def _shortest_sum(self, parts: list[Formula]) -> Formula:
-        """Return the sum. Factors stay in their terms if they keep those in range."""
+        """Return the sum, with common factors taken out unless they are what keeps its terms in range."""
         g = total(*parts)
         return without_minus(g) if self.magnitudes.needs_safe_product(g) else shortest(g, self.forward.names)
 
@@ -312,7 +312,7 @@ class Backward:
     def _local_slope(self, f: Call, i: int, out: Formula) -> Formula:
         """Return the op's slope. Where its inputs are far from 1, that is the fraction that backprop uses."""
         fraction = f.op.facts.fractions.get(i)
-        if fraction is None or f.op is ops.div or not any(map(self.magnitudes.reach, f.args)):
+        if fraction is None or f.op is ops.div or not any(map(self.magnitudes.is_far, f.args)):
             return local_slope(f, i, out)
         return trace_formula(lambda *operands: ops.apply_without_rewrite(ops.div, *fraction(*operands)), [out, *f.args])
 

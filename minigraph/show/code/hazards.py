@@ -7,7 +7,7 @@ import numpy as np
 from ... import ops
 from ...core import as_computed, backprop, walk
 from ...ops import Node
-from .magnitudes import GROWING, Magnitudes, Reach
+from .magnitudes import GROWING, Magnitude, Magnitudes
 
 LOGS = (ops.log, ops.log1p)
 LOG_SUMS = (ops.logaddexp, ops.logsumexp_op)
@@ -22,7 +22,11 @@ class Hazards:
     """
 
     def __init__(
-        self, roots: Sequence[Node], originals: Mapping[Node, Node], is_acute: bool, of_inputs: Reach = Reach.MODERATE
+        self,
+        roots: Sequence[Node],
+        originals: Mapping[Node, Node],
+        is_acute: bool,
+        of_inputs: Magnitude = Magnitude.MODERATE,
     ) -> None:
         self.values, self.is_acute = {copy: node.value for copy, node in originals.items()}, is_acute
         self.magnitudes = Magnitudes(roots, self.values, of_inputs)

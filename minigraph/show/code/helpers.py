@@ -21,10 +21,11 @@ def log_softmax(z, axis=None):
 """,
     "safe_product": """
 def safe_product(*powers):
-    mantissa, exponent = 1, 0  # kept apart, since x ** n alone may not fit in a float
+    mantissa, exponent = 1, 0  # of the product of each x ** n, which alone may not fit in a float
     for x, n in powers:
         m, e = np.frexp(x)
-        mantissa, exponent = mantissa * m ** n, exponent + e * n
+        mantissa, carry = np.frexp(mantissa * m ** n)
+        exponent = exponent + e * n + carry
     return np.ldexp(mantissa, exponent)
 """,
     "onehot": """

@@ -34,7 +34,7 @@ from .printing import safe_product
 MOST_WHOLE_POWER = 1000  # that the printed `safe_product` can take of a mantissa
 
 
-class Reach(IntEnum):
+class Magnitude(IntEnum):
     """How far from 1 a number can get, for inputs of ordinary size."""
 
     MODERATE = 0
@@ -48,34 +48,36 @@ TAMING = {ops.log, ops.logsumexp_op, ops.log_softmax_op, ops.logabsdet_op, ops.s
 
 
 class Magnitudes:
-    """The reach of each step. `values` has the graph's own numbers, which may be far from ordinary."""
+    """The magnitude of each step. `values` has the graph's own numbers, which may be far from ordinary."""
 
-    def __init__(self, roots: Sequence[Node], values: Mapping[Node, np.ndarray], of_inputs: Reach) -> None:
-        self.reaches: dict[Node, Reach] = {}
+    def __init__(self, roots: Sequence[Node], values: Mapping[Node, np.ndarray], of_inputs: Magnitude) -> None:
+        self.of_steps: dict[Node, Magnitude] = {}
         for node in walk(roots, lambda x: (*x.inputs, *as_computed(x))):
-            self.reaches[node] = Reach.HUGE if _is_extreme(values.get(node, 1.0)) else self._of_node(node, of_inputs)
-        self.widest = max(self.reaches.values())
+            self.of_steps[node] = (
+                Magnitude.HUGE if _is_extreme(values.get(node, 1.0)) else self._of_node(node, of_inputs)
+            )
+        self.widest = max(self.of_steps.values())
 
-    def _of_node(self, node: Node, of_inputs: Reach) -> Reach:
+    def _of_node(self, node: Node, of_inputs: Magnitude) -> Magnitude:
         if node.dtype.kind != "f" or not ops.is_traced(node):
-            return Reach.MODERATE
+            return Magnitude.MODERATE
         if node.op is None:
             return of_inputs
         if node.equivalent is not None:
-            return self.reaches[node.equivalent]
+            return self.of_steps[node.equivalent]
         last = node.inputs[-1]
         exponent = math.inf if ops.is_traced(last) else np.max(np.abs(last.raw_value), initial=0)
-        return _of_step(node.op, [self.reaches[x] for x in node.inputs], exponent)
+        return _of_step(node.op, [self.of_steps[x] for x in node.inputs], exponent)
 
-    def reach(self, f: Formula) -> Reach:
+    def magnitude(self, f: Formula) -> Magnitude:
         if isinstance(f, Symbol):
-            is_gradient = f.node not in self.reaches and ops.is_traced(f.node)
-            return min(self.widest, Reach.TINY) if is_gradient else self.reaches.get(f.node, Reach.MODERATE)
+            is_gradient = f.node not in self.of_steps and ops.is_traced(f.node)
+            return min(self.widest, Magnitude.TINY) if is_gradient else self.of_steps.get(f.node, Magnitude.MODERATE)
         if isinstance(f, Call):
             base, n = base_and_exponent(f)
             exponent = math.inf if base is f else abs(float(n))
-            return _of_step(f.op, list(map(self.reach, f.args)), exponent)
-        return Reach.HUGE if isinstance(f, Number) and _is_extreme(float(f.value)) else Reach.MODERATE
+            return _of_step(f.op, list(map(self.magnitude, f.args)), exponent)
+        return Magnitude.HUGE if isinstance(f, Number) and _is_extreme(float(f.value)) else Magnitude.MODERATE
 
     def in_range(self, f: Formula) -> Formula:
         """Return the formula, spelled so that no part of a product leaves the range where the whole does not."""
@@ -84,40 +86,61 @@ class Magnitudes:
         if is_call(f, ops.mul, ops.div):
             scale, powers = _small_powers(f)
             if at_risk := self._at_risk(powers):
-                rest = {self.in_range(x): n for x, n in powers.items() if x not in at_risk}
-                bases, exponents = tuple(map(self.in_range, at_risk)), tuple(at_risk.values())
-                safe = Call(safe_product, bases, np.broadcast_shapes(*(x.shape for x in bases)), {"powers": exponents})
-                return broadcast(product(from_factors(scale, rest), safe), f.shape)
+                return self._with_safe_product(f, at_risk)
             divisors = [x for x, n in powers.items() if self._varies(x) for _ in range(-n)]
-            if len(divisors) > 1 or any(self.reach(x) is Reach.HUGE for x in divisors):  # a/b/b, as b² may overflow
-                rest = {self.in_range(x): n for x, n in powers.items() if x not in divisors}
-                dividend = from_factors(scale, rest)
+            if len(divisors) > 1 or Magnitude.HUGE in map(self.magnitude, divisors):  # a/b/b, as b² may overflow
+                dividend = from_factors(scale, {self.in_range(x): n for x, n in powers.items() if x not in divisors})
                 return broadcast(reduce(partial(call, ops.div), map(self.in_range, divisors), dividend), f.shape)
         return replace(f, args=tuple(map(self.in_range, f.args)))
 
     def before_a_sum(self, g: Formula) -> Formula:
-        """Return g in one piece, if the single numbers that would move out of a sum keep its terms in range."""
-        at_risk = self._at_risk(_small_powers(g)[1])
-        in_arrays = sum(abs(n) for x, n in at_risk.items() if x.shape)
-        return self.in_range(g) if in_arrays > 1 and not all(x.shape for x in at_risk) else g
+        """Return g, as one piece if need be. Otherwise Σ(eˣ/s)² becomes Σ(eˣ)²/s², in which the sum overflows."""
+        far = {x: n for x, n in _small_powers(g)[1].items() if self.is_far(x)}
+        arrays = {x: n for x, n in far.items() if x.shape}
+        return self._with_safe_product(g, far) if _degree(arrays) > 1 and arrays != far and self._can_grow(far) else g
+
+    def _with_safe_product(self, f: Formula, chosen: Powers) -> Formula:
+        scale, powers = _small_powers(f)
+        rest = {self.in_range(x): n for x, n in powers.items() if x not in chosen}
+        bases = tuple(map(self.in_range, chosen))
+        shape = np.broadcast_shapes(*(x.shape for x in bases))
+        safe = Call(safe_product, bases, shape, {"powers": tuple(chosen.values())})
+        return broadcast(product(from_factors(scale, rest), safe), f.shape)
 
     def needs_safe_product(self, f: Formula) -> bool:
         return any(self._at_risk(_small_powers(x)[1]) for x in f.parts() if is_call(x, ops.mul, ops.div))
 
     def _at_risk(self, powers: Powers) -> Powers:
         """Return the factors of which some could leave the range together, while the others bring it back."""
+        if len(powers) < 2 or _degree(powers) < 3:  # which is one operation
+            return {}
         varying = {x: n for x, n in powers.items() if self._varies(x)}
         numbers = {x: n for x, n in powers.items() if isinstance(x, Number) and x.value not in NAMED_NUMBERS}
-        is_high_below = sum(-n for n in varying.values() if n < 0) > MOST_FACTORS
-        is_high_above = sum(n >= MOST_FACTORS for n in varying.values()) > 1
-        if is_high_below or is_high_above or (numbers and sum(map(abs, powers.values())) > 2):
+        has_high_powers = sum(n >= MOST_FACTORS for n in varying.values()) > 1
+        if numbers or has_high_powers or _degree(_below(varying)) > MOST_FACTORS:  # 1e-200·x·y, a⁶·b⁶, a/b⁶
             return numbers | varying
-        far = {x: n for x, n in powers.items() if self.reach(x) or n > MOST_IN_A_TERM}
-        can_be_huge = any(n < 0 or self.reach(x) is not Reach.TINY for x, n in far.items())
-        return far if can_be_huge and len(far) > 1 and sum(map(abs, far.values())) > 2 else {}
+        far = {x: n for x, n in powers.items() if self.is_far(x) or n > MOST_IN_A_TERM}
+        below = _below(far)
+        moves_one_way = len(below) == 1 and _degree(far) - _degree(below) <= 1  # eˣ/eʸ/eʸ
+        return far if len(far) > 1 and _degree(far) > 2 and self._can_grow(far) and not moves_one_way else {}
+
+    def _can_grow(self, powers: Powers) -> bool:
+        """Return whether any factor can be large, as none is in σ(a)·σ(b)·σ(c)."""
+        return any(n < 0 or self.magnitude(x) is not Magnitude.TINY for x, n in powers.items())
+
+    def is_far(self, f: Formula) -> bool:
+        return self.magnitude(f) > Magnitude.MODERATE
 
     def _varies(self, x: Formula) -> bool:
-        return bool(self.reach(x)) or not all(isinstance(part, Number | Count | Call) for part in x.parts())
+        return self.is_far(x) or not all(isinstance(part, Number | Count | Call) for part in x.parts())
+
+
+def _degree(powers: Powers) -> int:
+    return sum(map(abs, powers.values()))
+
+
+def _below(powers: Powers) -> Powers:
+    return {x: n for x, n in powers.items() if n < 0}
 
 
 def _small_powers(f: Formula) -> tuple[Coefficient, Powers]:
@@ -136,13 +159,15 @@ def _small_powers(f: Formula) -> tuple[Coefficient, Powers]:
     return scale, found
 
 
-def _of_step(op: Op, inputs: Sequence[Reach], exponent: float) -> Reach:
-    """Return the reach of a result. The `exponent` is the size of a power's, and infinite if that is unknown."""
-    if op in GROWING or (op is ops.div and inputs[1]) or (op in POWERS and (inputs[0] or exponent > MOST_IN_A_TERM)):
-        return Reach.HUGE
+def _of_step(op: Op, inputs: Sequence[Magnitude], exponent: float) -> Magnitude:
+    """Return the magnitude of a result. The `exponent` is the size of a power's, and infinite if that is unknown."""
+    divides_by_far = op is ops.div and inputs[1] > Magnitude.MODERATE
+    is_far_power = op in POWERS and (inputs[0] > Magnitude.MODERATE or exponent > MOST_IN_A_TERM)
+    if op in GROWING or divides_by_far or is_far_power:
+        return Magnitude.HUGE
     if op in FADING:
-        return max(Reach.TINY, *inputs) if op is ops.softplus else Reach.TINY
-    return Reach.MODERATE if op in TAMING else max(inputs, default=Reach.MODERATE)
+        return max(Magnitude.TINY, *inputs) if op is ops.softplus else Magnitude.TINY
+    return Magnitude.MODERATE if op in TAMING else max(inputs, default=Magnitude.MODERATE)
 
 
 def _is_extreme(value: np.ndarray | float) -> bool:

@@ -1,7 +1,6 @@
 """A formula as a Python expression."""
 
 import ast
-import math
 from fractions import Fraction
 from typing import Any
 
@@ -23,9 +22,8 @@ from .transcript import transcribe
 
 # Unlike the usual casts, this one is not tidied away.
 as_float = ops.Elementwise("as_float", lambda x: np.asarray(x, float), None, dtype=float, internal=True)
-safe_product = Op(
-    "safe_product", lambda *bases, powers: math.prod(map(pow, bases, powers)), variadic=True, internal=True
-)
+# It is only ever printed, as the helper of this name.
+safe_product = Op("safe_product", lambda *bases, powers: NotImplemented, variadic=True, internal=True)
 
 TEMPLATES: dict[Op, str] = {
     **{ops.add: "{} + {}", ops.sub: "{} - {}", ops.neg: "-{}", ops.div: "{} / {}", ops.matmul: "{} @ {}"},

@@ -10,8 +10,9 @@ from ...core import initial_gradient, step_on_nodes, steps_to, walk
 from ...ops import Node, constant, op_of
 from ...ops.math.elementwise import detach
 from ...stable.bypass import bypassed_gradients
-from ...stable.loss_scaling import HIGHEST_LEVEL, loss_scale, scaled_backprop
+from ...stable.loss_scaling import HIGHEST_LEVEL, loss_scale
 from ...stable.masks import Masked
+from ...stable.scaled_sweep import scaled_backprop
 from ...transforms.tape import as_variable
 from ..formula.tree import evaluate_formula
 from ..lesson.readings import Reading

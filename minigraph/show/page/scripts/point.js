@@ -17,7 +17,7 @@ import {
 const helpers = { addAt, cumsum, extremeAt, joined, matmul, picks, placeOfExtreme, places, power, rint, take };
 const { functions, steps, outputs } = program?.(helpers) ?? {};
 
-const countFaults = (values) => values.reduce((count, x) => count + !Number.isFinite(x), 0);
+const countFaults = (values) => values.reduce((count, x) => count + !Number.isFinite(x) + Number.isNaN(x), 0);
 
 export class Point {
   // `given` has a flat array for each argument of the program that will be needed.
