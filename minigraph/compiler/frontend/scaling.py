@@ -37,21 +37,21 @@ class _Attempt(NamedTuple):
 class ScaledRunner:
     """Runs a program that may have a loss scale: in each of the `dtypes`, and either a constant or an argument."""
 
-    def __init__(self, runner: Runner, dtypes: tuple[np.dtype, ...], has_constant_scale: bool) -> None:
-        self.runner, self.dtypes, self.has_constant_scale = runner, dtypes, has_constant_scale
-        self.is_lazy = runner.is_lazy
+    def __init__(self, executor: Runner, dtypes: tuple[np.dtype, ...], has_constant_scale: bool) -> None:
+        self.executor, self.dtypes, self.has_constant_scale = executor, dtypes, has_constant_scale
+        self.is_lazy = executor.is_lazy
         self.level = HIGHEST_LEVEL  # of the latest run
 
     @property
     def choice(self) -> ExecutorChoice:
-        return self.runner.choice
+        return self.executor.choice
 
     def run(self, data: list[Any]) -> tuple[list[Any], bool]:
         """Return the outputs, and whether all is finite."""
         if not self.dtypes:
-            return self.runner.run(data)
+            return self.executor.run(data)
         if self.has_constant_scale:
-            values, is_finite = self.runner.run(data)
+            values, is_finite = self.executor.run(data)
             return values[:-1], is_finite and not values[-1]
         run = self._at_latest_level(data) or at_highest_level(functools.partial(self._attempt, data))[0]
         self.level = run.level
@@ -69,7 +69,7 @@ class ScaledRunner:
         return run if is_large or self._attempt(data, level + 1)[1] else None
 
     def _attempt(self, data: list[Any], level: int) -> tuple[_Attempt, int]:
-        values, is_finite = self.runner.run([*data, *_scales_at(level, self.dtypes)])
+        values, is_finite = self.executor.run([*data, *_scales_at(level, self.dtypes)])
         return _Attempt(level, values[:-1], is_finite), values[-1]
 
 

@@ -158,9 +158,7 @@ class Trace:
         """Return the function's result, or OFF_PATH."""
         if self.runner is None:
             return run_as_written(self.f, args, options)
-        may_need_masks, runner = self.may_need_masks, self.runner  # in this order, as another thread may change them
-        if self.masked_runner and self.masked_runner.level < HIGHEST_LEVEL:  # the first try would overflow again
-            may_need_masks, runner = False, self.masked_runner
+        runner, may_need_masks = self._first_try()
         try:
             values, is_finite = runner.run(data)
         except (ValueError, IndexError):  # the function may not have come to that step, or may catch the error
@@ -172,15 +170,26 @@ class Trace:
         if self.errors and not values[-self.checks]:
             return self._fail_requirement(args, options)
         if not is_finite and may_need_masks:
-            self.masked_runner = self.masked_runner or self._masked_runner(self._run_on_placeholders(Masked, data))
-            values, is_finite = self.masked_runner.run(data)
-            if is_finite and self.masked_runner.level == HIGHEST_LEVEL:
-                # This data needs the masks, so spare it the first try.
-                self.runner = self.masked_runner
-                self.may_need_masks = False
+            values, is_finite = self._second_try(data)
         if not is_finite and self.has_gradients:
             self._warn(args, options, data)
         return self.assemble(values[: -self.checks] if self.checks else values)
+
+    def _first_try(self) -> tuple[ScaledRunner, bool]:
+        """Return the runner to start with, and whether the masked one could do better."""
+        may_need_masks = self.may_need_masks  # read first, as another thread may change the runner
+        if self.masked_runner and self.masked_runner.level < HIGHEST_LEVEL:  # the other would overflow again
+            return self.masked_runner, False
+        assert self.runner is not None
+        return self.runner, may_need_masks
+
+    def _second_try(self, data: list[Any]) -> tuple[list[Any], bool]:
+        self.masked_runner = self.masked_runner or self._masked_runner(self._run_on_placeholders(Masked, data))
+        values, is_finite = self.masked_runner.run(data)
+        if is_finite and self.masked_runner.level == HIGHEST_LEVEL:  # this data needs the masks, so start with them
+            self.runner = self.masked_runner
+            self.may_need_masks = False
+        return values, is_finite
 
     def _fail_requirement(self, args: Any, options: Options) -> Any:
         """Return what the function itself makes of arguments that fail a requirement. Most often it raises."""

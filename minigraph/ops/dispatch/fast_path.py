@@ -26,6 +26,7 @@ from ...core import (
     neg,
     next_serial,
     power,
+    store_gradients,
     sub,
 )
 from ..base.node import Node
@@ -153,8 +154,7 @@ def _fast_backward(root: Node) -> bool:
     gradients = _sweep(sorted(steps, key=attrgetter("serial")), {root: HIGHEST_SCALE})
     if not (math.isfinite(root.raw_value) and all(map(math.isfinite, gradients.values()))):
         return False
-    for node, g in gradients.items():
-        node._grad = g / HIGHEST_SCALE
+    store_gradients({node: g / HIGHEST_SCALE for node, g in gradients.items()})
     return True
 
 

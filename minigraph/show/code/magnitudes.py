@@ -88,7 +88,8 @@ class Magnitudes:
             if at_risk := self._at_risk(powers):
                 return self._with_safe_product(f, at_risk)
             divisors = [x for x, n in powers.items() if self._varies(x) for _ in range(-n)]
-            if len(divisors) > 1 or Magnitude.HUGE in map(self.magnitude, divisors):  # a/b/b, as b² may overflow
+            may_overflow = len(divisors) > 1 or Magnitude.HUGE in map(self.magnitude, divisors)
+            if may_overflow and len(divisors) <= MOST_FACTORS:  # a/b/b. A higher power has no other factor beside it
                 dividend = from_factors(scale, {self.in_range(x): n for x, n in powers.items() if x not in divisors})
                 return broadcast(reduce(partial(call, ops.div), map(self.in_range, divisors), dividend), f.shape)
         return replace(f, args=tuple(map(self.in_range, f.args)))

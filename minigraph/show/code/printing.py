@@ -85,6 +85,9 @@ def _in_brackets(f: Formula) -> str:
             return f"({literal(data)})"
         case Ones(shape):
             return f"np.ones({shape})"
+        case Call(op, bases, _, {"powers": powers}) if op is safe_product:
+            pairs = (f"({_in_brackets(x)}, {n})" for x, n in zip(bases, powers, strict=True))
+            return f"safe_product({', '.join(pairs)})"
     assert isinstance(f, Call)
     return f"({_operation(f) or _rearrangement(f) or _function(f)})"
 
@@ -115,9 +118,6 @@ def _operation(f: Call) -> str | None:
         first, second = f.args[0].args
         sign = " * " if is_call(f.args[0], ops.mul) else " / "
         return _in_brackets(call(ops.neg, first)) + sign + _in_brackets(second)
-    if f.op is safe_product:
-        pairs = zip(f.args, f.options["powers"], strict=True)
-        return f"safe_product({', '.join(f'({_in_brackets(x)}, {n})' for x, n in pairs)})"
     if f.op is ops.nonzero_op:
         return f"np.nonzero({_in_brackets(f.args[0])})[{f.options['axis']}]"
     if f.op not in TEMPLATES:
