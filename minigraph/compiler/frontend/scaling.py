@@ -1,7 +1,7 @@
 """Loss scaling in a program, whose last output counts the faults: the entries of gradients that are not finite.
 
-The scale is an argument, so that the program can run again at a lower level. Only the first try has a constant, since
-a known seed saves much of the work in a Jacobian.
+The scale is an argument, so that the program can run again at a lower level. A first try may have a constant instead,
+since a known seed saves much of the work in a Jacobian.
 """
 
 import functools

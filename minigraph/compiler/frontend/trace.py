@@ -15,6 +15,7 @@ import numpy as np
 from ... import ops, tree
 from ...core import Array, Function, Options, as_computed, walk
 from ...loops import roll
+from ...loops.scan import scan_op
 from ...objects import is_object
 from ...ops import Node, Tensor, notes_of
 from ...ops.base.scope import CannotTrace, Scope
@@ -86,11 +87,9 @@ class Trace:
             return
         guarded = where_nan_could_hide(graph)
         if not any(notes_of(node).is_gradient for node in guarded):
-            highest = {x: loss_scale(HIGHEST_LEVEL, x.dtype) for x in run.scales}
-            program, has_skipped_guard = lower_graph(
-                run.placeholders, run.scaled_outputs, guarded, bool(self.remote), highest
-            )
-            self.runner = self._runner(program, run, has_constant_scale=True)
+            # A loop is slow to trace again, so its scale stays an argument.
+            has_constant_scale = not any(node.op is scan_op for node in graph)
+            self.runner, has_skipped_guard = self._runner(run, guarded, has_constant_scale)
             self.may_need_masks = has_skipped_guard or self.has_gradients
         if self.runner is None or (self.runner.is_lazy and self.may_need_masks):  # a NaN could not be seen in time
             run = self._run_on_placeholders(Masked, data)
@@ -138,17 +137,20 @@ class Trace:
         return _Run(placeholders, outputs, assemble, errors, has_decisions, scope.reads_layout, scales, scaled)
 
     def _masked_runner(self, run: _Run) -> ScaledRunner:
-        program, _ = lower_graph([*run.placeholders, *run.scales], run.scaled_outputs, by_rows=bool(self.remote))
-        return self._runner(program, run, has_constant_scale=False)
+        return self._runner(run, None, has_constant_scale=False)[0]
 
-    def _runner(self, program: Any, run: _Run, has_constant_scale: bool) -> ScaledRunner:
+    def _runner(self, run: _Run, guarded: set[Node] | None, has_constant_scale: bool) -> tuple[ScaledRunner, bool]:
+        """Return the runner, and whether its program has skipped a guard."""
+        known = {x: loss_scale(HIGHEST_LEVEL, x.dtype) for x in run.scales if has_constant_scale}
+        arguments = run.placeholders if has_constant_scale else [*run.placeholders, *run.scales]
+        program, has_skipped_guard = lower_graph(arguments, run.scaled_outputs, guarded, bool(self.remote), known)
         if self.remote:
             from ..executors.cluster import OnDask  # Dask is an extra
 
             runner: Runner = OnDask(program, self.remote, self.wanted)
         else:
             runner = Runner(program, self.wanted)
-        return ScaledRunner(runner, tuple(x.dtype for x in run.scales), has_constant_scale)
+        return ScaledRunner(runner, tuple(x.dtype for x in run.scales), has_constant_scale), has_skipped_guard
 
     @property
     def choice(self) -> ExecutorChoice:
