@@ -28,6 +28,16 @@ def safe_product(*powers):
         exponent = exponent + e * n + carry
     return np.ldexp(mantissa, exponent)
 """,
+    "underflow": """
+def underflow(gradient, step):
+    is_lost = (np.abs(gradient) < 1e-308) & (np.abs(step) > 1e75) & np.isfinite(step)
+    return 1e-308 * np.max(np.abs(step), where=is_lost, initial=0)  # a huge step would have made up for it
+""",
+    "refuse_if_lost": """
+def refuse_if_lost(lost, *gradients):
+    if any(np.any(np.abs(gradient) < lost) for gradient in gradients):
+        raise FloatingPointError("A gradient underflowed on the way back. Use minigraph's grad for these numbers.")
+""",
     "onehot": """
 def onehot(labels, classes):
     out = np.zeros((len(labels), classes))

@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from enum import IntEnum
 from functools import partial, reduce
@@ -110,6 +110,27 @@ class Magnitudes:
 
     def needs_safe_product(self, f: Formula) -> bool:
         return any(self._at_risk(_small_powers(x)[1]) for x in f.parts() if is_call(x, ops.mul, ops.div))
+
+    def may_underflow(self, node: Node, terms: Iterable[Formula] | None) -> bool:
+        """Return whether a term of the node's gradient could underflow and still matter, as 1/cosh² does."""
+        is_huge = self.of_steps.get(node) is Magnitude.HUGE
+        return is_huge and (terms is None or any(self._far_factors(term) > 1 for term in terms))
+
+    def may_underflow_inside(self, node: Node, g: Formula) -> bool:
+        """Return whether a sum or the like within g could, before the next slope is multiplied in."""
+        return self.may_underflow(node, (x for x, n in _small_powers(g)[1].items() if n == 1))
+
+    def _far_factors(self, f: Formula) -> int:
+        """Return how many factors that are far from 1 one term of the formula can have."""
+        if not self.is_far(f):
+            return 0
+        if is_call(f, ops.mul, ops.div, ops.square, *POWERS) and (powers := _small_powers(f)[1]) != {f: 1}:
+            return sum(self._far_factors(x) if n == 1 else abs(n) * self.is_far(x) for x, n in powers.items())
+        if isinstance(f, Call) and (f.op.facts.linear or f.op in (ops.add, ops.sub, ops.neg, ops.where)):
+            return max(map(self._far_factors, f.args))
+        if isinstance(f, Call) and f.op is safe_product:
+            return sum(map(abs, f.options["powers"]))
+        return sum(map(self._far_factors, f.args)) if is_call(f, ops.matmul) else 1
 
     def _at_risk(self, powers: Powers) -> Powers:
         """Return the factors of which some could leave the range together, while the others bring it back."""

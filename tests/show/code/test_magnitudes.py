@@ -26,12 +26,10 @@ def assert_slope_is_right(formula, printed_at, x):
         "log(arctan2(1, sinh(x)))",
         "log(hypot(sinh(x), 1))",
         "sinh(x) * (1 / cosh(x))",
-        "sinh(x) * cosh(x) ** (-x / 400)",
         "sinh(x / 2) * cosh(x) ** -0.5",
         "arctan2(1, sinh(x)) * sinh(x)",
         "(sinh(x) ** -0.5) ** -0.5",
         "exp(x) * log(cosh(x / 2))",
-        "(sinh(x) * exp(-x) * cosh(x / 2)) ** -1.5",
         "(exp(-x) / sum(exp(-x / 2)) / sum(exp(-x / 2) + exp(-x))) ** 2 * x",
         "(sum(sinh(x)) / cosh(x)) ** 2 * x",
     ],
@@ -39,6 +37,14 @@ def assert_slope_is_right(formula, printed_at, x):
 @pytest.mark.parametrize("x", [3.0, 400.0, 600.0])
 def test_exponentials(formula, x):
     assert_slope_is_right(formula, 2.0, x)
+
+
+@pytest.mark.parametrize("formula", ["sinh(x) * cosh(x) ** (-x / 400)", "(sinh(x) * exp(-x) * cosh(x / 2)) ** -1.5"])
+def test_exponentials_until_a_gradient_underflows(formula):
+    for x in (3.0, 400.0):
+        assert_slope_is_right(formula, 2.0, x)
+    with pytest.raises(FloatingPointError):
+        assert_slope_is_right(formula, 2.0, 600.0)
 
 
 @pytest.mark.parametrize(
@@ -79,3 +85,40 @@ def test_ordinary_formulas_need_no_helper():
     mu, sigma, x = mg.Node(0.5, "mu"), mg.Node(2.0, "sigma"), mg.constant(np.arange(3.0), "x")
     for L in (np.sum((x - mu) ** 2 / (2 * sigma**2)), np.sum((sigma * np.exp(-mu * x) - x) ** 2)):
         assert "safe_product" not in code_of(L)
+        assert "underflow" not in code_of(L)
+
+
+def rounds_of_sech(x):
+    total = 0
+    for k in range(8):
+        total = total + np.sum(1 / np.cosh(x + k).named(f"c{k}"))
+    return total
+
+
+@pytest.mark.parametrize(
+    "f",
+    [
+        lambda x: np.sum(1 / np.cosh(x).named("c")),
+        lambda x: np.sum((np.exp(x / 3) + np.sinh(x)) ** -1.5),
+        lambda x: np.sum(1 / (np.array([[1.0, 0], [1, 1]]) @ np.cosh(x))),
+        lambda x: np.sum(1 / np.cumsum(np.cosh(x))),
+        lambda x: np.sum(np.arctan2(np.array([1.0, 2.0]), np.cosh(x[1]))),
+        rounds_of_sech,
+    ],
+)
+def test_a_gradient_that_underflows_on_the_way_is_refused(f):
+    value_and_grad = function_in(code_of(mg.record(lambda x: f(x))(np.ones(2))))
+    for x in np.array([[1.0, 3.0], [2.0, 200.0]]):
+        assert_allclose(value_and_grad(x)[1]["x"], mg.grad(f)(x), rtol=1e-12)
+    with pytest.raises(FloatingPointError, match="Use minigraph's grad"):
+        value_and_grad(np.array([1.0, 400.0]))
+
+
+def test_an_underflow_that_does_not_show_in_the_result_is_not():
+    def planck(T):
+        occupancy = np.expm1(np.array([1.0, 2.0, 500.0]) / T).named("e")
+        return np.sum(1 / occupancy)
+
+    code = code_of(planck(mg.Node(100.0, "T")))
+    assert "refuse_if_lost" in code
+    assert_allclose(function_in(code)(1.0)[1]["T"], mg.grad(planck)(1.0), rtol=1e-12)
