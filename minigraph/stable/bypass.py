@@ -7,7 +7,7 @@ for `backward`, and on nodes for the live page.
 
 import operator
 from collections import ChainMap
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import partial
 from typing import Any
 
@@ -17,7 +17,7 @@ from .. import ops
 from ..core import input_gradients, walk
 from ..ops import Node, Tensor, notes_of
 from .forms import known_forms
-from .masks import Masked, zero_unused
+from .masks import Masked, map_cotangent, zero_unused
 
 
 def bypassed_nodes(nodes: Iterable[Node]) -> tuple[set[Node], set[Node]]:
@@ -60,7 +60,9 @@ def _through_forms(node: Node, known: Mapping[Node, Any], by_chain_rule: Any, on
         if through is None:
             continue
         convert = partial(_divide_by_form, notes_of(node).log_form, on_nodes) if kind == "log_form" else np.negative
-        gradient = _map_cotangent(convert, through)
+        gradient = map_cotangent(convert, through)
+        if isinstance(gradient, Masked):
+            gradient.array = zero_unused(gradient.array, gradient.live)
         g = gradient if g is None else g + gradient
         has_underflowed = has_underflowed | _is_subnormal(ops.dense(through))
     if g is None or by_chain_rule is None:
@@ -111,10 +113,6 @@ def _divide_by_form(form: Any, on_nodes: bool, g: Tensor) -> Any:
 
 def _operand(node: Node, on_nodes: bool) -> Any:
     return node if on_nodes else node.value
-
-
-def _map_cotangent(f: Callable[[Any], Any], g: Any) -> Any:
-    return Masked(zero_unused(f(g.array), g.live), g.live) if isinstance(g, Masked) else f(ops.dense(g))
 
 
 def _is_subnormal(g: Tensor) -> Any:

@@ -26,13 +26,19 @@ class NotFiniteWarning(RuntimeWarning):
     """A value or a gradient came out NaN or infinite."""
 
 
-def all_finite(root: Node, variables: Iterable[Node], gradients: Gradients) -> bool:
-    return not (_faulty(root.raw_value) or any(_faulty(_at(variable, gradients)) for variable in variables))
+def count_faults(arrays: Iterable[Any]) -> int:
+    """Return how many entries are not finite. A NaN counts twice, as an overflow can turn a true ∞ into ∞ − ∞."""
+    values = (x if isinstance(x, float) else ops.known_value(ops.dense(x)) for x in arrays)
+    return sum(int(np.isinf(x).sum() + 2 * np.isnan(x).sum()) for x in values if is_faulty(x))
+
+
+def is_faulty(value: Array | float) -> bool:
+    return not (math.isfinite(value) if isinstance(value, float) else np.isfinite(value).all())
 
 
 def warn_unless_finite(root: Node, variables: Iterable[Node], gradients: Gradients) -> bool:
     """Warn once if the value of `root` or a variable's slope is not finite, and say whether it did."""
-    if _faulty(root.raw_value):
+    if is_faulty(root.raw_value):
         origin = value_origin(root, gradients)
         warn(
             f"The value is {_word(root.raw_value)}. "
@@ -40,7 +46,7 @@ def warn_unless_finite(root: Node, variables: Iterable[Node], gradients: Gradien
         )
         return True
     for variable in variables:
-        if _faulty(slope := _at(variable, gradients)):
+        if is_faulty(slope := _at(variable, gradients)):
             origin = gradient_origin(variable, gradients)
             cause = "is on a kink there" if origin.op and origin.op.facts.selects else "has no finite slope there"
             warn(
@@ -62,7 +68,7 @@ def warn(message: str, category: type[Warning] = NotFiniteWarning) -> None:
 def value_origin(node: Node, gradients: Gradients | None = None) -> Node:
     """Return the node where a value that is not finite began: the one whose inputs all are finite."""
     live = {x: g.live for x, g in (gradients or {}).items() if getattr(g, "live", None) is not None}
-    while sources := [x for x in node.inputs if _faulty(np.where(live.get(x, True), x.raw_value, 0))]:
+    while sources := [x for x in node.inputs if is_faulty(np.where(live.get(x, True), x.raw_value, 0))]:
         node = next((x for x in sources if np.isnan(x.raw_value).any()), sources[0])
     return node
 
@@ -75,7 +81,7 @@ def gradient_origin(variable: Node, gradients: Gradients) -> Node:
         for source in as_computed(user):
             users.setdefault(source, []).append(user)
     node = variable
-    while _faulty(_at(node, gradients)):
+    while is_faulty(_at(node, gradients)):
         culprits = (user for user in users.get(node, []) if _nonfinite_gradient(user, gradients, node) is not None)
         if (culprit := next(culprits, None)) is None:  # each part is finite, and their sum overflowed
             break
@@ -85,10 +91,6 @@ def gradient_origin(variable: Node, gradients: Gradients) -> Node:
     while node not in written:
         node = users[node][0]
     return node
-
-
-def _faulty(value: Array | float) -> bool:
-    return not (math.isfinite(value) if isinstance(value, float) else np.isfinite(value).all())
 
 
 def _at(node: Node, gradients: Gradients) -> Any:
@@ -107,7 +109,7 @@ def _nonfinite_gradient(node: Node, gradients: Gradients, source: Node | None = 
     g = gradients[node]
     handed = step_on_values(node, g)
     arrays = (ops.dense(gradient) for x, gradient in handed if source is None or x is source)
-    return next(filter(_faulty, arrays), None)
+    return next(filter(is_faulty, arrays), None)
 
 
 def describe_step(node: Node, spoiled: Any = None) -> str:

@@ -11,9 +11,10 @@ from ..ops import Node
 from ..ops.base.scope import revisiting
 from . import faults
 from .bypass import bypassed_gradients
+from .faults import Gradients
 from .loss_scaling import with_loss_scale
 from .masks import Masked
-from .scaled_sweep import Gradients, scaled_backprop
+from .scaled_sweep import scaled_backprop
 
 
 def gradients(root: Node) -> Gradients:
@@ -25,16 +26,15 @@ def gradients(root: Node) -> Gradients:
 def _guarded_backprop(seeds: Mapping[Node, Array], steps: Sequence[Node], warns: bool = True) -> Gradients:
     """Return the gradient at each of the steps, as users get it."""
     [(root, seed)] = seeds.items()
-    variables = [node for node in steps if node.op is None]
-    carried = backprop_on_values(root, seed, steps)[0]
+    carried, fault_count = backprop_on_values(root, seed, steps)
     bypassed = bypassed_gradients(root, steps, carried)
     # Masks only keep a NaN in an unused entry from spreading. So they are left out, unless one shows.
     has_nan = any(np.isnan(ops.dense(g)).any() for g in bypassed.values() if g is not None)
-    if has_nan or not faults.all_finite(root, variables, carried):
+    if has_nan or fault_count or faults.is_faulty(root.raw_value):
         carried = backprop_on_values(root, Masked(seed), steps)[0]
         bypassed = bypassed_gradients(root, steps, carried)
         if warns:
-            faults.warn_unless_finite(root, variables, carried)
+            faults.warn_unless_finite(root, [node for node in steps if node.op is None], carried)
     carried |= bypassed
     return {node: as_gradient(carried.get(node), node) for node in steps}
 

@@ -2,11 +2,11 @@
 
 At x = 400 the slope of 1/cosh(x) is −4e-174, and the chain rule passes through −1/cosh²(x), which is −1e-347. So the
 sweep starts from a large power of two in place of 1, and its results are divided by that. The chain rule is linear in
-the gradient, so no digit changes. If a gradient overflows, the sweep runs again from a lower *level*.
+the gradient, so no digit changes. If an entry overflows, it is taken from a sweep at a lower *level*.
 """
 
-import math
-from collections.abc import Callable, Iterable, Sequence
+import functools
+from collections.abc import Callable, Iterator, Sequence
 from contextvars import ContextVar
 from typing import Any, TypeVar
 
@@ -14,8 +14,9 @@ import numpy as np
 
 from .. import ops
 from ..ops import FLOAT32, FLOAT64, Node, Tensor
-from .masks import Masked
-from .scaled_sweep import RUNNING_SCALE, Gradients, nan_unless_it_fits
+from .faults import Gradients, count_faults
+from .masks import Masked, map_cotangent
+from .scaled_sweep import RUNNING_SCALE, nan_unless_it_fits
 
 Result = TypeVar("Result")
 SweepAtScale = Callable[[Any], Gradients]
@@ -28,37 +29,37 @@ def loss_scale(level: int, dtype: np.dtype) -> Any:
     return dtype.type(2.0 ** (level * BITS_PER_LEVEL.get(dtype, 0)))
 
 
-def count_faults(arrays: Iterable[Any]) -> int:
-    """Return how many entries are not finite. A NaN counts twice, as an overflow can turn a true ∞ into ∞ − ∞."""
-    count = 0
-    for x in arrays:
-        if isinstance(x, float) and math.isfinite(x):
-            continue
-        array = np.asarray(ops.known_value(ops.dense(x)))
-        if not np.isfinite(array).all():
-            count += int(np.isinf(array).sum() + 2 * np.isnan(array).sum())
-    return count
-
-
-def at_highest_level(attempt: Callable[[int], tuple[Result, int]]) -> tuple[Result, int]:
-    """Return `attempt(level)`, a result and its count of faults, for the highest level at which the scale adds none."""
-    level = HIGHEST_LEVEL
-    result, fault_count = attempt(level)
-    without_scaling = attempt(0)[1] if fault_count else 0
-    while fault_count > without_scaling and level:
-        level -= 1
+def descend_levels(attempt: Callable[[int], tuple[Result, int]]) -> Iterator[tuple[Result, int]]:
+    """Yield `attempt(level)`, a result and its count of faults, from the highest level until the scale adds none."""
+    without_scaling = functools.cache(lambda: attempt(0))
+    for level in range(HIGHEST_LEVEL, 0, -1):
         result, fault_count = attempt(level)
-    return result, fault_count
+        yield result, fault_count
+        if not fault_count or fault_count <= without_scaling()[1]:
+            return
+    yield without_scaling()
 
 
 def with_loss_scale(sweep: SweepAtScale, dtype: np.dtype) -> tuple[Gradients, int]:
-    """Return `sweep(scale)` at the highest scale that fits, and its count of faults."""
+    """Return `sweep(scale)`, each entry from the highest scale at which it fits, and the count of faults."""
 
     def attempt(level: int) -> tuple[Gradients, int]:
         gradients = sweep(loss_scale(level, dtype))
         return gradients, count_faults(gradients.values())
 
-    return at_highest_level(attempt)
+    attempts = descend_levels(attempt)
+    best, fault_count = next(attempts)
+    for lower, fault_count in attempts:  # noqa: B007 (the last count is returned)
+        best = {node: _with_entries_of(best[node], g) for node, g in lower.items()}
+    return best, fault_count
+
+
+def _with_entries_of(higher: Any, lower: Any) -> Any:
+    """Return the gradient from a lower scale, with the entries that it has lost and the higher scale has not."""
+    array = ops.dense(higher)
+    value = ops.known_value(array)
+    is_lost = np.isfinite(value) & (value != ops.known_value(ops.dense(lower)))
+    return map_cotangent(lambda g: ops.where(is_lost, array, g), lower) if is_lost.any() else lower
 
 
 def with_loss_scale_if_needed(sweep: SweepAtScale, dtype: np.dtype, steps: Sequence[Node]) -> Gradients:

@@ -4,7 +4,7 @@ Multiplying by zero cannot say that, since 0 · NaN is NaN. Letting zero win wou
 slope of 0 at 0. So a cotangent may carry a mask of its live entries, in which None means that all are.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -93,6 +93,13 @@ class Unmasked(Cotangent):
         if isinstance(op, TakesCotangent):
             return op.vjp(i, self, out, inputs, options)  # type: ignore[no-any-return]
         return Unmasked(op.vjp(i, within_domain(op, self.dense(), inputs), out, inputs, options))
+
+
+def map_cotangent(f: Callable[[Any], Any], g: Any) -> Any:
+    """Return the gradient with f applied to its array. A mask stays as it is."""
+    if isinstance(g, Masked):
+        return Masked(f(g.array), g.live)
+    return Unmasked(f(g.dense())) if isinstance(g, Unmasked) else f(ops.dense(g))
 
 
 def zero_unused(x: Any, live: Tensor | None) -> Any:

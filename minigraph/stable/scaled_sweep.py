@@ -12,9 +12,9 @@ from ..core import Cotangent, Op, backprop, step_on_values
 from ..ops import Node
 from ..ops.base.kinds import InnerOp
 from ..ops.dispatch.fast_path import fast_backprop
-from .masks import Masked, Unmasked
+from .faults import Gradients
+from .masks import Unmasked, map_cotangent
 
-Gradients = dict[Node, Any]
 Step = Callable[[Node, Any], Iterable[tuple[Node, Any]]]
 
 RUNNING_SCALE: ContextVar[Any] = ContextVar("running scale", default=None)  # of the sweep that is under way
@@ -75,7 +75,7 @@ def _through_users_rule(rule: Callable[[Any], Any], g: Any, scale: Any) -> list[
     factor = ops.where(fits, scale, scale.dtype.type(np.nan))
     gradients = [(source, _times(gradient, factor)) for source, gradient in rule(true_gradient)]
     if ops.is_traced(has_lost) or has_lost:
-        lost = _map_array(lambda _: ops.where(is_lost, array - regained, 0.0), g)
+        lost = map_cotangent(lambda _: ops.where(is_lost, array - regained, 0.0), g)
         gradients += [(source, _only_if(has_lost, gradient)) for source, gradient in rule(lost)]
     return gradients
 
@@ -92,16 +92,10 @@ def _fits(g: Any, scale: Any) -> Any:
 def _only_if(condition: Any, g: Any) -> Any:
     if not ops.is_traced(condition) and condition:
         return g
-    return _map_array(lambda array: ops.where(condition, array, 0.0), g)
+    return map_cotangent(lambda array: ops.where(condition, array, 0.0), g)
 
 
 def _times(g: Any, factor: Any) -> Any:
     if factor is None:
         return g
-    return _map_array(lambda x: ops.chain_mul(x, factor) if Node in (type(x), type(factor)) else x * factor, g)
-
-
-def _map_array(f: Callable[[Any], Any], g: Any) -> Any:
-    if isinstance(g, Masked):
-        return Masked(f(g.array), g.live)
-    return Unmasked(f(g.dense())) if isinstance(g, Unmasked) else f(ops.dense(g))
+    return map_cotangent(lambda x: ops.chain_mul(x, factor) if Node in (type(x), type(factor)) else x * factor, g)

@@ -16,16 +16,10 @@ from ..loops.scan import NO_VALUE, Body, final, history, result_op, scan_op, sta
 from ..ops import Node, Tensor, op_of
 from ..ops.base.scope import revisiting
 from ..ops.base.tracing import as_traced
+from ..stable.faults import Gradients, is_faulty
 from ..stable.gradients import backprop_on_nodes
-from ..stable.loss_scaling import (
-    count_faults,
-    traced_cotangent,
-    with_loss_scale,
-    with_loss_scale_if_needed,
-    with_traced_loss_scale,
-)
+from ..stable.loss_scaling import traced_cotangent, with_loss_scale, with_loss_scale_if_needed, with_traced_loss_scale
 from ..stable.masks import Masked
-from ..stable.scaled_sweep import Gradients
 from .tape import NestedTape
 
 BATCH_ENTRIES = 2**20  # bounds each array while many rows go backward together
@@ -50,7 +44,7 @@ def _scaled_rows(tape: NestedTape, result: Node, path: Path) -> Gradients:
     if path.is_nested:
         return with_loss_scale_if_needed(starting_from(Masked), result.dtype, path.steps)
     rows, fault_count = with_loss_scale(starting_from(lambda seed, live: seed), result.dtype)
-    if fault_count or count_faults([result.raw_value]):
+    if fault_count or is_faulty(result.raw_value):
         rows, _ = with_loss_scale(starting_from(Masked), result.dtype)
         _warn_of_first_fault(tape, result, path, rows.values())
     return rows

@@ -23,7 +23,7 @@ from ..ops.base.tracing import Traced, as_traced
 from ..ops.dispatch.fast_path import join_fast_path
 from ..stable import faults
 from ..stable.gradients import as_gradient, backprop_on_nodes, backprop_on_values
-from ..stable.loss_scaling import count_faults, traced_cotangent, with_loss_scale_if_needed, with_traced_loss_scale
+from ..stable.loss_scaling import traced_cotangent, with_loss_scale_if_needed, with_traced_loss_scale
 from ..stable.masks import Masked
 from . import bisection
 
@@ -68,7 +68,7 @@ class NestedTape(Tape):
             return self._sweep_on_nodes(result, seed, path, live)
         # Masks only keep a NaN in an unused entry from spreading. So they are left out, unless one shows.
         gradients, fault_count = backprop_on_values(result, seed, path.steps, self.leaves)
-        if fault_count or count_faults([result.raw_value]):
+        if fault_count or faults.is_faulty(result.raw_value):
             with revisiting():
                 gradients, _ = backprop_on_values(result, Masked(seed, live), path.steps)
                 self.warned = self.warned or faults.warn_unless_finite(result, self.leaves, gradients)

@@ -188,3 +188,48 @@ def test_a_compiled_function_goes_back_to_the_highest_scale():
 def test_a_rule_that_takes_a_gradient_sees_no_overflow_to_warn_of():
     again = mg.Op("again", np.sin, lambda g, out, x: mg.grad(lambda y: g * np.sin(y))(x))
     assert_allclose(mg.grad(lambda x: 6e23 * again(x))(1.0), 6e23 * np.cos(1))
+
+
+@pytest.mark.parametrize("executor", [None, "numpy", "native"])
+@pytest.mark.parametrize(
+    ("sizes", "x"),
+    [
+        (np.array([1e300, 1, 1e100, 0]), np.array([0.5, 400, 600, 1])),
+        (np.float32([1e35, 1, 1e12, 0]), np.float32([0.5, 50, 60, 1])),
+    ],
+)
+def test_a_huge_entry_costs_the_others_no_digits(sizes, x, executor):
+    def each(x):
+        return sizes * sech(x)
+
+    def total(x):
+        return np.sum(each(x))
+
+    run = (lambda g: mg.compile(g, executor)) if executor else (lambda g: g)
+    slopes = [
+        backward(total, x),
+        run(mg.grad(total))(x),
+        np.diag(run(mg.jacobian(each))(x)),
+        mg.grad(total)(mg.Node(x)).value,
+    ]
+    assert_allclose(slopes, [sizes * sech_slope(x)] * 4, rtol=1e-5)
+    curvatures = sizes * sech(x) * (2 * np.tanh(x) ** 2 - 1)
+    assert_allclose(np.diag(run(mg.hessian(total))(x)), curvatures, rtol=1e-5)
+    assert_array_equal(run(lambda x: mg.grad(total)(x) < 0)(x), sizes > 0)
+
+
+def test_nor_in_a_compiled_loop():
+    def f(x, y):
+        for _ in range(40):
+            x = x * 0.999
+        return 1e300 * x + sech(y)
+
+    assert_allclose(mg.compile(mg.grad(f, argnums=(0, 1)))(1.0, 400.0), [1e300 * 0.999**40, sech_slope(400)])
+
+
+def test_dask_refuses_gradients_that_no_one_scale_can_hold():
+    slopes = mg.compile(mg.grad(lambda x, sizes: np.sum(sizes * sech(x))))
+    x = da.from_array(np.array([0.5, 400, 1, 1]), 2)
+    assert_allclose(slopes(x, np.array([1e300, 0, 1e280, 0])), [1e300 * sech_slope(0.5), 0, 1e280 * sech_slope(1), 0])
+    with pytest.raises(FloatingPointError, match="so large, and others so small"):
+        slopes(x, np.array([1e300, 1, 1, 1]))

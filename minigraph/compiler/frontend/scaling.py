@@ -1,4 +1,4 @@
-"""Loss scaling in a program, whose last output counts the faults: the entries of gradients that are not finite.
+"""Loss scaling in a program, whose last outputs say whether the scale suited its gradients.
 
 The scale is an argument, so that the program can run again at a lower level. A first try may have a constant instead,
 since a known seed saves much of the work in a Jacobian.
@@ -13,25 +13,36 @@ from ... import ops
 from ...core import Array, as_computed, walk
 from ...loops.scan import scan_op
 from ...ops import Node, revisiting
-from ...stable.loss_scaling import HIGHEST_LEVEL, TracedSweeps, at_highest_level, loss_scale
+from ...stable.loss_scaling import HIGHEST_LEVEL, TracedSweeps, descend_levels, loss_scale
 from ..executors.runner import ExecutorChoice, Runner
 
 
+class NoScaleFits(FloatingPointError):
+    """One run of a program has one scale, and its gradients are too far apart for any."""
+
+
 @revisiting()
-def scales_and_fault_count(sweeps: TracedSweeps, outputs: list[Node]) -> tuple[list[Node], Node]:
-    """Return the scales that the outputs depend on, and `count_faults` of their gradients as a node."""
-    gradients = sweeps.gradients
-    graph = set(walk(outputs, as_computed)) if gradients else set()
+def scales_and_checks(sweeps: TracedSweeps, outputs: list[Node]) -> tuple[list[Node], list[Node]]:
+    """Return the scales that the outputs depend on, and of their gradients `count_faults` and the smallest entry."""
+    graph = set(walk(outputs, as_computed)) if sweeps.gradients else set()
     if any(node.op is scan_op for node in graph):  # which may have taken the place of a gradient
-        graph.update(walk(gradients, as_computed))
-    counts = [ops.where(ops.isfinite(g), 0.0, 1.0 + ops.isnan(g)).sum() for g in gradients if g in graph]
-    return [x for x in sweeps.scales.values() if x in graph], ops.stack(counts).sum() if counts else ops.as_node(0.0)
+        graph.update(walk(sweeps.gradients, as_computed))
+    scales = [x for x in sweeps.scales.values() if x in graph]
+    if not scales:
+        return [], []
+    counts, sizes = [ops.as_node(0.0)], [ops.as_node(1.0)]
+    for g in sweeps.gradients:
+        if g in graph and g.size:
+            counts.append(ops.where(ops.isfinite(g), 0.0, 1.0 + ops.isnan(g)).sum())
+            sizes.append(ops.where(abs(g) > 0, abs(g), 1.0).min())
+    return scales, [ops.stack(counts).sum(), ops.stack(sizes).min()]
 
 
 class _Attempt(NamedTuple):
     level: int
     outputs: list[Any]
     is_finite: bool
+    smallest: float
 
 
 class ScaledRunner:
@@ -51,26 +62,20 @@ class ScaledRunner:
         if not self.dtypes:
             return self.executor.run(data)
         if self.has_constant_scale:
-            values, is_finite = self.executor.run(data)
-            return values[:-1], is_finite and not values[-1]
-        run = self._at_latest_level(data) or at_highest_level(functools.partial(self._attempt, data))[0]
-        self.level = run.level
-        return run.outputs, run.is_finite
-
-    def _at_latest_level(self, data: list[Any]) -> _Attempt | None:
-        """Return the run at a level that was lowered, if that is still needed. In SI units it is on every call."""
-        if (level := self.level) == HIGHEST_LEVEL:
-            return None
-        run, fault_count = self._attempt(data, level)
-        if fault_count or not run.is_finite:
-            return None
-        largest = min(np.finfo(dtype).max / loss_scale(level + 1, dtype) for dtype in self.dtypes)
-        is_large = not self.is_lazy and any((abs(x) > largest).any() for x in run.outputs)
-        return run if is_large or self._attempt(data, level + 1)[1] else None
+            (*outputs, fault_count), is_finite = self.executor.run(data)
+            return outputs, is_finite and not fault_count
+        *higher, last = (run for run, _ in descend_levels(functools.partial(self._attempt, data)))
+        self.level = last.level
+        if any(run.smallest < 1 / min(_scales_at(last.level, self.dtypes)) for run in higher):
+            raise NoScaleFits(
+                "Some gradients are so large, and others so small, that one pass over the data cannot hold both. "
+                "Change the units so that they are closer, or call .compute() on the data first."
+            )
+        return last.outputs, last.is_finite
 
     def _attempt(self, data: list[Any], level: int) -> tuple[_Attempt, int]:
-        values, is_finite = self.executor.run([*data, *_scales_at(level, self.dtypes)])
-        return _Attempt(level, values[:-1], is_finite), values[-1]
+        (*outputs, fault_count, smallest), is_finite = self.executor.run([*data, *_scales_at(level, self.dtypes)])
+        return _Attempt(level, outputs, is_finite, smallest), fault_count
 
 
 @functools.cache

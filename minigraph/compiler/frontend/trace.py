@@ -27,7 +27,7 @@ from .arguments import is_static, on_dask
 from .captures import Captures
 from .conditions import checks_of
 from .lowering import lower_graph, where_nan_could_hide
-from .scaling import ScaledRunner, scales_and_fault_count
+from .scaling import NoScaleFits, ScaledRunner, scales_and_checks
 
 MOST_ENTRIES_TO_DIAGNOSE = 50_000_000
 TRACING = ContextVar("tracing", default=False)
@@ -48,7 +48,7 @@ class _Run(NamedTuple):
     has_decisions: bool
     reads_layout: bool
     scales: list[Node]  # the arguments for the loss scale, after the others
-    scaled_outputs: list[Node]  # the outputs and, if there are scales, the count of faults
+    scale_checks: list[Node]  # the last outputs, if there are scales
 
 
 class Trace:
@@ -130,20 +130,23 @@ class Trace:
         assemble = tuple if is_flat else _assembler(result, iter(range(len(outputs))))
         checks, errors, has_decisions = checks_of(scope, outputs, placeholders)
         outputs += checks
-        scales, fault_count = scales_and_fault_count(sweeps, outputs)
-        scaled = [*outputs, fault_count] if scales else outputs
-        scaled = roll(scaled, scope.start) if scope.may_roll else scaled
-        outputs = scaled[: len(outputs)]
-        return _Run(placeholders, outputs, assemble, errors, has_decisions, scope.reads_layout, scales, scaled)
+        scales, scale_checks = scales_and_checks(sweeps, outputs)
+        if scope.may_roll:
+            rolled = roll(outputs + scale_checks, scope.start)
+            outputs, scale_checks = rolled[: len(outputs)], rolled[len(outputs) :]
+        return _Run(placeholders, outputs, assemble, errors, has_decisions, scope.reads_layout, scales, scale_checks)
 
     def _masked_runner(self, run: _Run) -> ScaledRunner:
         return self._runner(run, None, has_constant_scale=False)[0]
 
     def _runner(self, run: _Run, guarded: set[Node] | None, has_constant_scale: bool) -> tuple[ScaledRunner, bool]:
         """Return the runner, and whether its program has skipped a guard."""
-        known = {x: loss_scale(HIGHEST_LEVEL, x.dtype) for x in run.scales if has_constant_scale}
-        arguments = run.placeholders if has_constant_scale else [*run.placeholders, *run.scales]
-        program, has_skipped_guard = lower_graph(arguments, run.scaled_outputs, guarded, bool(self.remote), known)
+        if has_constant_scale:  # with no other scale to go to, only the count of faults matters
+            arguments, outputs = run.placeholders, run.outputs + run.scale_checks[:1]
+            known = {x: loss_scale(HIGHEST_LEVEL, x.dtype) for x in run.scales}
+        else:
+            arguments, outputs, known = run.placeholders + run.scales, run.outputs + run.scale_checks, {}
+        program, has_skipped_guard = lower_graph(arguments, outputs, guarded, bool(self.remote), known)
         if self.remote:
             from ..executors.cluster import OnDask  # Dask is an extra
 
@@ -158,8 +161,15 @@ class Trace:
 
     def replay(self, args: Any, options: Options, data: list[Any]) -> Any:
         """Return the function's result, or OFF_PATH."""
-        if self.runner is None:
-            return run_as_written(self.f, args, options)
+        try:
+            if self.runner is not None:
+                return self._run_program(args, options, data)
+        except NoScaleFits:  # but an eager sweep finds a scale for each entry
+            if self.remote:
+                raise
+        return run_as_written(self.f, args, options)
+
+    def _run_program(self, args: Any, options: Options, data: list[Any]) -> Any:
         runner, may_need_masks = self._first_try()
         try:
             values, is_finite = runner.run(data)

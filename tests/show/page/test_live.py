@@ -317,3 +317,8 @@ def test_a_gradient_that_is_too_small_on_the_way_still_arrives(opened):
         field(page, "x").fill(str(x))
         field(page, "k").fill(str(size))
         assert on_page(page) == in_python(f(x, size)), (x, size)
+
+
+def test_a_huge_gradient_costs_its_neighbour_no_digits(opened):
+    root = np.sum(mg.constant([1e300, 1], "k") * (1 / np.cosh(mg.Node([0.5, 400], "x"))).named("s")).named("f")
+    assert on_page(opened(root)) == in_python(root)

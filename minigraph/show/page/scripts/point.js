@@ -26,12 +26,15 @@ export class Point {
     this.knownByLevel = [];
   }
 
-  // The slot's numbers, at the highest loss scale that makes none overflow. See stable/loss_scaling.py.
+  // The slot's numbers, each at the highest loss scale that it fits. See stable/loss_scaling.py.
   read(slot) {
     let level = lesson.lossScale.levels.length - 1;
     let values = this.readAt(level, slot);
     const faultsWithoutScaling = countFaults(values) && countFaults(this.readAt(0, slot));
-    while (countFaults(values) > faultsWithoutScaling) values = this.readAt(--level, slot);
+    while (level && countFaults(values) > faultsWithoutScaling) {
+      const lower = this.readAt(--level, slot);
+      values = values.map((value, k) => (Number.isFinite(value) ? value : lower[k]));
+    }
     return values;
   }
 
