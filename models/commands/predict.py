@@ -14,10 +14,11 @@ import typer
 from .. import LogisticRegression
 from ..output.summary import printable
 from ..tables.categories import Spellings, category_cells, in_order, match_categories
+from ..tables.cells import Positions
 from ..tables.files import check_outputs, replacing
 from ..tables.non_data_rows import without_headings
 from ..tables.sheets import Format
-from ..tables.table import Positions, Table, read_table
+from ..tables.table import Table, read_table
 from ..tables.words import count_of, gaps
 from . import terminal
 from .saved import SavedModel, load_model
@@ -92,7 +93,8 @@ def _features(table: Table, saved: SavedModel, spellings: Spellings) -> pd.DataF
     for name, known in levels.items():
         complete[name] = match_categories(complete[name], known, spellings)
     if missed := len(X) - len(complete):
-        table.notes.append(f"No prediction for {missed:,} of {count_of(len(X), 'row')}, for missing cells: {gaps(X)}.")
+        where = gaps(X.isna())
+        table.notes.append(f"No prediction for {missed:,} of {count_of(len(X), 'row')}, for missing cells: {where}.")
     return complete
 
 
@@ -114,7 +116,9 @@ def _write(table: Table, added: pd.DataFrame, file: TextIO) -> None:
     for start in range(0, len(added), WRITTEN_ROWS):
         part = added.iloc[start : start + WRITTEN_ROWS]
         rows = part.index.to_numpy() - table.first
-        written = table.cells[rows[0] : rows[-1] + 1].astype(object)[np.ix_(rows - rows[0], kept)].T.tolist()
+        written = [
+            np.array(table.cells.column(k, rows[0], rows[-1] + 1), object)[rows - rows[0]].tolist() for k in kept
+        ]
         new = [["" if pd.isna(x) else str(x) for x in column.tolist()] for _, column in part.items()]
         writer.writerows(zip(*(_as_text(texts, file) for texts in written + new), strict=True))
 

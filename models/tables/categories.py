@@ -60,10 +60,9 @@ def check_codes(table: Table, position: int) -> None:
 
 def is_identifier(cells: pd.Series) -> bool:
     """Return whether the values are too many, or repeat too seldom, to be categories."""
-    rows, spellings = len(cells), cells.unique()
-    if len(spellings) > 10 * MAX_UNASKED:
+    if cells.iloc[:100_000].nunique() > 10 * MAX_UNASKED:
         return True
-    values = len(set(map(fold_case, spellings)))
+    rows, values = len(cells), len(set(map(fold_case, cells.unique())))
     return bool(values > MAX_UNASKED or values > max(2, rows / 2) or values > max(20, rows / 10))
 
 

@@ -3,10 +3,9 @@
 import re
 from collections.abc import Collection, Sequence
 
+from .cells import Row
 from .numbers import is_missing, is_number, is_numeric, is_word
 from .words import comment_words, is_comment, letters
-
-Row = list[str]
 
 
 def find_header(top: Sequence[Row], wanted: Collection[str]) -> tuple[int, int]:

@@ -6,10 +6,10 @@ from functools import cache
 from itertools import islice
 
 import numpy as np
-import pandas as pd
 
 from minigraph.core import Array
 
+from .cells import END
 from .numbers import is_number, is_word
 from .table import Table
 from .totals import BLANK, MANY_PARTS, exact_sums, group_of_sums, summarises
@@ -23,6 +23,7 @@ SUMMARY = re.compile(  # the words for a total, and then those for a statistic
     r"mittel\w*|durchschnitt|moyenne|m[eé]dia\w*|promedio|gemiddelde?|keskiarvo|medel\w*|średnia|среднее)\b|"
     r"[合総总總小][計计]|平均|^(n|σ|∑|25%|50%|75%)$"
 )
+SAME_DIGITS = str.maketrans("34689", "11111")  # the others stand in the names of quartiles
 FOOTNOTE = re.compile(r"[*†‡]|[(\[]?\w[)\]]\s|[^\W\d]+ ?:|(\S+\s+){3}")  # a mark, as in "Source:", or a sentence
 
 
@@ -43,7 +44,7 @@ def _without_uneven_rows(table: Table) -> Table:
     long = table.rows[np.isin(table.rows, list(table.overflow))].tolist()
     if long and table.without(long).is_numeric(last):  # then no cell can have slipped into the last column unseen
         remarked = [
-            row for row in long if all(map(is_word, table.overflow[row])) and not is_word(table.cell(row, last))
+            row for row in long if all(map(is_word, table.overflow[row])) and not is_word(table.cells.cell(row, last))
         ]
         if remarked:
             table.notes.append(f"Ignored the words beyond the last column in {_rows(table, remarked)}.")
@@ -86,9 +87,9 @@ def without_totals(table: Table) -> Table:
         others = np.delete(np.arange(len(rows)), totals)
         sums = others[exact_sums(values[others] if totals else values)].tolist()
         for k in texts[:2] if not totals else ():
-            sums += group_of_sums(values, pd.factorize(table.cells[:, k][rows].astype(object))[0])
+            sums += group_of_sums(values, table.distinct(k)[0][rows])
     doubtful = sorted({*verdicts, *sums} - set(totals))
-    if doubtful and (doubtful[0] in verdicts or any(map(is_word, map(str.strip, table.cells[rows[doubtful[0]]])))):
+    if doubtful and (doubtful[0] in verdicts or any(map(is_word, table.cells.row(rows[doubtful[0]])))):
         row = rows[doubtful[0]]
         message = f"Row {row + table.first} ({_start(table, row)}) adds up other rows, so it may be a total."
         table.faults[f"{message} To fit every row, add --keep-totals."] = rows[doubtful].tolist()
@@ -104,9 +105,11 @@ def _labels(table: Table, rows: Array, texts: list[int], numeric: list[int]) -> 
     blanks = {k: np.flatnonzero(~table.filled[rows, k]).tolist() for k in names}
     found = {row: f"{BLANK} {k}" for k, some in blanks.items() if 2 * len(some) < len(rows) for row in some}
     for k in texts + [k for k in numeric if table.numbers(k).strays]:  # a word may stand in a column of years
-        cells = table.text(k)
-        if words := [text for text in cells.unique() if len(text) < 50 and SUMMARY.search(text.casefold())]:
-            found |= cells[cells.isin(words)].reindex(rows + table.first).reset_index(drop=True).dropna().to_dict()
+        codes, distinct = table.distinct(k)
+        words = END.join(distinct).casefold().translate(SAME_DIGITS).split(END)  # a million ids become a few
+        if labels := {text for text in set(words) if len(text) < 50 and SUMMARY.search(text)}:
+            is_label = np.array([text in labels for text in words])
+            found |= {row: distinct[codes[rows[row]]] for row in np.flatnonzero(is_label[codes[rows]]).tolist()}
     return found
 
 
@@ -126,17 +129,20 @@ def _rows(table: Table, rows: list[int]) -> str:
 
 
 def _start(table: Table, row: int) -> str:
-    texts = [text.strip() for text in table.cells[row].tolist() if text.strip()]
+    texts = list(filter(None, table.cells.row(row)))
     return list_words(texts[:3]) + (", …" if len(texts) > 3 else "")
 
 
 def _comments(table: Table) -> list[int]:
     """Return the rows that start with #. Among names, such as #FF0000 or #1, that may as well be data."""
-    marked = table.rows[(np.strings.find(table.cells[:, 0], "#") >= 0)[table.rows]].tolist()
-    marked = [row for row in marked if is_comment(table.cell(row, 0))]
+    marked = [row for row in table.cells.rows_with(0, "#") if is_comment(table.cells.cell(row, 0))]
     if not marked or table.without(marked).is_numeric(0):
         return marked
-    sure = [row for row in marked if re.match(r"#+(\s|$)", table.cell(row, 0)) or table.lengths[row] < len(table.names)]
+    sure = [
+        row
+        for row in marked
+        if re.match(r"#+(\s|$)", table.cells.cell(row, 0)) or table.lengths[row] < len(table.names)
+    ]
     if 0 < len(others := sorted({*marked} - {*sure})) < len(table.rows) / 2:
         table.notes.append(
             f"Took the # that starts {_rows(table, others)} as part of a name. For a comment, write '# '."
@@ -148,18 +154,18 @@ def _footnotes(table: Table) -> list[int]:
     """Return the last rows, for as long as they are prose, or stand apart from the data, and lack its numbers."""
     body = table.without(table.rows[len(table.rows) // 2 + 1 :])
     numeric = list(islice(filter(body.is_numeric, range(len(table.names))), SUMMED_COLUMNS))
-    tail = []
+    tail, first_cells = [], {table.cells.cell(row, 0) for row in body.rows[:1000]}
     for row in table.rows[:0:-1].tolist() if numeric else ():
-        texts = [table.cell(row, k) for k in numeric]
+        texts = [table.cells.cell(row, k) for k in numeric]
         numbers, words = sum(map(is_number, texts)), sum(map(is_word, texts))
         if numbers > words or (numbers and table.lengths[row] == len(table.names) and table.filled[row - 1].any()):
             break
-        if table.filled[row].all() and table.cells[row, 0] in body.cells[:, 0][body.rows[:1000]]:
+        if table.filled[row].all() and table.cells.cell(row, 0) in first_cells:
             break  # an observation of a known category, or one with typos
         tail.append(row)
     for k in reversed(range(len(tail))):  # from the first of them on
         row = tail[k]
-        cells = [text.strip() for text in [*table.cells[row].tolist(), *table.overflow.get(row, [])]]
+        cells = table.cells.row(row) + table.overflow.get(row, [])
         line = " ".join(cells[:1] + [text for text in cells[1:] if is_word(text)])
         is_prose = table.filled[row].sum() <= 2 or table.sheet.delimiter == " "
         if not table.filled[row - 1].any() or (is_prose and FOOTNOTE.match(line)):
@@ -173,17 +179,17 @@ def _headers(table: Table) -> list[int]:
     if len(named) < 2 or table.given.header is False:
         return []
     k = min(named)
-    rows = np.flatnonzero(np.strings.find(table.cells[:, k], named[k].split()[0]) >= 0).tolist()
-    return [row for row in rows if all(table.cells[row, k].split() == name.split() for k, name in named.items())]
+    rows = table.cells.rows_with(k, named[k].split()[0])
+    return [row for row in rows if all(table.cells.cell(row, k).split() == name.split() for k, name in named.items())]
 
 
 def _titles(table: Table, headers: list[int]) -> list[int]:
     """Return the rows above a header that have a single cell, or only words where its first row has numbers."""
     titles = []
     for header in headers:
-        row, below = header - 1, table.cells[min(header + 1, len(table.cells) - 1)].tolist()
+        row, below = header - 1, table.cells.row(min(header + 1, len(table.cells) - 1))
         while row >= 0:
-            texts = [text.strip() for text, under in zip(table.cells[row], below, strict=True) if is_number(under)]
+            texts = [text for text, under in zip(table.cells.row(row), below, strict=True) if is_number(under)]
             if table.filled[row].sum() > 1 and (any(map(is_number, texts)) or not any(map(is_word, texts))):
                 break
             if table.filled[row].any():
@@ -201,6 +207,6 @@ def _remarks(table: Table) -> list[int]:
     return [
         row
         for row, k in zip(lone.tolist(), table.filled[lone].argmax(axis=1).tolist(), strict=True)
-        if is_word(text := table.cell(row, k)) and not re.match(r"[-+]?\d", text)  # 6O is a typo
+        if is_word(text := table.cells.cell(row, k)) and not re.match(r"[-+]?\d", text)  # 6O is a typo
         if is_numeric(k) or table.lengths[row] == 1 < len(table.names) - 1
     ]

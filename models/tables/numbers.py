@@ -5,17 +5,23 @@ import re
 import shlex
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from itertools import islice
+from functools import lru_cache
+from itertools import compress, islice
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
+from minigraph.core import Array
+
+from .cells import END, Positions
 from .words import quote
 
 MISSING = frozenset(["NA", "N/A", "n/a", "N/a", "#N/A", "<NA>", "NaN", "nan", "NAN", "NULL", "null", "?", "."])
-NO_NUMBER = re.compile(r"(?i)[-–—−*.…?:_]+|n\.? ?a\.?")  # marks that mean missing only among numbers
+AS_NAN = dict.fromkeys(MISSING - {"."}, "nan")
+NO_NUMBER = re.compile(r"(?i)[-–—−*.…?:_]+|n\.? ?a\.?|[-+]?nan")  # marks that mean missing only among numbers
 CURRENCIES = "$€£¥₹₩₽"
+FLAG = r"(?<=\d) ?[*#†‡]+"  # the mark of a footnote
 PLAIN = str.maketrans("−–—\u00a0\u202f\u2009０１２３４５６７８９．，＋－％", "---   0123456789.,+-%")
 
 
@@ -23,14 +29,14 @@ def _pattern(decimal: str, thousands: str) -> re.Pattern[str]:
     whole = f"[0-9]+|[1-9][0-9]{{0,2}}([{thousands} '’][0-9]{{3}})+"
     digits = rf"(({whole})(\{decimal}[0-9]*)?|\{decimal}[0-9]+)([eE][-+]?[0-9]+)?"
     before, after = f"([{CURRENCIES}] *)?", f"( *[%{CURRENCIES}])?"
-    return re.compile(rf"{before}([-+]?{before}{digits}|\({before}{digits}{after}\)){after}")
+    return re.compile(rf"{before}([-+]?{before}{digits}|\({before}{digits}{after}\)){after}({FLAG})?")
 
 
 PATTERNS = {".": _pattern(".", ","), ",": _pattern(",", ".")}  # by decimal mark
 OTHER = {".": ",", ",": "."}
+NOT_OF_A_NUMBER = re.compile("[^-(0-9eE.,]")
 ZERO = re.compile(f"[{CURRENCIES}] *-+|-+ *[{CURRENCIES}]")  # as accountants write it
 EITHER_MARK = re.compile(r"[^\d.,]*[1-9]\d{0,2}[.,]\d{3}[^\d.,]*")
-FLAGGED = re.compile(r"(.*\d) ?[*#†‡]+")  # with the mark of a footnote
 TIME = re.compile(r"\d\d?([.:])\d\d\1\d\d")
 WITH_UNIT = re.compile(
     r"(?!\d+\.\d\d?\.\d+$)[-<>~≈ ]*[\d.,]*\d ?(-|[a-zA-Zµ°/]{1,4})?"
@@ -48,6 +54,7 @@ def is_missing(text: str) -> bool:
     return text in MISSING or bool(NO_NUMBER.fullmatch(text))
 
 
+@lru_cache(maxsize=4096)
 def is_number(text: str) -> bool:
     return math.isfinite(value(text, ".")) or math.isfinite(value(text, ","))
 
@@ -63,11 +70,9 @@ def value(text: str, mark: str) -> float:
             return float(text.replace(",", "."))
         except ValueError:
             pass
-    text = text.translate(PLAIN)
-    if flagged := FLAGGED.fullmatch(text):
-        text = flagged[1]
+    text = text if text.isascii() else text.translate(PLAIN)
     if PATTERNS[mark].fullmatch(text):
-        return float(re.sub(f"[^-(0-9eE{mark}]", "", text).replace("(", "-").replace(",", "."))
+        return float(NOT_OF_A_NUMBER.sub("", text).replace(OTHER[mark], "").replace("(", "-").replace(",", "."))
     return 0.0 if ZERO.fullmatch(text) else math.nan
 
 
@@ -87,6 +92,23 @@ def proved_marks(cells: Iterable[str]) -> Iterator[str]:
             yield from (mark for mark in OTHER if not math.isnan(value(text, mark)))
 
 
+def plain_numbers(column: str, rows: Positions, mark: str | None) -> Array | None:
+    """Return these rows as floats if they are as a program writes them. That is several times as quick.
+
+    With no decimal `mark` known, they must be whole numbers.
+    """
+    if "_" in column or ("." in column and mark != "."):
+        return None
+    texts = (column.replace(",", ".") if mark == "," else column).split(END)
+    if any(sign in column for sign in "Nn?"):  # which each mark for a missing cell has
+        texts = list(map(AS_NAN.get, texts, texts))
+    try:
+        values = np.fromiter(map(float, compress(texts, np.bincount(rows).tolist())), float)
+    except ValueError:
+        return None
+    return None if np.isinf(values).any() else values
+
+
 def read_numbers(column: pd.Series, given: str | None, elsewhere: set[str], usual: str) -> Numbers:
     """Return the filled cells of a column as floats.
 
@@ -97,13 +119,14 @@ def read_numbers(column: pd.Series, given: str | None, elsewhere: set[str], usua
     joined = "".join(texts)
     proofs = Counter([given] if given else islice(proved_marks(texts), 100))
     mark, doubtful = (proofs.most_common()[0][0], None) if proofs else _unproved_mark(texts, elsewhere, usual)
-    values = pd.Series([value(text, mark) for text in texts], column.index, float, column.name)
+    codes, distinct = column.factorize()
+    values = pd.Series(np.array([value(text, mark) for text in distinct])[codes], column.index, float, column.name)
     others = column[~np.isfinite(values)]
     strays = others[~others.isin(list(filter(is_missing, others.unique())))]
     if "%" in joined:
         notes.append(f"Read {column.name!r} in percent, so that 5% is 5.")
-    if any(sign in joined for sign in "*#†‡") and (flagged := next(filter(FLAGGED.fullmatch, texts), None)):
-        notes.append(f"In {column.name!r}, read numbers such as {quote(flagged)} without their mark.")
+    if any(sign in joined for sign in "*#†‡") and len(flagged := column[column.str.contains(FLAG + "$")]):
+        notes.append(f"In {column.name!r}, read numbers such as {quote(flagged.iloc[0])} without their mark.")
     if "(" in joined:
         notes.append(f"Read the numbers in brackets in {column.name!r} as negative.")
     if marks := [quote(text) for text in others.unique()[:5] if text not in MISSING]:
@@ -115,7 +138,9 @@ def read_numbers(column: pd.Series, given: str | None, elsewhere: set[str], usua
         advice = "Name the decimal mark with --decimal . or --decimal ,"
         problem = _cell(column[column == doubtful], f"may have a decimal mark or a mark between thousands. {advice}")
     else:
-        problem = _mixed_units(column[values.abs() > 0]) if any(sign in joined for sign in "%" + CURRENCIES) else None
+        problem = (
+            _mixed_units(column[values.abs() > 0]) if "%" in joined or len({*CURRENCIES} & {*joined}) > 1 else None
+        )
     return Numbers(values.where(np.isfinite(values)), problem, notes, tuple(strays.index))
 
 

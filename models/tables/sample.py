@@ -187,7 +187,8 @@ def _variety(cells: pd.Series) -> str:
 
 
 def _complete_rows(columns: pd.DataFrame, notes: list[str]) -> pd.DataFrame:
-    complete, where = columns.dropna(), gaps(columns)
+    is_missing = columns.isna()
+    complete, where = columns[~is_missing.any(axis=1)], gaps(is_missing)
     if complete.empty:
         raise ValueError(f"Every row has a missing cell ({where}). Leave a column out with --features or --ignore.")
     if dropped := len(columns) - len(complete):

@@ -12,6 +12,7 @@ from typing import Any
 from bs4 import UnicodeDammit
 from python_calamine import CalamineError, CalamineWorkbook, CellError, SheetVisibleEnum
 
+from .cells import END
 from .files import read_bytes
 from .words import comment_words, is_comment, letters
 
@@ -54,7 +55,7 @@ def read_sheets(path: Path, given: Format, wanted: Collection[str], progress: Pr
     text, notes = _decode(data, path, given.encoding)
     delimiter = given.delimiter or _delimiter(text[:SNIFFED_CHARACTERS], wanted)
     # Files that were joined each bring their mark.
-    text = text.replace("\ufeff", "").replace("\t", " " if delimiter == " " else "\t")
+    text = text.replace("\ufeff", "").replace(END, "\ufffd").replace("\t", " " if delimiter == " " else "\t")
     return [Sheet(_records(text, delimiter, progress), repr(path.name), notes, delimiter)]
 
 
@@ -96,12 +97,13 @@ def _delimiter(start: str, wanted: Collection[str]) -> str:
 def _records(text: str, delimiter: str, progress: Progress, strict: bool = False) -> Iterator[list[str]]:
     # Spaces at the start of a cell are part of it, unless they stand before quotes, which they would hide.
     is_padded = delimiter == " " or ('"' in text and bool(re.search(rf'{re.escape(delimiter)} +"(?![",;\r\n])', text)))
-    file = io.StringIO(text, newline="")
+    data = io.BytesIO(text.encode())  # a StringIO would take four bytes for each character
+    file, size = io.TextIOWrapper(data, "utf-8", newline=""), len(data.getvalue())
     reader, count = csv.reader(file, delimiter=delimiter, skipinitialspace=is_padded, strict=strict), 0
     try:
         for count, row in enumerate(reader, 1):
             if count % 1000 == 0:
-                progress(file.tell() / len(text))
+                progress(data.tell() / size)
             yield row
     except csv.Error as error:
         raise ValueError(f"Row {count + 1} seems to have a quotation mark that is never closed ({error}).") from None
@@ -131,7 +133,7 @@ def _workbook(data: bytes, path: Path, given: Format) -> list[Sheet]:
 
 def _as_text(cell: Any, decimal: str) -> str:
     if not isinstance(cell, float):
-        return cell.value if isinstance(cell, CellError) else str(cell)
+        return cell.value if isinstance(cell, CellError) else str(cell).replace(END, "\ufffd")
     text = repr(cell).removesuffix(".0")
     if re.fullmatch(r"-?[1-9]\d{0,2}\.\d{3}", text):  # as text, 1.125 could be thousands
         text += "0"

@@ -1,7 +1,7 @@
 """The table within a sheet, and its columns by name."""
 
 import re
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import chain, islice
@@ -12,8 +12,9 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from .header import Row, find_header, looks_like_data
-from .numbers import Numbers, is_number, is_numeric, proved_marks, read_numbers, value
+from .cells import Cells, Positions, Row
+from .header import find_header, looks_like_data
+from .numbers import Numbers, is_number, is_numeric, plain_numbers, proved_marks, read_numbers, value
 from .sheets import DELIMITERS, Format, Progress, Sheet, read_sheets
 from .words import (
     as_spans,
@@ -32,9 +33,6 @@ JUDGED_CELLS = 2_000  # about so many, evenly spaced, decide a column's kind
 JUDGED_COLUMNS = 200  # so many show how the table writes its numbers
 BATCH_ROWS = 200
 MOST_TO_SKIP = 1000  # rows that a refusal offers to leave out
-# It has a quarter of the size of Python's strings. Up to NumPy 2.2, cells[rows, k] garbles it: cells[:, k][rows].
-TEXT = np.dtypes.StringDType()
-Positions = NDArray[np.intp]
 
 
 @dataclass
@@ -47,7 +45,7 @@ class Table:
     sheet: Sheet
     given: Format
     names: list[str]
-    cells: NDArray[Any]
+    cells: Cells
     filled: NDArray[np.bool_]
     lengths: Positions  # of the rows, before the short ones were padded
     first: int  # the number that a spreadsheet shows beside the first row of cells
@@ -55,8 +53,8 @@ class Table:
     overflow: dict[int, Row]  # the cells beyond the last column, by row
     notes: list[str]
     faults: dict[str, list[int]] = field(default_factory=dict)  # why some rows cannot be read, and which
-    _numbers: dict[int, Numbers] = field(default_factory=dict, init=False)
-    _texts: dict[int, pd.Series] = field(default_factory=dict, init=False)
+    _distinct: dict[int, tuple[Positions, NDArray[Any]]] = field(default_factory=dict)
+    _numbers: dict[int, Numbers] = field(default_factory=dict, init=False)  # of the rows in use, so not passed on
 
     def find(self, name: str) -> int:
         """Return the position of the column. Case, spacing and punctuation may differ, if that leaves no doubt."""
@@ -77,9 +75,8 @@ class Table:
             f"The columns are {list_words(filter(None, self.names))}.{advice}"
         )
 
-    def without(self, rows: Iterable[int]) -> Self:
-        is_kept = ~np.isin(self.rows, list(rows))
-        return self if is_kept.all() else replace(self, rows=self.rows[is_kept])
+    def without(self, rows: list[int] | Positions) -> Self:
+        return replace(self, rows=self.rows[~np.isin(self.rows, rows)]) if len(rows) else self
 
     def refuse_faults(self) -> None:
         """Stop at rows that cannot be read. They are collected first, so that one refusal can name them all."""
@@ -94,44 +91,36 @@ class Table:
         by_rows = {tuple(rows): message for message, rows in reversed(self.faults.items())}  # the first for each
         raise ValueError(" ".join([*islice(reversed(by_rows.values()), 3), advice]).strip())
 
-    def cell(self, row: int, position: int) -> str:
-        return str(self.cells[row, position]).strip()
-
     def text(self, position: int) -> pd.Series:
         """Return the column by row number, stripped, and without the cells that are empty or named in --missing."""
-        if position not in self._texts:
-            self._texts = {position: self._text(position)}  # one alone, since they are large
-        return self._texts[position]
+        codes, texts = self.distinct(position)
+        rows = self._filled_rows(position)
+        if self.given.missing:
+            rows = rows[~np.fromiter(map(self._is_named_missing, texts), bool)[codes[rows]]]
+        return pd.Series(texts[codes[rows]], rows + self.first, object, self.names[position])
 
-    def _text(self, position: int) -> pd.Series:
-        rows = self.rows[self.filled[self.rows, position]]
-        texts = np.fromiter(map(str.strip, self.cells[:, position].astype(object)[rows]), object)
-        cells = pd.Series(texts, rows + self.first, object, self.names[position])
-        return cells[~cells.isin(list(filter(self._is_named_missing, cells.unique())))] if self.given.missing else cells
+    def distinct(self, position: int) -> tuple[Positions, NDArray[Any]]:
+        """Return the place of each row's cell among the column's distinct ones, and those, stripped."""
+        if position not in self._distinct:
+            self._distinct[position] = pd.factorize(np.fromiter(map(str.strip, self.cells.column(position)), object))
+        return self._distinct[position]
 
     def is_numeric(self, position: int) -> bool:
         return is_numeric(self._some(position, JUDGED_CELLS))
 
     def numbers(self, position: int) -> Numbers:
-        if position not in self._numbers and (plain := self._plain_numbers(position)) is not None:
-            self._numbers[position] = Numbers(plain, None, [])
         if position not in self._numbers:
-            usual = "," if self.sheet.delimiter == ";" else "."
-            self._numbers[position] = read_numbers(self.text(position), self.given.decimal, self._decimal_marks, usual)
+            self._numbers[position] = self._read_numbers(position)
         return self._numbers[position]
 
-    def _plain_numbers(self, position: int) -> pd.Series | None:
-        """Return the column if it is as a program writes it, which most are. That is several times as quick."""
-        cells, some = self.cells[:, position], self._some(position, TOP_ROWS)
-        has_points = "." in (self.given.decimal or proved_marks(some))
-        if self.given.missing or any((np.strings.find(cells, c) >= 0).any() for c in ("_" if has_points else "_.")):
-            return None
-        rows = self.rows[self.filled[self.rows, position]]
-        try:
-            values = (cells if len(rows) == len(cells) else cells[rows]).astype(float)
-        except ValueError:
-            return None
-        return pd.Series(values, rows + self.first, name=self.names[position]) if np.isfinite(values).all() else None
+    def _read_numbers(self, position: int) -> Numbers:
+        mark = self.given.decimal or next(proved_marks(self._some(position, TOP_ROWS)), None)
+        rows = self._filled_rows(position)
+        values = None if self.given.missing else plain_numbers(self.cells.columns[position], rows, mark)
+        if values is not None:
+            return Numbers(pd.Series(values, rows + self.first, name=self.names[position]), None, [])
+        usual = "," if self.sheet.delimiter == ";" else "."
+        return read_numbers(self.text(position), self.given.decimal, self._decimal_marks, usual)
 
     def checked_numbers(self, position: int, advice: str = "") -> pd.Series:
         """Return the column's numbers. A cell that is none is a fault, with this `advice` if it has words."""
@@ -143,9 +132,13 @@ class Table:
         self.notes += notes
         return values
 
+    def _filled_rows(self, position: int) -> Positions:
+        filled = self.filled[:, position]
+        return self.rows if filled.all() else self.rows[filled[self.rows]]
+
     def _some(self, position: int, count: int) -> list[str]:
-        rows = self.rows[self.filled[self.rows, position]]
-        texts = (self.cells[row, position].strip() for row in rows[:: 1 + len(rows) // count])
+        rows = self._filled_rows(position)
+        texts = (self.cells.cell(row, position) for row in rows[:: 1 + len(rows) // count])
         return [text for text in texts if not (self.given.missing and self._is_named_missing(text))]
 
     def _is_named_missing(self, text: str) -> bool:
@@ -180,13 +173,12 @@ def read_table(path: Path, given: Format, wanted: Collection[str], progress: Pro
         raise ValueError(f"The table could be {' or '.join(rivals)}. Choose one with --sheet.")
     names, first = _names(top, header, sheet, given), header + 2
     cells, lengths, overflow = _cells(chain(top[header + 1 :], rows), len(names), sheet)
-    filled = cells.astype(bool) & ~np.strings.isspace(cells)
-    if not filled.any():
+    if not cells.filled.any():
         raise ValueError(f"There are no rows below the column names in {sheet.source}.")
     notes = list(sheet.notes)
     if above := sum(map(_has_text, top[: max(header, 0)])):
         notes.append(f"The column names are in row {header + 1}. Skipped {count_of(above, 'row')} above them.")
-    return Table(sheet, given, names, cells, filled, lengths, first, np.arange(len(cells)), overflow, notes)
+    return Table(sheet, given, names, cells, cells.filled, lengths, first, np.arange(len(cells)), overflow, notes)
 
 
 def _has_row_numbers(rows: list[Row], width: int) -> bool:
@@ -235,9 +227,8 @@ def _without_comment_mark(names: Row, below: Row) -> Row:
     return [re.sub(r"^#(?! ?of ) ?(?=\S)", "", names[0]), *names[1:]]
 
 
-def _cells(rows: Iterator[Row], width: int, sheet: Sheet) -> tuple[NDArray[Any], Positions, dict[int, Row]]:
+def _cells(rows: Iterator[Row], width: int, sheet: Sheet) -> tuple[Cells, Positions, dict[int, Row]]:
     """Return the rows cut or padded to this width, their own lengths, and the text that was cut off."""
-    batches: list[NDArray[Any]] = [np.empty((0, width), TEXT)]
     lengths: list[int] = []
     overflow: dict[int, Row] = {}
 
@@ -248,10 +239,11 @@ def _cells(rows: Iterator[Row], width: int, sheet: Sheet) -> tuple[NDArray[Any],
             overflow[position] = [text.strip() for text in row[width:] if text.strip()]
         return row[:width] + [""] * (width - len(row))
 
-    while batch := list(islice(rows, BATCH_ROWS)):
-        start = len(lengths)
-        lengths += map(len, batch)
-        if set(lengths[start:]) != {width}:
-            batch = [row if len(row) == width else fit_to_width(row, k) for k, row in enumerate(batch, start)]
-        batches.append(np.array(list(chain.from_iterable(batch)), TEXT).reshape(-1, width))
-    return np.concatenate(batches), np.array(lengths, np.intp), overflow
+    def batches() -> Iterator[list[Row]]:
+        while batch := list(islice(rows, BATCH_ROWS)):
+            start = len(lengths)
+            lengths.extend(map(len, batch))
+            is_even = set(lengths[start:]) == {width}
+            yield batch if is_even else [fit_to_width(row, k) for k, row in enumerate(batch, start)]
+
+    return Cells(batches(), width), np.array(lengths, np.intp), overflow

@@ -62,7 +62,7 @@ def count_of(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
-def gaps(columns: pd.DataFrame) -> str:
+def gaps(is_missing: pd.DataFrame) -> str:
     """Return how many cells are missing in which column, the worst first."""
-    counts = columns.isna().sum().sort_values(ascending=False, kind="stable")
+    counts = is_missing.sum().sort_values(ascending=False, kind="stable")
     return ", ".join(f"{count:,} in {name!r}" for name, count in counts[counts > 0].iloc[:LISTED].items())
