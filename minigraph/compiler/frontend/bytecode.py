@@ -4,7 +4,6 @@ import dis
 import functools
 import itertools
 import re
-from collections.abc import Iterator
 from types import CodeType
 from typing import NamedTuple
 
@@ -14,10 +13,10 @@ CONSTANTS = ("LOAD_CONST", "LOAD_SMALL_INT")
 
 
 class NamesRead(NamedTuple):
-    paths: frozenset[tuple[str, ...]]  # a variable from outside, and the attributes taken from it: np.linalg.inv
-    attributes: frozenset[str]  # of anything
-    modules: frozenset[str]  # imported inside the function
-    texts: frozenset[str]
+    paths: dict[str, set[tuple[str, ...]]]  # each variable from outside, and the attributes taken from it: linalg.inv
+    attributes: set[str]  # of anything
+    modules: set[str]  # imported inside the function
+    texts: set[str]
 
 
 @functools.lru_cache(maxsize=4096)
@@ -26,8 +25,11 @@ def names_read(code: CodeType) -> NamesRead:
 
     A log or a counter, as in `calls.append(x)` or `calls += 1`, is only written, and so is left out.
     """
-    paths, attributes, modules = set[tuple[str, ...]](), set[str](), set[str]()
-    for inner in _with_nested(code):
+    paths, attributes, modules, texts = found = NamesRead({}, set(), set(), set())
+    codes = [code]
+    for inner in codes:
+        codes += [nested for nested in inner.co_consts if isinstance(nested, CodeType)]
+        texts.update(text for text in inner.co_consts if isinstance(text, str))
         steps = [step for step in dis.get_instructions(inner) if step.opname != "EXTENDED_ARG"]
         for k, step in enumerate(steps):
             following = steps[k + 1 : k + 4]
@@ -35,21 +37,15 @@ def names_read(code: CodeType) -> NamesRead:
                 modules.add(step.argval)
             elif step.opname == "MATCH_CLASS":
                 attributes.add("__dict__")
-            elif step.opname in ATTRIBUTES and not _is_only_written(step.argval, following):
+            elif _is_only_written(step.argval, following):
+                continue
+            elif step.opname in ATTRIBUTES:
                 attributes.add(step.argval)
-            elif step.opname in VARIABLES and not _is_only_written(step.argval, following):
+            elif step.opname in VARIABLES:
                 taken = itertools.takewhile(lambda later: later.opname in ATTRIBUTES, following)
-                paths.add((step.argval, *(later.argval for later in taken)))
-    texts = frozenset(text for inner in _with_nested(code) for text in inner.co_consts if isinstance(text, str))
+                paths.setdefault(step.argval, set()).add(tuple(later.argval for later in taken))
     attributes.update(re.findall(r"\.(\w+)(?=[^{}]*})", "{".join(texts)))  # as in "{0.weight}".format(model)
-    return NamesRead(frozenset(paths), frozenset(attributes), frozenset(modules), texts)
-
-
-def _with_nested(code: CodeType) -> Iterator[CodeType]:
-    yield code
-    for constant in code.co_consts:
-        if isinstance(constant, CodeType):
-            yield from _with_nested(constant)
+    return found
 
 
 def _is_only_written(name: str, following: list[dis.Instruction]) -> bool:

@@ -9,7 +9,7 @@ PURE = frozenset(
         *("abc", "dataclasses", "enum", "fractions", "inspect", "numbers", "re", "types", "typing"),
         *("logging", "warnings"),  # which only write
         *("minigraph", "numpy", "scipy.special", "scipy.linalg", "scipy.integrate", "scipy.interpolate"),
-        *("scipy.signal", "scipy.sparse", "scipy.spatial", "scipy.stats"),
+        *("scipy.signal", "scipy.sparse", "scipy.spatial", "scipy.stats", "scipy.lib", "scipy.external"),
     ]
 )
 # Their parts that read a file, the time, a source of entropy or any variable at all.

@@ -10,6 +10,7 @@ import operator
 import os
 import random
 import secrets
+import subprocess
 import sys
 import time
 import types
@@ -19,12 +20,13 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.random import default_rng as fresh
-from scipy import stats
+from scipy import interpolate, stats
 
 import minigraph as mg
 
 SCALE = 1.0
 FROZEN = stats.gamma(2)
+SPLINE = interpolate.CubicSpline([0, 1, 2], [1, 2, 0])
 
 
 def helper(x):
@@ -149,6 +151,7 @@ def test_what_is_not_read_causes_no_new_trace():
         calls += 1
         counts[0] += 1
         logging.getLogger().debug("traced")
+        x = x * SPLINE(0.5)
         return model(x) * math.sqrt(np.linalg.det(np.eye(2))) * stats.norm.cdf(0) * FROZEN.cdf(0) * beam.load
 
     for k in range(3):
@@ -192,6 +195,20 @@ def test_what_is_new_on_each_call_is_never_frozen_and_says_so_once(f):
     with pytest.warns(mg.RetraceWarning, match="Pass that as an argument") as caught:
         assert len({float(compiled(1.0)) for _ in range(12)}) == 12
     assert [warning.filename for warning in caught] == [__file__]
+
+
+def test_a_draw_is_not_frozen_when_it_is_the_first_use_of_numpy_random():
+    script = """
+import minigraph as mg
+
+@mg.compile
+def noisy(x):
+    import numpy as np
+    return x + np.random.randn()
+
+print(len({float(noisy(1.0)) for _ in range(3)}))
+"""
+    assert subprocess.run([sys.executable, "-c", script], capture_output=True, text=True).stdout == "3\n"
 
 
 def subtract_from_each(weights):
