@@ -31,7 +31,7 @@ from ..formula.tree import (
     number,
     rewrite_parts,
 )
-from .forward import ASSERTED, MAX_LINE, Forward, assignment, computed_from, is_long_stack, is_primitive
+from .forward import MAX_LINE, Forward, assignment, computed_from, is_long_stack, is_primitive
 from .hazards import LOG_SUMS
 from .literals import Verbatim
 from .loops import ForLoop, State
@@ -60,9 +60,8 @@ class MaskedFormula:
 class Backward:
     """The backward pass of the function, or of one round of a loop."""
 
-    def __init__(self, forward: Forward, lost: str) -> None:
+    def __init__(self, forward: Forward) -> None:
         self.forward, self.bypassed = forward, forward.bypassed
-        self.lost, self.may_lose = lost, False  # the name of what underflow takes from the result, and whether it can
         self.magnitudes = forward.hazards.magnitudes
         self.statements: list[Statement | ForLoop] = []
         self.ones: dict[Formula, Node] = {}  # in a node's shape, and called by the Python that makes them
@@ -72,15 +71,9 @@ class Backward:
 
     @classmethod
     def from_root(cls, forward: Forward, root: Node) -> "Backward":
-        backward = cls(forward, forward.identifiers.like("lost"))
-        backward._emit(backward.lost, f"{backward.lost} = 0")
+        backward = cls(forward)
         backward.sweep([(root, broadcast(ONE, root.shape))])
         return backward
-
-    def refuse_if_lost(self, gradients: Iterable[str]) -> None:
-        """Have the code refuse numbers for which an underflow on the way would show in these gradients."""
-        if self.may_lose:
-            self._emit(ASSERTED, f"refuse_if_lost({self.lost}, {', '.join(gradients)})")
 
     def sweep(self, seeds: Iterable[tuple[Node, Formula]]) -> None:
         """Take these gradients back to the arguments."""
@@ -118,7 +111,7 @@ class Backward:
             lasts = [node for node in used if node.options["is_final"] and loop.source_of(node) is state.node]
             carried[state.node] = g = self._gradient_of_last(loop, state, lasts)
             seeds.append((state.after, g))
-        inner = Backward(loop.inner, self.lost)
+        inner = Backward(loop.inner)
         inner.sweep(seeds)
         for node in (*loop.body.fixed, *loop.body.items):
             if node in inner.pending:
@@ -129,7 +122,6 @@ class Backward:
                 )
         inner._update_carried(carried)
         loop.reverse = inner.statements
-        self.may_lose |= inner.may_lose
         self.statements.append(loop)
         for node, g in carried.items():
             self._hand_on(loop.given[node], MaskedFormula(g))
@@ -155,7 +147,8 @@ class Backward:
             is_read = any(g in part.parts() for each in (parts, *arrivals.values()) for part in each)
             name = self.forward.identifiers.next_numbered("g") if is_read else g.name
             self._emit_sum(name, node, parts or [broadcast(ZERO, node.shape)], accumulates=False)
-            self._note_underflow(name, node, parts)
+            if self.magnitudes.may_underflow(node, parts):
+                self._nudge(name)
             waiting += [Statement((g.name,), f"{g.name} = {name}")] if is_read else []
         self.statements += waiting
 
@@ -181,7 +174,8 @@ class Backward:
         """
         if node in self.sums:
             name = self.finish(node)
-            self._note_underflow(name, node, terms=None)
+            if self.magnitudes.is_huge(node):  # what the loop has added up is not known here
+                self._nudge(name)
             return MaskedFormula(self._symbol(name, node))
         arrivals = self.pending.pop(node)
         masks = list(dict.fromkeys(incoming.live for incoming in arrivals))
@@ -192,20 +186,19 @@ class Backward:
             g = self._shortest_sum(parts)
             ways = sum(x.requires_grad for x in computed_from(node))
             has_line = node in self.forward.own and node not in self.bypassed and not _is_uniform(g)
-            has_line = has_line or self.magnitudes.may_underflow_inside(node, g)
+            has_line = has_line or self.magnitudes.has_factor_that_may_underflow(node, g)
             if not has_line and g.size <= (MAX_SHARED if ways > 1 else MAX_LINE):
                 return MaskedFormula(g, live)
             parts = [g]
         terms = [MaskedFormula(part, live if is_alike else None).without_unused() for part in parts]
         symbol = self._assign(node, terms)
-        self._note_underflow(symbol.name, node, terms)
+        if self.magnitudes.may_underflow(node, terms):
+            self._nudge(symbol.name)
         return MaskedFormula(symbol, live)
 
-    def _note_underflow(self, name: str, node: Node, terms: list[Formula] | None) -> None:
-        """Have the code add up what this gradient loses, if one of its terms can underflow. None is for any terms."""
-        if self.magnitudes.may_underflow(node, terms):
-            self._emit(self.lost, f"{self.lost} += underflow({name}, {python(self.forward.formulas[node])})")
-            self.may_lose = True
+    def _nudge(self, name: str) -> None:
+        """Mark a gradient that may underflow, so that the helper `refusing_underflow` can test whether that matters."""
+        self._emit(name, f"{name} = nudge({name})")
 
     def _shortest_sum(self, parts: list[Formula]) -> Formula:
         """Return the sum, with common factors taken out unless they are what keeps its terms in range."""

@@ -96,9 +96,7 @@ class FunctionBody:
         backward = Backward.from_root(forward, self.root)
         # The user's names, numbered as in the derivation if one is used twice.
         keys = BoxNames({node: self.outline.given[node] for node in self.inputs if node in self.outline.given}).own
-        names = {keys.get(x, own.name): backward.finish(own.node) for x, own in variables.items()}
-        backward.refuse_if_lost(names.values())
-        gradients = ", ".join(f"{key!r}: {name}" for key, name in names.items())
+        gradients = ", ".join(f"{keys.get(x, own.name)!r}: {backward.finish(own.node)}" for x, own in variables.items())
         backward.statements.append(Statement((ASSERTED,), f"return {result}, {{{gradients}}}"))
         forth, back = finish_passes(forward.statements, backward.statements, ASSERTED, self.identifiers)
         return [*map(str, forth), *([""] if forth and len(back) > 1 else []), *map(str, back)]

@@ -28,15 +28,24 @@ def safe_product(*powers):
         exponent = exponent + e * n + carry
     return np.ldexp(mantissa, exponent)
 """,
-    "underflow": """
-def underflow(gradient, step):
-    is_lost = (np.abs(gradient) < 1e-308) & (np.abs(step) > 1e75) & np.isfinite(step)
-    return 1e-308 * np.max(np.abs(step), where=is_lost, initial=0)  # a huge step would have made up for it
-""",
-    "refuse_if_lost": """
-def refuse_if_lost(lost, *gradients):
-    if any(np.any(np.abs(gradient) < lost) for gradient in gradients):
-        raise FloatingPointError("A gradient underflowed on the way back. Use minigraph's grad for these numbers.")
+    "refusing_underflow": """
+def refusing_underflow(function):
+    rng = np.random.default_rng(0)
+
+    def nudge(g):  # by about what an underflow can lose, and at random so that no two nudges cancel
+        return g + 5e-324 * rng.integers(1, 100, np.shape(g))
+
+    @functools.wraps(function)
+    def checked(*args, **options):
+        underflows = []
+        with np.errstate(under="call", call=lambda *report: underflows.append(report)):
+            value, gradients = function(*args, **options)
+        nudged = function(*args, **options, nudge=nudge)[1] if underflows else gradients
+        if not all(np.allclose(nudged[x], g, 1e-9, 1e-240, equal_nan=True) for x, g in gradients.items()):
+            raise FloatingPointError("A gradient underflowed on the way back. For these numbers, use grad.")
+        return value, gradients
+
+    return checked
 """,
     "onehot": """
 def onehot(labels, classes):

@@ -111,13 +111,15 @@ class Magnitudes:
     def needs_safe_product(self, f: Formula) -> bool:
         return any(self._at_risk(_small_powers(x)[1]) for x in f.parts() if is_call(x, ops.mul, ops.div))
 
-    def may_underflow(self, node: Node, terms: Iterable[Formula] | None) -> bool:
-        """Return whether a term of the node's gradient could underflow and still matter, as 1/cosh² does."""
-        is_huge = self.of_steps.get(node) is Magnitude.HUGE
-        return is_huge and (terms is None or any(self._far_factors(term) > 1 for term in terms))
+    def is_huge(self, node: Node) -> bool:
+        return self.of_steps.get(node) is Magnitude.HUGE
 
-    def may_underflow_inside(self, node: Node, g: Formula) -> bool:
-        """Return whether a sum or the like within g could, before the next slope is multiplied in."""
+    def may_underflow(self, node: Node, terms: Iterable[Formula]) -> bool:
+        """Return whether a term of the node's gradient could underflow and still matter, as 1/cosh² does."""
+        return self.is_huge(node) and any(self._far_factors(term) > 1 for term in terms)
+
+    def has_factor_that_may_underflow(self, node: Node, g: Formula) -> bool:
+        """Return whether a factor of the gradient is a sum or the like, which `safe_product` cannot reach into."""
         return self.may_underflow(node, (x for x, n in _small_powers(g)[1].items() if n == 1))
 
     def _far_factors(self, f: Formula) -> int:

@@ -36,13 +36,19 @@ def source_of(outline: Outline) -> str:
     used = Statement((), "\n".join(body)).reads
     defaults = dict.fromkeys(_defaults(outline, inputs))
     parameters = [f"{x.name}={x.name}" if node in defaults else x.name for node, x in inputs.items()]
-    head = [f"def value_and_grad({', '.join(parameters)}):"]
+    imports = ["numpy as np", *(f"scipy.{x}" for x in ("linalg", "special") if f"scipy.{x}." in "".join(body[:-1]))]
+    head = []
     if any("np.where(" in line for line in body):
-        head.insert(0, '@np.errstate(all="ignore")  # np.where computes the branch that it does not take, too')
-    lines = [*guards, *_conversions(inputs), *body]
-    modules = [name for name in ("linalg", "special") if any(f"scipy.{name}." in line for line in body[:-1])]
+        head.append('@np.errstate(all="ignore")  # np.where computes the branch that it does not take, too')
+    if "nudge" in used:
+        head.append("@refusing_underflow")
+        imports.insert(0, "functools")
+        parameters.append("nudge=lambda g: g")
+        used = used | {"refusing_underflow"}
+    head.append(f"def value_and_grad({', '.join(parameters)}):")
+    lines = [*_conversions(inputs), *guards, *body]
     parts = [
-        "\n".join(["import numpy as np", *(f"import scipy.{name}" for name in modules)]),
+        "\n".join(f"import {module}" for module in imports),
         "\n".join(f"{inputs[node].name} = {literal(node.value)}" for node in defaults),
         *(text.strip() for name, text in HELPERS.items() if name in used),
         "\n".join([*head, textwrap.indent("\n".join(lines), "    ")]),

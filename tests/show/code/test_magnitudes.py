@@ -110,15 +110,29 @@ def test_a_gradient_that_underflows_on_the_way_is_refused(f):
     value_and_grad = function_in(code_of(mg.record(lambda x: f(x))(np.ones(2))))
     for x in np.array([[1.0, 3.0], [2.0, 200.0]]):
         assert_allclose(value_and_grad(x)[1]["x"], mg.grad(f)(x), rtol=1e-12)
-    with pytest.raises(FloatingPointError, match="Use minigraph's grad"):
+    with pytest.raises(FloatingPointError, match="use grad"):
         value_and_grad(np.array([1.0, 400.0]))
 
 
-def test_an_underflow_that_does_not_show_in_the_result_is_not():
-    def planck(T):
-        occupancy = np.expm1(np.array([1.0, 2.0, 500.0]) / T).named("e")
-        return np.sum(1 / occupancy)
+def planck(p):
+    return np.sum(1 / np.expm1(np.array([1.0, 2.0, 500.0]) / p[0]).named("e")) + (p[1] - 1) ** 2
 
-    code = code_of(planck(mg.Node(100.0, "T")))
-    assert "refuse_if_lost" in code
-    assert_allclose(function_in(code)(1.0)[1]["T"], mg.grad(planck)(1.0), rtol=1e-12)
+
+@pytest.mark.parametrize(
+    ("f", "x"),
+    [
+        (planck, [1.0, 1.0]),
+        (lambda x: np.sum(np.where(x < 10, 1 / np.cosh(x).named("c"), 0)), [1.0, 200.0]),
+        (lambda x: np.sum(np.array([1.0, 0]) / np.cosh(x).named("c")), [1.0, 600.0]),
+    ],
+)
+def test_a_slope_that_is_right_is_not_refused(f, x):
+    code = code_of(f(mg.Node(np.full(2, 5.0), "x")))
+    assert "nudge" in code
+    assert_allclose(function_in(code)(x)[1]["x"], mg.grad(f)(np.array(x)), rtol=1e-12)
+
+
+def test_underflows_on_both_sides_do_not_hide_each_other():
+    root = np.sum(np.array([1.0, 2]) / np.cosh(mg.Node(1.0, "x") - mg.constant([-1.0, 1], "d")).named("c"))
+    with pytest.raises(FloatingPointError):
+        function_in(code_of(root))(0.0, [-400, 400])
