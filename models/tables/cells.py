@@ -1,4 +1,4 @@
-"""The cells of a table in one long string. A string for each would take eight times the memory."""
+"""The cells of a table, as one string for each column. A string for each cell would take eight times the memory."""
 
 import re
 from collections.abc import Iterable, Sequence
@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-END = "\0"  # of each cell. In a file it is read as the mark for a damaged character
+END = "\0"  # follows each cell. Where a file holds one, `sheets` puts a space of zero width in its place
 Row = list[str]
 Positions = NDArray[np.intp]
 
@@ -25,8 +25,8 @@ class Cells:
     def __len__(self) -> int:
         return len(self.filled)
 
-    def column(self, k: int, first: int = 0, stop: int = -1) -> list[str]:
-        return self.columns[k][self.starts[k, first] : self.starts[k, stop]].split(END)[:-1]
+    def column(self, k: int, first: int = 0, stop: int | None = None) -> list[str]:
+        return self.columns[k][self.starts[k, first] : self.starts[k, stop or len(self)]].split(END)[:-1]
 
     def cell(self, row: int, k: int) -> str:
         """Return the cell without the spaces around it."""
@@ -38,7 +38,7 @@ class Cells:
     def rows_with(self, k: int, text: str) -> list[int]:
         """Return the rows whose cell in column k has this text in it."""
         places = [match.start() for match in re.finditer(re.escape(text), self.columns[k])]
-        return list(np.unique(self.starts[k].searchsorted(places, "right") - 1).tolist())
+        return sorted({*(self.starts[k].searchsorted(places, "right") - 1).tolist()})
 
 
 def _starts(column: str) -> Positions:

@@ -23,7 +23,8 @@ SUMMARY = re.compile(  # the words for a total, and then those for a statistic
     r"mittel\w*|durchschnitt|moyenne|m[eé]dia\w*|promedio|gemiddelde?|keskiarvo|medel\w*|średnia|среднее)\b|"
     r"[合総总總小][計计]|平均|^(n|σ|∑|25%|50%|75%)$"
 )
-SAME_DIGITS = str.maketrans("34689", "11111")  # the others stand in the names of quartiles
+# Digits make no label, but for those of 25%, 50% and 75%. With the rest made alike, a million ids are few to search.
+SAME_DIGITS = str.maketrans("34689", "11111")
 FOOTNOTE = re.compile(r"[*†‡]|[(\[]?\w[)\]]\s|[^\W\d]+ ?:|(\S+\s+){3}")  # a mark, as in "Source:", or a sentence
 
 
@@ -106,7 +107,7 @@ def _labels(table: Table, rows: Array, texts: list[int], numeric: list[int]) -> 
     found = {row: f"{BLANK} {k}" for k, some in blanks.items() if 2 * len(some) < len(rows) for row in some}
     for k in texts + [k for k in numeric if table.numbers(k).strays]:  # a word may stand in a column of years
         codes, distinct = table.distinct(k)
-        words = END.join(distinct).casefold().translate(SAME_DIGITS).split(END)  # a million ids become a few
+        words = END.join(distinct).casefold().translate(SAME_DIGITS).split(END)
         if labels := {text for text in set(words) if len(text) < 50 and SUMMARY.search(text)}:
             is_label = np.array([text in labels for text in words])
             found |= {row: distinct[codes[rows[row]]] for row in np.flatnonzero(is_label[codes[rows]]).tolist()}

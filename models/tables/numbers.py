@@ -102,8 +102,10 @@ def plain_numbers(column: str, rows: Positions, mark: str | None) -> Array | Non
     texts = (column.replace(",", ".") if mark == "," else column).split(END)
     if any(sign in column for sign in "Nn?"):  # which each mark for a missing cell has
         texts = list(map(AS_NAN.get, texts, texts))
+    is_used = np.zeros(len(texts), bool)
+    is_used[rows] = True
     try:
-        values = np.fromiter(map(float, compress(texts, np.bincount(rows).tolist())), float)
+        values = np.fromiter(map(float, compress(texts, is_used.tolist())), float)
     except ValueError:
         return None
     return None if np.isinf(values).any() else values

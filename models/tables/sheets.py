@@ -55,7 +55,7 @@ def read_sheets(path: Path, given: Format, wanted: Collection[str], progress: Pr
     text, notes = _decode(data, path, given.encoding)
     delimiter = given.delimiter or _delimiter(text[:SNIFFED_CHARACTERS], wanted)
     # Files that were joined each bring their mark.
-    text = text.replace("\ufeff", "").replace(END, "\ufffd").replace("\t", " " if delimiter == " " else "\t")
+    text = text.replace("\ufeff", "").replace(END, "\u200b").replace("\t", " " if delimiter == " " else "\t")
     return [Sheet(_records(text, delimiter, progress), repr(path.name), notes, delimiter)]
 
 
@@ -133,7 +133,7 @@ def _workbook(data: bytes, path: Path, given: Format) -> list[Sheet]:
 
 def _as_text(cell: Any, decimal: str) -> str:
     if not isinstance(cell, float):
-        return cell.value if isinstance(cell, CellError) else str(cell).replace(END, "\ufffd")
+        return cell.value if isinstance(cell, CellError) else str(cell).replace(END, "\u200b")
     text = repr(cell).removesuffix(".0")
     if re.fullmatch(r"-?[1-9]\d{0,2}\.\d{3}", text):  # as text, 1.125 could be thousands
         text += "0"

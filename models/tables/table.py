@@ -46,7 +46,6 @@ class Table:
     given: Format
     names: list[str]
     cells: Cells
-    filled: NDArray[np.bool_]
     lengths: Positions  # of the rows, before the short ones were padded
     first: int  # the number that a spreadsheet shows beside the first row of cells
     rows: Positions  # those that are in use
@@ -55,6 +54,10 @@ class Table:
     faults: dict[str, list[int]] = field(default_factory=dict)  # why some rows cannot be read, and which
     _distinct: dict[int, tuple[Positions, NDArray[Any]]] = field(default_factory=dict)
     _numbers: dict[int, Numbers] = field(default_factory=dict, init=False)  # of the rows in use, so not passed on
+
+    @property
+    def filled(self) -> NDArray[np.bool_]:
+        return self.cells.filled
 
     def find(self, name: str) -> int:
         """Return the position of the column. Case, spacing and punctuation may differ, if that leaves no doubt."""
@@ -102,7 +105,10 @@ class Table:
     def distinct(self, position: int) -> tuple[Positions, NDArray[Any]]:
         """Return the place of each row's cell among the column's distinct ones, and those, stripped."""
         if position not in self._distinct:
-            self._distinct[position] = pd.factorize(np.fromiter(map(str.strip, self.cells.column(position)), object))
+            codes, texts = pd.factorize(np.fromiter(map(str.strip, self.cells.column(position)), object))
+            if len(texts) > JUDGED_CELLS:  # only one such column is kept, since they are large
+                self._distinct = {k: kept for k, kept in self._distinct.items() if len(kept[1]) <= JUDGED_CELLS}
+            self._distinct[position] = codes, texts
         return self._distinct[position]
 
     def is_numeric(self, position: int) -> bool:
@@ -178,7 +184,7 @@ def read_table(path: Path, given: Format, wanted: Collection[str], progress: Pro
     notes = list(sheet.notes)
     if above := sum(map(_has_text, top[: max(header, 0)])):
         notes.append(f"The column names are in row {header + 1}. Skipped {count_of(above, 'row')} above them.")
-    return Table(sheet, given, names, cells, cells.filled, lengths, first, np.arange(len(cells)), overflow, notes)
+    return Table(sheet, given, names, cells, lengths, first, np.arange(len(cells)), overflow, notes)
 
 
 def _has_row_numbers(rows: list[Row], width: int) -> bool:

@@ -168,13 +168,13 @@ def _grand_totals(values: Array, subtotals: list[int]) -> list[int]:
         (int(np.argmax(np.fmax(abs(column), 0))) for column in values.T) if len(values) > 3 else ()
     ):
         if not _adds_up(values[row], (whole - values[row]) / all_levels, len(values), 1e-3).any():
-            continue
+            continue  # a shortcut, as what follows copies the table
         order = np.arange(len(values))[:: -1 if row == len(values) - 1 else 1]
         order = order[order != row]
         total, rest = values[row], values[order]
         sums, share = np.nansum(rest, axis=0), np.nanmax(abs(rest), axis=0) / abs(total)
         slack = np.where(abs(share - 0.5) < 0.01, 0, 1e-3)  # in 1, 2, 4, 8, … the last is nearly the sum
-        for levels in range(1, 5):
+        for levels in all_levels.flat:
             columns = _adds_up(total, sums / levels, len(rest), slack) & (share < 1)
             has_many_parts = levels == 1 and np.any(columns & (share < 1 / 3)) and len(rest) >= MANY_PARTS
             if columns.sum() < min(2, len(total)) and not has_many_parts:

@@ -13,7 +13,7 @@ LISTED = 12
 
 def single_spaced(text: str) -> str:
     """Return the text with single spaces, and without invisible marks."""
-    return " ".join(re.sub("[\0\u200b\ufeff]", "", unicodedata.normalize("NFC", text)).split())
+    return " ".join(re.sub("[\u200b\ufeff]", "", unicodedata.normalize("NFC", text)).split())
 
 
 def fold_case(text: str) -> str:

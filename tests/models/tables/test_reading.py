@@ -212,6 +212,15 @@ def test_a_mark_among_numbers_is_missing(fit, shop, cell):
     assert result["estimates"] == pytest.approx(fit(shop[50:])["estimates"])
 
 
+def test_the_nan_that_c_prints_is_missing(fit, shop):
+    assert fit(with_cell(shop, 3, "income", "-nan"))["rows_dropped"] == 1
+
+
+def test_a_null_character_splits_no_cell(fit, refusal, shop, expected):
+    assert fit(text(shop).replace("Leeds", "Leeds\0", 3), "--encoding", "utf-8")["estimates"] == expected
+    assert "Row 3, column 'income'" in refusal(with_cell(shop, 3, "income", "1\0002"), "--encoding", "utf-8")
+
+
 def test_a_dash_among_words_is_a_category(fit, shop):
     assert len(fit(shop.replace({"Köln": "-", "Leeds": "+", "New York": "++"}))["terms"]) == 5
 
