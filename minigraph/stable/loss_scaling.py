@@ -8,7 +8,7 @@ the gradient, so no digit changes. If an entry overflows, it is taken from a swe
 import functools
 from collections.abc import Callable, Iterator, Sequence
 from contextvars import ContextVar
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, Protocol, TypeVar
 
 import numpy as np
 
@@ -18,48 +18,64 @@ from .faults import Gradients, count_faults
 from .masks import Masked, map_cotangent
 from .scaled_sweep import RUNNING_SCALE, nan_unless_it_fits
 
-Result = TypeVar("Result")
 SweepAtScale = Callable[[Any], Gradients]
 
 HIGHEST_LEVEL = 12  # 2⁹⁶⁰, which leaves room for gradients up to 1e19. In float32 it is 2⁹⁶, with room up to 4e9
 BITS_PER_LEVEL: dict[np.dtype, int] = {FLOAT64: 80, FLOAT32: 8}
 
 
+class _HasFaults(Protocol):
+    @property
+    def fault_count(self) -> float: ...
+
+
+Attempt = TypeVar("Attempt", bound=_HasFaults)
+
+
 def loss_scale(level: int, dtype: np.dtype) -> Any:
     return dtype.type(2.0 ** (level * BITS_PER_LEVEL.get(dtype, 0)))
 
 
-def descend_levels(attempt: Callable[[int], tuple[Result, int]]) -> Iterator[tuple[Result, int]]:
-    """Yield `attempt(level)`, a result and its count of faults, from the highest level until the scale adds none."""
-    without_scaling = functools.cache(lambda: attempt(0))
+def descend_levels(attempt: Callable[[int], Attempt]) -> Iterator[Attempt]:
+    """Yield `attempt(level)` from the highest level down, until the scale adds nothing to its `fault_count`."""
+    without_scaling = None
     for level in range(HIGHEST_LEVEL, 0, -1):
-        result, fault_count = attempt(level)
-        yield result, fault_count
-        if not fault_count or fault_count <= without_scaling()[1]:
+        found = attempt(level)
+        yield found
+        if not found.fault_count:
             return
-    yield without_scaling()
+        without_scaling = without_scaling or attempt(0)
+        if found.fault_count <= without_scaling.fault_count:
+            return
+    yield without_scaling or attempt(0)
 
 
-def with_loss_scale(sweep: SweepAtScale, dtype: np.dtype) -> tuple[Gradients, int]:
-    """Return `sweep(scale)`, each entry from the highest scale at which it fits, and the count of faults."""
+class Swept(NamedTuple):
+    gradients: Gradients
+    fault_count: int
 
-    def attempt(level: int) -> tuple[Gradients, int]:
+
+def with_loss_scale(sweep: SweepAtScale, dtype: np.dtype) -> Swept:
+    """Return `sweep(scale)`, each entry from the highest scale at which it fits."""
+
+    def attempt(level: int) -> Swept:
         gradients = sweep(loss_scale(level, dtype))
-        return gradients, count_faults(gradients.values())
+        return Swept(gradients, count_faults(gradients.values()))
 
-    attempts = descend_levels(attempt)
-    best, fault_count = next(attempts)
-    for lower, fault_count in attempts:  # noqa: B007 (the last count is returned)
-        best = {node: _with_entries_of(best[node], g) for node, g in lower.items()}
-    return best, fault_count
+    def merge(higher: Swept, lower: Swept) -> Swept:
+        gradients = {node: _where_finite(higher.gradients[node], g) for node, g in lower.gradients.items()}
+        return Swept(gradients, lower.fault_count)
+
+    return functools.reduce(merge, descend_levels(attempt))
 
 
-def _with_entries_of(higher: Any, lower: Any) -> Any:
-    """Return the gradient from a lower scale, with the entries that it has lost and the higher scale has not."""
+def _where_finite(higher: Any, lower: Any) -> Any:
+    """Return the gradient from the higher scale where that is finite, and the one from the lower scale elsewhere."""
     array = ops.dense(higher)
     value = ops.known_value(array)
-    is_lost = np.isfinite(value) & (value != ops.known_value(ops.dense(lower)))
-    return map_cotangent(lambda g: ops.where(is_lost, array, g), lower) if is_lost.any() else lower
+    # Most often the two agree, and a gradient that is a graph then has no need of the other's steps.
+    is_better = np.isfinite(value) & (value != ops.known_value(ops.dense(lower)))
+    return map_cotangent(lambda g: ops.where(is_better, array, g), lower) if is_better.any() else lower
 
 
 def with_loss_scale_if_needed(sweep: SweepAtScale, dtype: np.dtype, steps: Sequence[Node]) -> Gradients:

@@ -218,6 +218,13 @@ def test_a_huge_entry_costs_the_others_no_digits(sizes, x, executor):
     assert_array_equal(run(lambda x: mg.grad(total)(x) < 0)(x), sizes > 0)
 
 
+def test_nor_after_calls_that_needed_a_lower_scale():
+    sizes, slopes = np.array([1e300, 1e290]), mg.compile(mg.grad(lambda x, sizes: np.sum(sizes * sech(x))))
+    for x, last in [(1.0, 1e290), (1.0, 1e290), (400.0, 1.0), (1.0, 1e290), (360.0, 1.0)]:
+        sizes[1] = last
+        assert_allclose(slopes(np.array([1.0, x]), sizes), sizes * sech_slope(np.array([1.0, x])))
+
+
 def test_nor_in_a_compiled_loop():
     def f(x, y):
         for _ in range(40):

@@ -23,26 +23,27 @@ class NoScaleFits(FloatingPointError):
 
 @revisiting()
 def scales_and_checks(sweeps: TracedSweeps, outputs: list[Node]) -> tuple[list[Node], list[Node]]:
-    """Return the scales that the outputs depend on, and of their gradients `count_faults` and the smallest entry."""
+    """Return the scales that the outputs depend on, and the checks of their gradients, as `_Attempt` lists them."""
     graph = set(walk(outputs, as_computed)) if sweeps.gradients else set()
     if any(node.op is scan_op for node in graph):  # which may have taken the place of a gradient
         graph.update(walk(sweeps.gradients, as_computed))
     scales = [x for x in sweeps.scales.values() if x in graph]
     if not scales:
         return [], []
-    counts, sizes = [ops.as_node(0.0)], [ops.as_node(1.0)]
-    for g in sweeps.gradients:
-        if g in graph and g.size:
-            counts.append(ops.where(ops.isfinite(g), 0.0, 1.0 + ops.isnan(g)).sum())
-            sizes.append(ops.where(abs(g) > 0, abs(g), 1.0).min())
-    return scales, [ops.stack(counts).sum(), ops.stack(sizes).min()]
+    gradients = [g for g in sweeps.gradients if g in graph and g.size]
+    faults = [ops.where(ops.isfinite(g), 0.0, 1.0 + ops.isnan(g)).sum() for g in gradients]
+    zeros = [ops.where(g == 0, 1.0, 0.0).sum() for g in gradients]
+    sizes = [ops.where(abs(g) > 0, abs(g), 1.0).min() for g in gradients]
+    return scales, [ops.stack([*faults, 0.0]).sum(), ops.stack([*zeros, 0.0]).sum(), ops.stack([*sizes, 1.0]).min()]
 
 
 class _Attempt(NamedTuple):
     level: int
     outputs: list[Any]
     is_finite: bool
-    smallest: float
+    fault_count: float
+    zero_count: float
+    smallest: float  # of the other entries
 
 
 class ScaledRunner:
@@ -64,18 +65,38 @@ class ScaledRunner:
         if self.has_constant_scale:
             (*outputs, fault_count), is_finite = self.executor.run(data)
             return outputs, is_finite and not fault_count
-        *higher, last = (run for run, _ in descend_levels(functools.partial(self._attempt, data)))
-        self.level = last.level
-        if any(run.smallest < 1 / min(_scales_at(last.level, self.dtypes)) for run in higher):
+        run = self._at_latest_level(data) or self._at_highest_level(data)
+        self.level = run.level
+        return run.outputs, run.is_finite
+
+    def _at_highest_level(self, data: list[Any]) -> _Attempt:
+        """Return the run at the highest level that fits, unless it would lose an entry that a higher one has."""
+        *higher, last = descend_levels(functools.partial(self._attempt, data))
+        if not all(self._keeps_digits(run.smallest, last.level) for run in higher):
             raise NoScaleFits(
                 "Some gradients are so large, and others so small, that one pass over the data cannot hold both. "
                 "Change the units so that they are closer, or call .compute() on the data first."
             )
-        return last.outputs, last.is_finite
+        return last
 
-    def _attempt(self, data: list[Any], level: int) -> tuple[_Attempt, int]:
-        (*outputs, fault_count, smallest), is_finite = self.executor.run([*data, *_scales_at(level, self.dtypes)])
-        return _Attempt(level, outputs, is_finite, smallest), fault_count
+    def _at_latest_level(self, data: list[Any]) -> _Attempt | None:
+        """Return the run at a level that was lowered, if that is still needed. In SI units it is on every call."""
+        if (level := self.level) == HIGHEST_LEVEL:
+            return None
+        run = self._attempt(data, level)
+        if run.fault_count or run.zero_count or not self._keeps_digits(run.smallest, level):  # a 0 may be a loss
+            return None
+        largest = min(np.finfo(dtype).max / loss_scale(level + 1, dtype) for dtype in self.dtypes)
+        is_large = not self.is_lazy and any((abs(x) > largest).any() for x in run.outputs)
+        return run if is_large or self._attempt(data, level + 1).fault_count else None
+
+    def _keeps_digits(self, entry: float, level: int) -> bool:
+        """Return whether an entry is at least 1 once scaled. Then no step is large enough for an underflow to show."""
+        return bool(entry >= 1 / min(_scales_at(level, self.dtypes)))
+
+    def _attempt(self, data: list[Any], level: int) -> _Attempt:
+        values, is_finite = self.executor.run([*data, *_scales_at(level, self.dtypes)])
+        return _Attempt(level, values[:-3], is_finite, *values[-3:])
 
 
 @functools.cache
