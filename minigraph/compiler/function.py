@@ -60,7 +60,7 @@ class Compiled:
             key = key, signature([options], data)
         paths = self._traces.get(key, ())
         for trace in paths:
-            if (change := trace.captures.change()) is not None:
+            if (change := trace.snapshot.change()) is not None:
                 self._count_retrace(change)
                 return self._trace_and_run(key, (), args, options, data)
             result = trace.replay(args, options, data)

@@ -25,10 +25,11 @@ def names_read(code: CodeType) -> NamesRead:
 
     A log or a counter, as in `calls.append(x)` or `calls += 1`, is only written, and so is left out.
     """
-    paths, attributes, modules, texts = found = NamesRead({}, set(), set(), set())
-    codes = [code]
-    for inner in codes:
-        codes += [nested for nested in inner.co_consts if isinstance(nested, CodeType)]
+    paths, attributes, modules, texts = NamesRead({}, set(), set(), set())
+    pending = [code]
+    while pending:
+        inner = pending.pop()
+        pending += [nested for nested in inner.co_consts if isinstance(nested, CodeType)]
         texts.update(text for text in inner.co_consts if isinstance(text, str))
         steps = [step for step in dis.get_instructions(inner) if step.opname != "EXTENDED_ARG"]
         for k, step in enumerate(steps):
@@ -45,7 +46,7 @@ def names_read(code: CodeType) -> NamesRead:
                 taken = itertools.takewhile(lambda later: later.opname in ATTRIBUTES, following)
                 paths.setdefault(step.argval, set()).add(tuple(later.argval for later in taken))
     attributes.update(re.findall(r"\.(\w+)(?=[^{}]*})", "{".join(texts)))  # as in "{0.weight}".format(model)
-    return found
+    return NamesRead(paths, attributes, modules, texts)
 
 
 def _is_only_written(name: str, following: list[dis.Instruction]) -> bool:

@@ -20,7 +20,7 @@ import weakref
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from itertools import filterfalse
-from types import CodeType, FunctionType, ModuleType, NoneType
+from types import CodeType, FunctionType, GetSetDescriptorType, MemberDescriptorType, ModuleType, NoneType
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -34,9 +34,10 @@ from .snapshot import MISSING, PLAIN, Snapshot, cell_contents
 
 CONTAINERS = (list, set, collections.deque, bytearray, array.array, dict)
 METHODS = (types.MethodType, types.BuiltinMethodType, types.MethodWrapperType)
-IN_C = (types.BuiltinFunctionType, types.MethodDescriptorType, types.WrapperDescriptorType, types.GetSetDescriptorType)
+IN_C = (types.BuiltinFunctionType, types.MethodDescriptorType, types.WrapperDescriptorType, GetSetDescriptorType)
 CONSTRUCTORS, NOT_CALLED = ("__init__", "__new__", "__post_init__"), ("__repr__", "__setattr__", "__delattr__")
 BY_ANY_NAME = frozenset(["getattr", "hasattr", "vars", "__dict__", "attrgetter", "methodcaller", "asdict", "astuple"])
+EMPTY_BASES = ("builtins", "abc", "typing", "types")  # their classes read no attribute of a subclass
 MOST_FUNCTIONS = 300  # that are read. More is a whole library, and watching that would cost more than tracing
 FEW_FUNCTIONS = 20  # of a volatile function, whose nearest helpers still tell where it may store
 
@@ -51,7 +52,7 @@ class _Attributes(NamedTuple):
     keys: set[str]
     read: Callable[[str, Any], Any]
     owner: str
-    count_by_any_name: bool = True
+    open_to_getattr: bool = True  # whether code that reads attributes by any name makes them all count
 
 
 class _Search:
@@ -70,7 +71,7 @@ class _Search:
             if type(value) not in (*PLAIN, CodeType, NoneType) and id(value) not in seen:
                 seen[id(value)] = value
                 self._visit(value, name)
-            if not self.pending:
+            if not self.pending and not self._has_read_enough():
                 self._watch_named_attributes()
         if self.has_table and not self.names.isdisjoint(["query", "eval"]):
             self._give_up("a table's query may read any variable")
@@ -90,7 +91,7 @@ class _Search:
     def _visit(self, x: Any, name: str) -> None:
         if type(x) is Node:  # of which only the latest version and the gradient can change
             self.snapshot.watch(partial(ops.as_node, x), name)
-            self.unnamed.append(_Attributes({"grad", "inputs"}, partial(getattr, x), name, count_by_any_name=False))
+            self.unnamed.append(_Attributes({"grad", "inputs"}, partial(getattr, x), name, open_to_getattr=False))
         elif isinstance(x, np.ndarray | np.void) or str(type(x).__module__).startswith(("pandas", "polars")):
             self._visit_table(x, name)
         elif _is_generator(x):
@@ -123,6 +124,8 @@ class _Search:
         if not read.texts.isdisjoint(["now", "today"]):
             self._give_up(f"{f.__name__} may read the time")
         self.names |= read.attributes | BY_ANY_NAME.intersection(read.paths)
+        if "type" in read.paths or "__class__" in read.attributes or "cls" in f.__code__.co_varnames:
+            self.names.update(CONSTRUCTORS)  # it may make another of an object's kind
         for name, paths in read.paths.items():
             cell = cells.get(name)
             self.snapshot.remember(cell, name)
@@ -137,14 +140,16 @@ class _Search:
             if module not in sys.modules:
                 self._give_up(f"{f.__name__} imports a module that has not been read")
             self._follow(map(sys.modules.get, [module, module.partition(".")[0]]), module)
-        if vars(f):
-            self._visit_namespace(f, f.__name__)
+        self._visit_namespace(f, f.__name__)
+        self.unnamed.append(_Attributes({"__name__"}, partial(getattr, f), f.__name__))
 
     def _follow_path(self, value: Any, name: str, path: tuple[str, ...]) -> None:
         """Follow np.linalg.inv straight to that function, so that the rest of NumPy does not count."""
         for key in path:
             if isinstance(value, ModuleType) and is_pure(value):
                 value, name = getattr(value, key, None), f"{name}.{key}"
+        if isinstance(value, ModuleType) and "__getattr__" in vars(value) and set(path[:1]) - vars(value).keys():
+            self._give_up(f"{name} makes up its attributes")
         self.pending.append((value, name))
 
     def _visit_object(self, x: Any, name: str) -> None:
@@ -159,44 +164,62 @@ class _Search:
         if isinstance(x, list | tuple | set | frozenset | collections.deque):
             self._follow(x, f"an item of {name}")
         if not is_pure(type(x)) or type(x).__name__.endswith("Namespace"):
-            self._visit_namespace(x, name)
+            self.snapshot.watch(partial(type, x), name)
+            self.snapshot.watch(partial(getattr, x, "__dict__", None), name)
             self._visit_classes(x, name)
-        elif hasattr(x, "__wrapped__") and callable(x):
+        elif hasattr(x, "__wrapped__") and callable(x) and not hasattr(x, "cache_info"):
             self._follow([x.__wrapped__], name)
         elif not (isinstance(x, Op) and ops.is_built_in(x)) and not isinstance(x, logging.Logger):
-            # A pure library's code is not read, so all that the object holds may count: a partial's arguments, say.
-            self._follow([getattr(x, "__dict__", None), *gc.get_referents(x)], name)
+            self._visit_library_object(x, name)
+
+    def _visit_library_object(self, x: Any, name: str) -> None:
+        """Watch all that the object holds, since a pure library's code is not read. What it adds later is a cache."""
+        own = getattr(x, "__dict__", {})
+        for key in {*own, *_slots(type(x))}:
+            read = partial(own.get, key, MISSING) if key in own else partial(getattr, x, key, MISSING)
+            self._watch(read, f"{name}.{key}")
+        self._follow((held for held in gc.get_referents(x) if held is not own), name)
+
+    def _visit_classes(self, owner: Any, name: str) -> None:
+        """Visit a class and its bases, or an object and its classes."""
+        kind, idle = (owner, NOT_CALLED) if isinstance(owner, type) else (type(owner), NOT_CALLED + CONSTRUCTORS)
+        first = len(self.unnamed)
+        if kind is not owner:
+            self._visit_namespace(owner, name)
+            self.unnamed.append(_Attributes(_slots(kind), partial(getattr, owner), name))
+        for base in filterfalse(is_pure, kind.__mro__):
+            self._visit_namespace(base, name)
+            for key, x in vars(base).items():  # code calls a special method without naming it
+                if _is_special(key) and key not in idle and (callable(x) or inspect.isroutine(x)):
+                    self._watch(partial(vars(base).get, key), f"{name}.{key}")
+        if any(is_pure(base) and base.__module__ not in EMPTY_BASES for base in kind.__mro__):
+            for attributes in self.unnamed[first:]:  # the library's code may name any
+                self.names.update(filterfalse(_is_special, attributes.keys))
+        self._follow([type(kind)], name)
 
     def _visit_namespace(self, owner: Any, name: str) -> None:
         """Note the attributes that the object holds itself. One that appears later may hide the class's."""
         space = getattr(owner, "__dict__", {})
         known, is_own = set(space), not (isinstance(owner, ModuleType) and is_pure(owner))
-        keys = {key for key, x in space.items() if not _is_special(key) and not inspect.ismemberdescriptor(x)}
-        self.unnamed.append(_Attributes(keys, space.get, name, count_by_any_name=is_own))
+        keys = {key for key, x in space.items() if not isinstance(x, MemberDescriptorType | GetSetDescriptorType)}
+        self.unnamed.append(_Attributes(keys, space.get, name, open_to_getattr=is_own))
+
+        def has_gained_none() -> bool:
+            return space.keys() <= known or not any(_is_special(x) or self._is_named(x) for x in space.keys() - known)
+
         if is_own:
-            self.snapshot.require(lambda: space.keys() <= known or not self._named(space.keys() - known), name)
+            self.snapshot.require(has_gained_none, name)
             self.snapshot.remember(space, "")
 
-    def _visit_classes(self, owner: Any, name: str) -> None:
-        """Visit a class and its bases, or those of an object. Code may call a special method without naming it."""
-        kind, idle = (owner, NOT_CALLED) if isinstance(owner, type) else (type(owner), NOT_CALLED + CONSTRUCTORS)
-        for base in filterfalse(is_pure, kind.__mro__):
-            self._visit_namespace(base, name)
-            for key, x in vars(base).items():
-                if inspect.ismemberdescriptor(x):  # a slot
-                    self.unnamed.append(_Attributes({key}, partial(getattr, owner), name))
-                elif _is_special(key) and key not in idle and inspect.isroutine(x):
-                    self._watch(partial(vars(base).get, key), f"{name}.{key}")
-
     def _watch_named_attributes(self) -> None:
-        for keys, read, owner, count_by_any_name in () if self._has_read_enough() else self.unnamed:
-            for key in self._named(keys) if count_by_any_name else keys & self.names:
+        for keys, read, owner, open_to_getattr in self.unnamed:
+            for key in [*filter(self._is_named, keys)] if open_to_getattr else keys & self.names:
                 keys.remove(key)
                 self._watch(partial(read, key, MISSING), f"{owner}.{key}")
 
-    def _named(self, keys: set[str]) -> set[str]:
-        """Return the keys that the code may read, which are all of them once it uses `getattr` or the like."""
-        return keys & self.names if BY_ANY_NAME.isdisjoint(self.names) else set(keys)
+    def _is_named(self, key: str) -> bool:
+        """Return whether the code may read this attribute. With `getattr` or the like, it may read any ordinary one."""
+        return key in self.names or not (BY_ANY_NAME.isdisjoint(self.names) or _is_special(key))
 
     def _visit_table(self, x: Any, name: str) -> None:
         if isinstance(x, np.ndarray) and x.dtype == object:
@@ -204,10 +227,15 @@ class _Search:
             self._follow(x.flat, f"an item of {name}")
         elif isinstance(x, np.ndarray | np.void) and not _is_mapped(x):
             self.snapshot.watch_array(x, name)
+            if hasattr(x, "__dict__"):  # a subclass
+                self._visit_object(x, name)
         elif hasattr(type(x), "equals"):
             self.has_table = True
             self.snapshot.require(partial(x.equals, copy.deepcopy(x)), name)
             self._watch(partial(getattr, x, "attrs", None), f"{name}.attrs")
+            self.unnamed.append(
+                _Attributes({"name"} if len(getattr(x, "shape", ())) == 1 else set(), partial(getattr, x), name)
+            )
         else:
             self._give_up(f"{name} cannot be compared with a copy")
 
@@ -234,6 +262,11 @@ def _is_mapped(x: Any) -> bool:
     while isinstance(x, np.ndarray):
         x = x.base
     return isinstance(x, mmap.mmap)
+
+
+def _slots(kind: type) -> set[str]:
+    members = (item for base in kind.__mro__ for item in vars(base).items())
+    return {key for key, x in members if isinstance(x, MemberDescriptorType) and not _is_special(key)}
 
 
 def _is_special(key: str) -> bool:

@@ -9,7 +9,8 @@ PURE = frozenset(
         *("abc", "dataclasses", "enum", "fractions", "inspect", "numbers", "re", "types", "typing"),
         *("logging", "warnings"),  # which only write
         *("minigraph", "numpy", "scipy.special", "scipy.linalg", "scipy.integrate", "scipy.interpolate"),
-        *("scipy.signal", "scipy.sparse", "scipy.spatial", "scipy.stats", "scipy.lib", "scipy.external"),
+        *("scipy.signal", "scipy.sparse", "scipy.spatial", "scipy.stats"),
+        *("scipy.lib", "scipy.external"),  # with a leading underscore, these hold the helpers of the others
     ]
 )
 # Their parts that read a file, the time, a source of entropy or any variable at all.
@@ -17,7 +18,8 @@ EXCEPTIONS = frozenset(
     [
         *("input", "eval", "exec", "globals", "__import__", "currentframe", "memoryview"),
         *("random", "load", "loadtxt", "genfromtxt", "fromfile", "fromregex", "memmap", "DataSource", "datetime64"),
-        *("qmc", "resampling", "sampling", "load_npz"),
+        *("qmc", "qmc_quad", "resampling", "sampling", "goodness_of_fit", "sensitivity_analysis", "multicomp"),
+        *("distribution_infrastructure", "new_distributions", "load_npz"),
     ]
 )
 

@@ -16,7 +16,7 @@ PLAIN = (int, float, complex, str, bytes, np.number, np.bool_)
 
 
 class Snapshot:
-    """It is taken before the function runs. A function with a `volatility` is traced on every call, for that reason."""
+    """The captured values, from before the function ran. `volatility` is a reason to trace it on every call."""
 
     def __init__(self) -> None:
         self.bindings: list[tuple[Callable[[], Any], Any, str]] = []  # how to read it, what it was, and its name

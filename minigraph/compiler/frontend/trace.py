@@ -60,7 +60,7 @@ class Trace:
         self.f, self.wanted, self.why_eager = f, wanted, why_eager
         self.remote = [k for k, x in enumerate(data) if on_dask(x)]
         given, arrays = tree.leaves((args, options)), iter(data)
-        self.captures = take_snapshot([f, *(x for x in given if is_static(x) and (callable(x) or not is_object(x)))])
+        self.snapshot = take_snapshot([f, *(x for x in given if is_static(x) and (callable(x) or not is_object(x)))])
         if any(is_object(x) and not callable(x) for x in given):
             self.why_eager = "an argument is an object"
         # The data itself is not kept, only how to make placeholders for it.
@@ -79,7 +79,7 @@ class Trace:
 
     def _trace(self, data: list[Any]) -> None:
         """Make the runner, of the unmasked program wherever a NaN would show that it is not enough."""
-        run = self._run_on_placeholders(Masked if self.captures.volatility else Unmasked, data)
+        run = self._run_on_placeholders(Masked if self.snapshot.volatility else Unmasked, data)
         graph = walk(run.outputs, as_computed)
         self.has_gradients = bool(run.scales) or any(node.requires_grad for node in graph)
         if _reads_outer_variable(graph, [*run.placeholders, *run.scales]):
@@ -97,7 +97,7 @@ class Trace:
         self.assemble, self.errors, self.has_decisions = run.assemble, run.errors, run.has_decisions
         self.checks = bool(run.errors) + run.has_decisions
         self.layouts = _layouts(data) if run.reads_layout else None
-        self.captures.note_draws()
+        self.snapshot.note_draws()
 
     def _run_on_placeholders(self, seed: Callable[[Any, Any], Any], data: list[Any]) -> _Run:
         sweeps = TracedSweeps(seed)
@@ -117,7 +117,7 @@ class Trace:
         finally:
             TRACED_SWEEPS.reset(token)
             TRACING.reset(outer)
-            stored = self.captures.undo_traced_stores()
+            stored = self.snapshot.undo_traced_stores()
         if stored:
             raise TypeError(STORED.format(stored))
         now = tree.leaves((args, options))
@@ -215,7 +215,7 @@ class Trace:
 
         An eager run has the graph as written, so it can name the op to blame.
         """
-        if not self.remote and sum(x.size for x in data) <= MOST_ENTRIES_TO_DIAGNOSE and not self.captures.volatility:
+        if not self.remote and sum(x.size for x in data) <= MOST_ENTRIES_TO_DIAGNOSE and not self.snapshot.volatility:
             args, options = tree.map_leaves(lambda x: x if is_static(x) else ops.as_node(x), (args, options))
             if not all(np.isfinite(x.raw_value).all() for x in _outputs(self.f(*args, **options))):
                 return

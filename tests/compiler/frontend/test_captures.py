@@ -2,6 +2,7 @@
 
 import dataclasses
 import datetime
+import enum
 import functools
 import itertools
 import logging
@@ -20,7 +21,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.random import default_rng as fresh
-from scipy import interpolate, stats
+from scipy import integrate, interpolate, stats
 
 import minigraph as mg
 
@@ -111,6 +112,85 @@ def test_a_change_is_seen(name):
     assert slope(2.0) == 5
 
 
+def roundabout_cases():
+    scale = 1.0
+
+    def rebind():
+        nonlocal scale
+        scale = 5.0
+
+    class Decorator:
+        def __init__(self, f):
+            functools.update_wrapper(self, f)
+
+        def __call__(self, x):
+            return self.__wrapped__(x)
+
+    class Density(stats.rv_continuous):
+        def _pdf(self, x):
+            return scale
+
+    class Copied:
+        def __init__(self):
+            self.scale = scale
+
+        def again(self):
+            return type(self)()
+
+    class Meta(type):
+        @property
+        def scale(cls):
+            return scale
+
+    class WithUnit(np.ndarray):
+        unit = 1.0
+
+    class Other(Model):
+        shared = 5.0
+
+    class Child(Model):
+        pass
+
+    def plain(x):
+        return x
+
+    def clear():
+        rebind()
+        cached.cache_clear()
+
+    wrapped, density, copied, config = Decorator(lambda x: scale * x), Density(), Copied(), Meta("Config", (), {})
+    level, lengths, cached = (
+        enum.Enum("Level", {"LOW": [1.0]}),
+        np.ones(1).view(WithUnit),
+        functools.cache(lambda: scale),
+    )
+    spline, model, module = interpolate.CubicSpline([0, 1], [1, 1]), Child(), types.ModuleType("lazy")
+    module.__getattr__ = lambda name: scale
+    return {
+        "a class as a decorator": (wrapped, rebind),
+        "a method that only a library calls": (lambda x: density.pdf(0) * x, rebind),
+        "a constructor, through type(self)": (lambda x: copied.again().scale * x, rebind),
+        "a metaclass": (lambda x: config.scale * x, rebind),
+        "a module's __getattr__": (lambda x: module.scale * x, rebind),
+        "a cache that is cleared": (lambda x: cached() * x, clear),
+        "an enum's value": (lambda x: level.LOW.value[0] * x, lambda: level.LOW.value.insert(0, 5)),
+        "an array's attribute": (lambda x: lengths.unit * x, lambda: setattr(lengths, "unit", 5)),
+        "a library's slot": (lambda x: spline(0) * x, lambda: setattr(spline, "c", 5 * spline.c)),
+        "a function's attribute": (lambda x: getattr(plain, "k", 1) * x, lambda: setattr(plain, "k", 5)),
+        "another class": (model, lambda: setattr(model, "__class__", Other)),
+        "a new special method": (lambda x: model(x), lambda: setattr(Child, "__call__", lambda self, x: 5 * x)),
+    }
+
+
+@pytest.mark.parametrize("name", roundabout_cases())
+def test_a_change_is_seen_where_no_code_names_it(name):
+    f, change = roundabout_cases()[name]
+    slope = mg.compile(mg.grad(f))
+    assert slope(2.0) == slope(3.0) == 1
+    change()
+    assert slope(2.0) == 5
+
+
 def test_a_global_of_a_helper_or_of_a_setting_is_seen(monkeypatch):
     direct, as_setting = mg.compile(lambda x: helper(x)), mg.compile(lambda f, x: f(x))
     assert direct(1.0) == as_setting(helper, 1.0) == 1
@@ -161,6 +241,14 @@ def test_what_is_not_read_causes_no_new_trace():
     assert (calls, counts) == (1, [1])
 
 
+def test_a_cache_in_a_librarys_object_causes_no_new_trace():
+    line, traces = np.polynomial.Polynomial([1.0]), []
+    f = mg.compile(lambda x: traces.append(1) or line(0) * x)
+    f(1.0)
+    line.cached = 2
+    assert (f(1.0), len(traces)) == (1, 1)
+
+
 RNG, NUMBERS = np.random.default_rng(0), iter(range(100))
 
 
@@ -179,6 +267,8 @@ RNG, NUMBERS = np.random.default_rng(0), iter(range(100))
         lambda x: x + random.gauss(0, 1),
         lambda x: x + stats.norm.rvs(),
         lambda x: x + FROZEN.rvs(),
+        lambda x: x + stats.Normal().sample(),
+        lambda x: x + integrate.qmc_quad(lambda z: z[0] ** 2, [0], [1], n_points=8).integral,
         lambda x: x + stats.qmc.Sobol(1).random(1).item(),
         lambda x: x + random.SystemRandom().random(),
         lambda x: x + random.Random().random(),
