@@ -163,10 +163,10 @@ def _subtotals(values: Array) -> list[int]:
 
 def _grand_totals(values: Array, subtotals: list[int]) -> list[int]:
     """Return a row that adds up the rest, with any levels between, as a country's regions are."""
+    if len(values) <= 3:
+        return []
     whole, all_levels = np.nansum(values, axis=0), np.arange(1, 5)[:, None]
-    for row in dict.fromkeys(
-        (int(np.argmax(np.fmax(abs(column), 0))) for column in values.T) if len(values) > 3 else ()
-    ):
+    for row in dict.fromkeys(int(np.argmax(np.fmax(abs(column), 0))) for column in values.T):
         if not _adds_up(values[row], (whole - values[row]) / all_levels, len(values), 1e-3).any():
             continue  # a shortcut, as what follows copies the table
         order = np.arange(len(values))[:: -1 if row == len(values) - 1 else 1]

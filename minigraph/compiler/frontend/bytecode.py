@@ -25,7 +25,8 @@ def names_read(code: CodeType) -> NamesRead:
 
     A log or a counter, as in `calls.append(x)` or `calls += 1`, is only written, and so is left out.
     """
-    paths, attributes, modules, texts = NamesRead({}, set(), set(), set())
+    paths: dict[str, set[tuple[str, ...]]] = {}
+    attributes, modules, texts = set[str](), set[str](), set[str]()
     pending = [code]
     while pending:
         inner = pending.pop()

@@ -233,9 +233,8 @@ class _Search:
             self.has_table = True
             self.snapshot.require(partial(x.equals, copy.deepcopy(x)), name)
             self._watch(partial(getattr, x, "attrs", None), f"{name}.attrs")
-            self.unnamed.append(
-                _Attributes({"name"} if len(getattr(x, "shape", ())) == 1 else set(), partial(getattr, x), name)
-            )
+            if type(x).__name__ == "Series":  # whose name `equals` leaves out
+                self._watch(partial(getattr, x, "name"), f"{name}.name")
         else:
             self._give_up(f"{name} cannot be compared with a copy")
 
