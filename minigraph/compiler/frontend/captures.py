@@ -62,6 +62,8 @@ class _Search:
         self.snapshot, self.names = Snapshot(), set[str]()
         self.pending = collections.deque((root, "the function") for root in roots)
         self.unnamed: list[_Attributes] = []
+        self.compared: dict[int, int] = {}  # how many of those have been compared with so many names
+        self.classes: set[tuple[int, tuple[str, ...]]] = set()
         self.functions_read, self.has_table = 0, False
         # NumPy's own generator, which `norm.rvs()` draws from when it is given no other.
         self.snapshot.watch_generator(np.random.rand.__self__)  # type: ignore[attr-defined]
@@ -188,6 +190,9 @@ class _Search:
             self._visit_namespace(owner, name)
             self.unnamed.append(_Attributes(_slots(kind), partial(getattr, owner), name))
         for base in filterfalse(is_pure, kind.__mro__):
+            if (id(base), idle) in self.classes:
+                continue
+            self.classes.add((id(base), idle))
             self._visit_namespace(base, name)
             for key, x in vars(base).items():  # code calls a special method without naming it
                 if _is_special(key) and key not in idle and (callable(x) or inspect.isroutine(x)):
@@ -212,7 +217,9 @@ class _Search:
             self.snapshot.remember(space, "")
 
     def _watch_named_attributes(self) -> None:
-        for keys, read, owner, open_to_getattr in self.unnamed:
+        first = self.compared.get(len(self.names), 0)
+        self.compared[len(self.names)] = len(self.unnamed)
+        for keys, read, owner, open_to_getattr in self.unnamed[first:]:
             for key in [*filter(self._is_named, keys)] if open_to_getattr else keys & self.names:
                 keys.remove(key)
                 self._watch(partial(read, key, MISSING), f"{owner}.{key}")
