@@ -234,9 +234,9 @@ def test_nor_in_a_compiled_loop():
     assert_allclose(mg.compile(mg.grad(f, argnums=(0, 1)))(1.0, 400.0), [1e300 * 0.999**40, sech_slope(400)])
 
 
-def test_dask_refuses_gradients_that_no_one_scale_can_hold():
-    slopes = mg.compile(mg.grad(lambda x, sizes: np.sum(sizes * sech(x))))
-    x = da.from_array(np.array([0.5, 400, 1, 1]), 2)
-    assert_allclose(slopes(x, np.array([1e300, 0, 1e280, 0])), [1e300 * sech_slope(0.5), 0, 1e280 * sech_slope(1), 0])
+def test_dask_returns_gradients_that_no_one_scale_can_hold_and_refuses_to_compute_with_them():
+    slopes = mg.grad(lambda x, sizes: np.sum(sizes * sech(x)))
+    x, sizes = np.array([0.5, 400, 600, 1]), np.array([1e300, 1, 1e100, 0])
+    assert_allclose(mg.compile(slopes)(da.from_array(x, 2), sizes).compute(), sizes * sech_slope(x))
     with pytest.raises(FloatingPointError, match="so large, and others so small"):
-        slopes(x, np.array([1e300, 1, 1, 1]))
+        mg.compile(lambda x, sizes: np.cbrt(slopes(x, sizes)))(da.from_array(x, 2), sizes)

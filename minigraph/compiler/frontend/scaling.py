@@ -18,23 +18,38 @@ from ..executors.runner import ExecutorChoice, Runner
 
 
 class NoScaleFits(FloatingPointError):
-    """One run of a program has one scale, and its gradients are too far apart for any."""
+    """A program computes with gradients that are too far apart for any one scale."""
+
+
+class Scaling(NamedTuple):
+    scales: list[Node]  # those that the outputs depend on
+    checks: list[Node]  # of the gradients, as `_Attempt` lists them
+    only_returns_gradients: bool  # and computes nothing from them, so that no overflow can hide
 
 
 @revisiting()
-def scales_and_checks(sweeps: TracedSweeps, outputs: list[Node]) -> tuple[list[Node], list[Node]]:
-    """Return the scales that the outputs depend on, and the checks of their gradients, as `_Attempt` lists them."""
-    graph = set(walk(outputs, as_computed)) if sweeps.gradients else set()
-    if any(node.op is scan_op for node in graph):  # which may have taken the place of a gradient
-        graph.update(walk(sweeps.gradients, as_computed))
+def scaling_of(sweeps: TracedSweeps, outputs: list[Node]) -> Scaling:
+    steps = walk(outputs, as_computed) if sweeps.gradients else []
+    has_loop = any(node.op is scan_op for node in steps)  # which may have taken the place of a gradient
+    graph = {*steps, *(walk(sweeps.gradients, as_computed) if has_loop else ())}
     scales = [x for x in sweeps.scales.values() if x in graph]
     if not scales:
-        return [], []
+        return Scaling([], [], False)
     gradients = [g for g in sweeps.gradients if g in graph and g.size]
     faults = [ops.where(ops.isfinite(g), 0.0, 1.0 + ops.isnan(g)).sum() for g in gradients]
     zeros = [ops.where(g == 0, 1.0, 0.0).sum() for g in gradients]
     sizes = [ops.where(abs(g) > 0, abs(g), 1.0).min() for g in gradients]
-    return scales, [ops.stack([*faults, 0.0]).sum(), ops.stack([*zeros, 0.0]).sum(), ops.stack([*sizes, 1.0]).min()]
+    checks = [ops.stack([*faults, 0.0]).sum(), ops.stack([*zeros, 0.0]).sum(), ops.stack([*sizes, 1.0]).min()]
+    return Scaling(scales, checks, not has_loop and _are_only_copied(set(gradients), steps))
+
+
+def _are_only_copied(gradients: set[Node], steps: list[Node]) -> bool:
+    for node in steps:
+        if not gradients.isdisjoint(as_computed(node)):
+            if node.op not in (ops.identity, ops.reshape_op, *ops.CASTS.values()):
+                return False
+            gradients.add(node)
+    return True
 
 
 class _Attempt(NamedTuple):
@@ -47,10 +62,11 @@ class _Attempt(NamedTuple):
 
 
 class ScaledRunner:
-    """Runs a program that may have a loss scale: in each of the `dtypes`, and either a constant or an argument."""
+    """Runs a program that may have loss scales, which are either constants or arguments."""
 
-    def __init__(self, executor: Runner, dtypes: tuple[np.dtype, ...], has_constant_scale: bool) -> None:
-        self.executor, self.dtypes, self.has_constant_scale = executor, dtypes, has_constant_scale
+    def __init__(self, executor: Runner, scaling: Scaling, has_constant_scale: bool) -> None:
+        self.executor, self.has_constant_scale = executor, has_constant_scale
+        self.dtypes, self.can_merge = tuple(x.dtype for x in scaling.scales), scaling.only_returns_gradients
         self.is_lazy = executor.is_lazy
         self.level = HIGHEST_LEVEL  # of the latest run
 
@@ -70,14 +86,18 @@ class ScaledRunner:
         return run.outputs, run.is_finite
 
     def _at_highest_level(self, data: list[Any]) -> _Attempt:
-        """Return the run at the highest level that fits, unless it would lose an entry that a higher one has."""
+        """Return the run at the highest level that fits, with any entries that only a higher one can hold."""
         *higher, last = descend_levels(functools.partial(self._attempt, data))
-        if not all(self._keeps_digits(run.smallest, last.level) for run in higher):
+        finer = [run for run in higher if not self._keeps_digits(run.smallest, last.level)]
+        if finer and not self.can_merge:
             raise NoScaleFits(
                 "Some gradients are so large, and others so small, that one pass over the data cannot hold both. "
                 "Change the units so that they are closer, or call .compute() on the data first."
             )
-        return last
+        outputs = last.outputs
+        for run in reversed(finer):
+            outputs = [np.where(np.isfinite(x), x, lower)[()] for x, lower in zip(run.outputs, outputs, strict=True)]
+        return last._replace(outputs=outputs)
 
     def _at_latest_level(self, data: list[Any]) -> _Attempt | None:
         """Return the run at a level that was lowered, if that is still needed. In SI units it is on every call."""

@@ -27,7 +27,7 @@ from .arguments import is_static, on_dask
 from .captures import take_snapshot
 from .conditions import checks_of
 from .lowering import lower_graph, where_nan_could_hide
-from .scaling import NoScaleFits, ScaledRunner, scales_and_checks
+from .scaling import NoScaleFits, ScaledRunner, Scaling, scaling_of
 
 MOST_ENTRIES_TO_DIAGNOSE = 50_000_000
 TRACING = ContextVar("tracing", default=False)
@@ -47,8 +47,7 @@ class _Run(NamedTuple):
     errors: list[Exception]  # of the requirements
     has_decisions: bool
     reads_layout: bool
-    scales: list[Node]  # the arguments for the loss scale, after the others
-    scale_checks: list[Node]  # the last outputs, if there are scales
+    scaling: Scaling  # whose scales are the last arguments, and whose checks the last outputs
 
 
 class Trace:
@@ -81,8 +80,8 @@ class Trace:
         """Make the runner, of the unmasked program wherever a NaN would show that it is not enough."""
         run = self._run_on_placeholders(Masked if self.snapshot.volatility else Unmasked, data)
         graph = walk(run.outputs, as_computed)
-        self.has_gradients = bool(run.scales) or any(node.requires_grad for node in graph)
-        if _reads_outer_variable(graph, [*run.placeholders, *run.scales]):
+        self.has_gradients = bool(run.scaling.scales) or any(node.requires_grad for node in graph)
+        if _reads_outer_variable(graph, [*run.placeholders, *run.scaling.scales]):
             self.why_eager = "the function uses a variable from outside"
             return
         guarded = where_nan_could_hide(graph)
@@ -130,11 +129,11 @@ class Trace:
         assemble = tuple if is_flat else _assembler(result, iter(range(len(outputs))))
         checks, errors, has_decisions = checks_of(scope, outputs, placeholders)
         outputs += checks
-        scales, scale_checks = scales_and_checks(sweeps, outputs)
+        scaling = scaling_of(sweeps, outputs)
         if scope.may_roll:
-            rolled = roll(outputs + scale_checks, scope.start)
-            outputs, scale_checks = rolled[: len(outputs)], rolled[len(outputs) :]
-        return _Run(placeholders, outputs, assemble, errors, has_decisions, scope.reads_layout, scales, scale_checks)
+            rolled = roll(outputs + scaling.checks, scope.start)
+            outputs, scaling = rolled[: len(outputs)], scaling._replace(checks=rolled[len(outputs) :])
+        return _Run(placeholders, outputs, assemble, errors, has_decisions, scope.reads_layout, scaling)
 
     def _masked_runner(self, run: _Run) -> ScaledRunner:
         return self._runner(run, None, has_constant_scale=False)[0]
@@ -142,10 +141,10 @@ class Trace:
     def _runner(self, run: _Run, guarded: set[Node] | None, has_constant_scale: bool) -> tuple[ScaledRunner, bool]:
         """Return the runner, and whether its program has skipped a guard."""
         if has_constant_scale:  # with no other scale to go to, only the count of faults matters
-            arguments, outputs = run.placeholders, run.outputs + run.scale_checks[:1]
-            known = {x: loss_scale(HIGHEST_LEVEL, x.dtype) for x in run.scales}
+            arguments, outputs = run.placeholders, run.outputs + run.scaling.checks[:1]
+            known = {x: loss_scale(HIGHEST_LEVEL, x.dtype) for x in run.scaling.scales}
         else:
-            arguments, outputs, known = run.placeholders + run.scales, run.outputs + run.scale_checks, {}
+            arguments, outputs, known = run.placeholders + run.scaling.scales, run.outputs + run.scaling.checks, {}
         program, has_skipped_guard = lower_graph(arguments, outputs, guarded, bool(self.remote), known)
         if self.remote:
             from ..executors.cluster import OnDask  # Dask is an extra
@@ -153,7 +152,7 @@ class Trace:
             runner: Runner = OnDask(program, self.remote, self.wanted)
         else:
             runner = Runner(program, self.wanted)
-        return ScaledRunner(runner, tuple(x.dtype for x in run.scales), has_constant_scale), has_skipped_guard
+        return ScaledRunner(runner, run.scaling, has_constant_scale), has_skipped_guard
 
     @property
     def choice(self) -> ExecutorChoice:
