@@ -148,7 +148,7 @@ class _Search:
     def _follow_path(self, value: Any, name: str, path: tuple[str, ...]) -> None:
         """Follow np.linalg.inv straight to that function, so that the rest of NumPy does not count."""
         for key in path:
-            if isinstance(value, ModuleType) and is_pure(value):
+            if _is_pure_module(value):
                 value, name = getattr(value, key, None), f"{name}.{key}"
         if isinstance(value, ModuleType) and "__getattr__" in vars(value) and set(path[:1]) - vars(value).keys():
             self._give_up(f"{name} makes up its attributes")
@@ -179,8 +179,9 @@ class _Search:
         own = getattr(x, "__dict__", {})
         for key in {*own, *_slots(type(x))}:
             read = partial(own.get, key, MISSING) if key in own else partial(getattr, x, key, MISSING)
-            self._watch(read, f"{name}.{key}")
-        self._follow((held for held in gc.get_referents(x) if held is not own), name)
+            if not _is_pure_module(read()):  # as NumPy is, which SciPy's objects keep for their own use
+                self._watch(read, f"{name}.{key}")
+        self._follow((held for held in gc.get_referents(x) if held is not own and not _is_pure_module(held)), name)
 
     def _visit_classes(self, owner: Any, name: str) -> None:
         """Visit a class and its bases, or an object and its classes."""
@@ -205,7 +206,7 @@ class _Search:
     def _visit_namespace(self, owner: Any, name: str) -> None:
         """Note the attributes that the object holds itself. One that appears later may hide the class's."""
         space = getattr(owner, "__dict__", {})
-        known, is_own = set(space), not (isinstance(owner, ModuleType) and is_pure(owner))
+        known, is_own = set(space), not _is_pure_module(owner)
         keys = {key for key, x in space.items() if not isinstance(x, MemberDescriptorType | GetSetDescriptorType)}
         self.unnamed.append(_Attributes(keys, space.get, name, open_to_getattr=is_own))
 
@@ -244,6 +245,10 @@ class _Search:
                 self._watch(partial(getattr, x, "name"), f"{name}.name")
         else:
             self._give_up(f"{name} cannot be compared with a copy")
+
+
+def _is_pure_module(x: Any) -> bool:
+    return isinstance(x, ModuleType) and is_pure(x)
 
 
 def _is_generator(x: Any) -> bool:
