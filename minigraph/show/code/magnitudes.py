@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from enum import IntEnum
 from functools import partial, reduce
@@ -52,7 +52,10 @@ class Magnitudes:
 
     def __init__(self, roots: Sequence[Node], values: Mapping[Node, np.ndarray], of_inputs: Magnitude) -> None:
         self.of_steps: dict[Node, Magnitude] = {}
+        self.products: set[Node] = set()  # the steps that can grow faster than the inputs do
         for node in walk(roots, lambda x: (*x.inputs, *as_computed(x))):
+            if _is_product_step(node, self.products):
+                self.products.add(node)
             self.of_steps[node] = (
                 Magnitude.HUGE if _is_extreme(values.get(node, 1.0)) else self._of_node(node, of_inputs)
             )
@@ -114,25 +117,27 @@ class Magnitudes:
     def is_huge(self, node: Node) -> bool:
         return self.of_steps.get(node) is Magnitude.HUGE
 
-    def may_underflow(self, node: Node, terms: Iterable[Formula]) -> bool:
-        """Return whether a term of the node's gradient could underflow and still matter, as 1/cosh² does."""
-        return self.is_huge(node) and any(self._far_factors(term) > 1 for term in terms)
+    def may_underflow(self, node: Node, terms: Sequence[Formula]) -> bool:
+        """Return whether a term of the node's gradient could underflow and still matter, as 1/cosh² does.
+
+        A product such as x⁴ is huge only for large inputs, and only a quotient makes its gradient tiny then.
+        """
+        if self.is_huge(node) and any(_factor_count(term, self.is_far) > 1 for term in terms):
+            return True
+        quotients = filter(self._has_divisor, terms if node in self.products else ())
+        return any(_factor_count(term, self._is_computed) > 1 for term in quotients)
+
+    def _has_divisor(self, f: Formula) -> bool:
+        quotients = (part for part in f.parts() if is_call(part, ops.div, *POWERS))
+        return any(self._varies(x) for part in quotients for x in _below(_small_powers(part)[1]))
+
+    def _is_computed(self, f: Formula) -> bool:
+        is_argument = isinstance(f, Symbol) and f.node in self.of_steps and f.node.op is None
+        return self._varies(f) and not is_argument
 
     def has_factor_that_may_underflow(self, node: Node, g: Formula) -> bool:
         """Return whether a factor of the gradient is a sum or the like, which `safe_product` cannot reach into."""
-        return self.may_underflow(node, (x for x, n in _small_powers(g)[1].items() if n == 1))
-
-    def _far_factors(self, f: Formula) -> int:
-        """Return how many factors that are far from 1 one term of the formula can have."""
-        if not self.is_far(f):
-            return 0
-        if is_call(f, ops.mul, ops.div, ops.square, *POWERS) and (powers := _small_powers(f)[1]) != {f: 1}:
-            return sum(self._far_factors(x) if n == 1 else abs(n) * self.is_far(x) for x, n in powers.items())
-        if isinstance(f, Call) and (f.op.facts.linear or f.op in (ops.add, ops.sub, ops.neg, ops.where)):
-            return max(map(self._far_factors, f.args))
-        if isinstance(f, Call) and f.op is safe_product:
-            return sum(map(abs, f.options["powers"]))
-        return sum(map(self._far_factors, f.args)) if is_call(f, ops.matmul) else 1
+        return self.may_underflow(node, [x for x, n in _small_powers(g)[1].items() if n == 1])
 
     def _at_risk(self, powers: Powers) -> Powers:
         """Return the factors of which some could leave the range together, while the others bring it back."""
@@ -157,6 +162,19 @@ class Magnitudes:
 
     def _varies(self, x: Formula) -> bool:
         return self.is_far(x) or not all(isinstance(part, Number | Count | Call) for part in x.parts())
+
+
+def _factor_count(f: Formula, counts: Callable[[Formula], bool]) -> int:
+    """Return how many factors that count one term of the formula can have."""
+    if not counts(f):
+        return 0
+    if is_call(f, ops.mul, ops.div, ops.square, *POWERS) and (powers := _small_powers(f)[1]) != {f: 1}:
+        return sum(_factor_count(x, counts) if n == 1 else abs(n) * counts(x) for x, n in powers.items())
+    if not isinstance(f, Call):
+        return 1
+    if f.op.facts.linear or f.op in (ops.add, ops.sub, ops.neg, ops.where):
+        return max(_factor_count(x, counts) for x in f.args)
+    return sum(_factor_count(x, counts) for x in f.args) if f.op is ops.matmul else 1
 
 
 def _degree(powers: Powers) -> int:
@@ -192,6 +210,14 @@ def _of_step(op: Op, inputs: Sequence[Magnitude], exponent: float) -> Magnitude:
     if op in FADING:
         return max(Magnitude.TINY, *inputs) if op is ops.softplus else Magnitude.TINY
     return Magnitude.MODERATE if op in TAMING else max(inputs, default=Magnitude.MODERATE)
+
+
+def _is_product_step(node: Node, products: set[Node]) -> bool:
+    if node.op in (*FADING, *TAMING, ops.tanh) or not ops.is_traced(node):
+        return False
+    multiplies = node.op in (ops.mul, ops.matmul) and all(map(ops.is_traced, node.inputs))
+    divides = node.op is ops.div and ops.is_traced(node.inputs[1])
+    return multiplies or divides or node.op in (ops.square, *POWERS) or not products.isdisjoint(as_computed(node))
 
 
 def _is_extreme(value: np.ndarray | float) -> bool:

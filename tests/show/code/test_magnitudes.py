@@ -136,3 +136,20 @@ def test_underflows_on_both_sides_do_not_hide_each_other():
     root = np.sum(np.array([1.0, 2]) / np.cosh(mg.Node(1.0, "x") - mg.constant([-1.0, 1], "d")).named("c"))
     with pytest.raises(FloatingPointError):
         function_in(code_of(root))(0.0, [-400, 400])
+
+
+@pytest.mark.parametrize(
+    ("f", "x"),
+    [
+        (lambda x: 1 / ((x**6).named("a") ** 2).named("b"), 1e14),
+        (lambda x: 1 / ((x**4).named("a") + 16).named("d"), 1e45),
+        (lambda x: 1e40 / (1 + x**2).named("d"), 1e90),
+        (lambda x: (x * x * x).named("c") ** -1, 1e55),
+        (lambda x: (1 / x).named("r") ** -2, 1e-114),
+    ],
+)
+def test_a_polynomial_is_refused_where_its_gradient_underflows(f, x):
+    value_and_grad = function_in(code_of(f(mg.Node(2.0, "x"))))
+    assert_allclose(value_and_grad(1e5)[1]["x"], mg.grad(f)(1e5), rtol=1e-12)
+    with pytest.raises(FloatingPointError):
+        value_and_grad(x)
