@@ -172,6 +172,8 @@ def _factor_count(f: Formula, counts: Callable[[Formula], bool]) -> int:
         return sum(_factor_count(x, counts) if n == 1 else abs(n) * counts(x) for x, n in powers.items())
     if not isinstance(f, Call):
         return 1
+    if f.op is safe_product:
+        return sum(map(abs, f.options["powers"]))
     if f.op.facts.linear or f.op in (ops.add, ops.sub, ops.neg, ops.where):
         return max(_factor_count(x, counts) for x in f.args)
     return sum(_factor_count(x, counts) for x in f.args) if f.op is ops.matmul else 1

@@ -103,6 +103,8 @@ def rounds_of_sech(x):
         lambda x: np.sum(1 / (np.array([[1.0, 0], [1, 1]]) @ np.cosh(x))),
         lambda x: np.sum(1 / np.cumsum(np.cosh(x))),
         lambda x: np.sum(np.arctan2(np.array([1.0, 2.0]), np.cosh(x[1]))),
+        lambda x: np.sum(np.exp(x[1] / 10) / np.hypot(np.cosh(x[1]).named("c"), np.array([1.0, 2.0]))),
+        lambda x: np.sum(np.cosh(x[1] / 10) * np.arctan2(np.array([1.0, 2.0]), np.cosh(x[1]))),
         rounds_of_sech,
     ],
 )
