@@ -140,9 +140,8 @@ def read_numbers(column: pd.Series, given: str | None, elsewhere: set[str], usua
         advice = "Name the decimal mark with --decimal . or --decimal ,"
         problem = _cell(column[column == doubtful], f"may have a decimal mark or a mark between thousands. {advice}")
     else:
-        problem = (
-            _mixed_units(column[values.abs() > 0]) if "%" in joined or len({*CURRENCIES} & {*joined}) > 1 else None
-        )
+        may_mix_units = "%" in joined or sum(sign in joined for sign in CURRENCIES) > 1
+        problem = _mixed_units(column[values.abs() > 0]) if may_mix_units else None
     return Numbers(values.where(np.isfinite(values)), problem, notes, tuple(strays.index))
 
 

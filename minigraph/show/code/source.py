@@ -36,7 +36,8 @@ def source_of(outline: Outline) -> str:
     used = Statement((), "\n".join(body)).reads
     defaults = dict.fromkeys(_defaults(outline, inputs))
     parameters = [f"{x.name}={x.name}" if node in defaults else x.name for node, x in inputs.items()]
-    imports = ["numpy as np", *(f"scipy.{x}" for x in ("linalg", "special") if f"scipy.{x}." in "".join(body[:-1]))]
+    modules = [name for name in ("scipy.linalg", "scipy.special") if any(f"{name}." in line for line in body[:-1])]
+    imports = ["numpy as np", *modules]
     head = []
     if any("np.where(" in line for line in body):
         head.append('@np.errstate(all="ignore")  # np.where computes the branch that it does not take, too')

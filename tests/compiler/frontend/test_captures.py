@@ -103,15 +103,6 @@ def cases():
     }
 
 
-@pytest.mark.parametrize("name", cases())
-def test_a_change_is_seen(name):
-    f, change = cases()[name]
-    slope = mg.compile(mg.grad(f))
-    assert slope(2.0) == slope(3.0) == 1
-    change()
-    assert slope(2.0) == 5
-
-
 def roundabout_cases():
     scale = 1.0
 
@@ -182,9 +173,9 @@ def roundabout_cases():
     }
 
 
-@pytest.mark.parametrize("name", roundabout_cases())
-def test_a_change_is_seen_where_no_code_names_it(name):
-    f, change = roundabout_cases()[name]
+@pytest.mark.parametrize("name", [*cases(), *roundabout_cases()])
+def test_a_change_is_seen(name):
+    f, change = (cases() | roundabout_cases())[name]
     slope = mg.compile(mg.grad(f))
     assert slope(2.0) == slope(3.0) == 1
     change()
