@@ -12,7 +12,7 @@ from ..stable import faults
 from ..transforms.gradients import own_name
 from .executors.runner import ExecutorChoice
 from .frontend.arguments import signature
-from .frontend.trace import OFF_PATH, Trace, run_as_written
+from .frontend.trace import OFF_PATH, Trace
 
 Wanted = Literal["auto", "numpy", "native"]
 Paths = tuple[Trace, ...]  # for one signature, the latest first
@@ -86,7 +86,7 @@ class Compiled:
         )
         result = OFF_PATH if trace.has_failed else trace.replay(args, options, data)
         if result is OFF_PATH:  # a step raised, or rounding has turned a decision
-            return run_as_written(self._f, args, options)
+            return trace.run_as_written(args, options)
         self._new_paths += bool(paths)
         # A new dict, so that other threads never see one that is changing.
         self._traces = dict([*self._traces.items(), (key, (trace, *paths)[:MOST_PATHS])][-MOST_TRACES:])

@@ -16,9 +16,10 @@ from ..ops import Node, Tensor
 from ..ops.base.tracing import as_traced
 from ..stable.masks import Masked, Unmasked
 from ..stable.scaled_sweep import RUNNING_SCALE, carry_back
+from ..stable.wide import Wide
 from .scan import Body, Result, arguments_of, final, history, result_op, scan_op, stand_in
 
-Parts = list[Any]  # of a gradient: the array and, if there are masks, which of its entries are live
+Parts = list[Any]  # of a gradient: its arrays and, if there are masks, which of its entries are live
 CHEAP: set[Op] = {ops.add, ops.sub, ops.neg, ops.mul, ops.chain_mul, ops.square, ops.abs, ops.relu, ops.maximum}
 CHEAP |= {ops.minimum, ops.where, ops.masked, *ops.BY_DATA, *ops.COMPARISONS}
 CHEAP |= {ops.alias, ops.identity, ops.detach, ops.concatenate_op}
@@ -40,12 +41,42 @@ class ScanGradient(Cotangent):
         return self._at_inputs[i]
 
 
+@dataclass(frozen=True)
+class _Layout:
+    """How a scan carries a gradient of one kind, as plain nodes."""
+
+    kind: type
+    scale: Any  # the loss scale, or None
+
+    def gradient(self, parts: Parts) -> Any:
+        return Wide(self.scale, *parts) if self.kind is Wide else self.kind(*parts)
+
+    def placeholders(self, node: Node) -> Parts:
+        """Return new inputs for the parts of the node's gradient."""
+        count = 2 if self.kind is Wide else 1
+        arrays = [stand_in(ops.placeholder(node.shape, self._dtype(node)), requires_grad=True) for _ in range(count)]
+        return arrays if self.kind is Unmasked else [*arrays, ops.placeholder(node.shape, ops.BOOL)]
+
+    def parts(self, g: Any, node: Node, *rounds: int) -> Parts:
+        """Return the parts of the gradient at a node, or at its history. None is a zero of which no entry is live."""
+        shape, dtype = (*rounds, *node.shape), self._dtype(node)
+        if g is None:
+            g = self.gradient([dtype.type(0)] * (2 if self.kind is Wide else 1) + [np.False_])
+        arrays = [_in_full(x, shape, dtype) for x in ((g.large, g.small) if self.kind is Wide else (ops.dense(g),))]
+        if self.kind is Unmasked:
+            return arrays
+        live = getattr(g, "live", None)
+        return [*arrays, _in_full(np.True_ if live is None else live, shape, ops.BOOL)]
+
+    def _dtype(self, node: Node) -> np.dtype:
+        return node.dtype if self.scale is None else np.result_type(node.dtype, self.scale)  # it must hold the scale
+
+
 @dataclass
 class _Backward:
     """The body of a scan in reverse. Each dict gives the parts of a gradient there, for a node of the forward body."""
 
     body: Body
-    scale: Node | None  # a fixed input, for the loss scale
     from_histories: dict[Node, Parts]  # items
     carried: dict[Node, Parts]  # states: of a state, or the sum so far for a fixed input
     at_items: dict[Node, Parts]
@@ -54,69 +85,47 @@ class _Backward:
 def _run_backward(scan: Node, by_result: dict[Result, Any]) -> list[Any]:
     """Return the gradient at each input of the scan."""
     body, rounds = scan.options["body"], scan.options["rounds"]
-    cotangent = Masked if any(isinstance(g, Masked) for g in by_result.values()) else Unmasked
-    scale = RUNNING_SCALE.get()
-    key = (
-        cotangent,
-        None if scale is None else scale.dtype,
-        tuple(sorted(position for position, is_final in by_result if not is_final)),
-    )
+    kinds = set(map(type, by_result.values()))
+    layout = _Layout(Wide if Wide in kinds else Masked if Masked in kinds else Unmasked, RUNNING_SCALE.get())
+    key = layout, tuple(sorted(position for position, is_final in by_result if not is_final))
     if key not in body.derived:
         body.derived[key] = _backward_body(body, *key)
     backward: _Backward = body.derived[key]
-    values: dict[Any, Any] = arguments_of(scan) | {backward.scale: scale}
+    values: dict[Any, Any] = arguments_of(scan)
     for node in backward.body.items:
         if node in body.positions:
             values[node] = history(scan, node)[::-1]
     for node, parts in backward.from_histories.items():
-        g = _parts(
-            by_result[Result(body.positions[node], is_final=False)], cotangent, (rounds, *node.shape), parts[0].dtype
-        )
+        g = layout.parts(by_result[Result(body.positions[node], is_final=False)], node, rounds)
         values.update(zip(parts, (x[::-1] for x in g), strict=True))
     for node, parts in backward.carried.items():
-        g = _parts(by_result.get(Result(body.positions[node], is_final=True)), cotangent, node.shape, parts[0].dtype)
+        g = layout.parts(by_result.get(Result(body.positions[node], is_final=True)), node)
         values.update(zip(parts, g, strict=True))
     reverse = backward.body.scan(values, rounds)
     found = {node: [final(reverse, x) for x in parts] for node, parts in backward.carried.items()}
     found |= {node: [history(reverse, x)[::-1] for x in parts] for node, parts in backward.at_items.items()}
-    return [
-        cotangent(*(found.get(x) or _parts(None, cotangent, given.shape, given.dtype)))
-        for x, given in arguments_of(scan).items()
-    ]
+    return [layout.gradient(found.get(x) or layout.parts(None, given)) for x, given in arguments_of(scan).items()]
 
 
-def _backward_body(body: Body, cotangent: Any, scale_dtype: np.dtype | None, with_history: Sequence[int]) -> _Backward:
+def _backward_body(body: Body, layout: _Layout, with_history: Sequence[int]) -> _Backward:
     """Return one round in reverse, for gradients that come from the states and from these nodes' histories."""
-    scale = None if scale_dtype is None else ops.placeholder((), scale_dtype)
-
-    def gradient_dtype(node: Node) -> np.dtype:
-        return node.dtype if scale is None else np.result_type(node.dtype, scale.dtype)  # it must hold the scale
-
-    def new_gradient(node: Node) -> Parts:
-        array = stand_in(ops.placeholder(node.shape, gradient_dtype(node)), requires_grad=True)
-        return [array, ops.placeholder(node.shape, ops.BOOL)] if cotangent is Masked else [array]
-
-    from_histories = {body.nodes[k]: new_gradient(body.nodes[k]) for k in with_history}
-    carried = {x: new_gradient(x) for x in (*body.states, *body.fixed) if x.requires_grad}
+    from_histories = {body.nodes[k]: layout.placeholders(body.nodes[k]) for k in with_history}
+    carried = {x: layout.placeholders(x) for x in (*body.states, *body.fixed) if x.requires_grad}
     pairs = zip(body.states, body.next_states, strict=True)
     seeds: dict[Node, Any] = {}
     for node, parts in [*((after, carried[x]) for x, after in pairs if x in carried), *from_histories.items()]:
-        seeds[node] = seeds[node] + cotangent(*parts) if node in seeds else cotangent(*parts)
+        seeds[node] = seeds[node] + layout.gradient(parts) if node in seeds else layout.gradient(parts)
     steps = [node for node in body.steps if node.requires_grad]
-    gradients = carry_back(seeds, steps, scale, step_on_nodes, keep=False)
+    gradients = carry_back(seeds, steps, layout.scale, step_on_nodes, keep=False)
     for x in body.fixed:
         if x in carried:
-            gradients[x] = cotangent(*carried[x]) + gradients[x] if x in gradients else cotangent(*carried[x])
-    after = [part for x in carried for part in _parts(gradients.get(x), cotangent, x.shape, gradient_dtype(x))]
-    at_items = {
-        x: _parts(gradients[x], cotangent, x.shape, gradient_dtype(x))
-        for x in body.items
-        if x in gradients and x.requires_grad
-    }
+            so_far = layout.gradient(carried[x])
+            gradients[x] = so_far + gradients[x] if x in gradients else so_far
+    after = [part for x in carried for part in layout.parts(gradients.get(x), x)]
+    at_items = {x: layout.parts(gradients[x], x) for x in body.items if x in gradients and x.requires_grad}
     items = [*body.states, *body.items, *filter(_is_saved, body.steps), *_each(from_histories)]
-    fixed = body.fixed if scale is None else [*body.fixed, scale]
-    backward = Body(fixed, _each(carried), items, after, _each(at_items))
-    return _Backward(backward, scale, from_histories, carried, at_items)
+    backward = Body(body.fixed, _each(carried), items, after, _each(at_items))
+    return _Backward(backward, from_histories, carried, at_items)
 
 
 def _is_saved(step: Node) -> bool:
@@ -126,13 +135,6 @@ def _is_saved(step: Node) -> bool:
 
 def _each(gradients: dict[Node, Parts]) -> list[Node]:
     return [part for parts in gradients.values() for part in parts]
-
-
-def _parts(g: Any, cotangent: Any, shape: ops.Shape, dtype: np.dtype) -> Parts:
-    """Return a gradient's parts as nodes of this shape. None is a zero of which no entry is live."""
-    array = _in_full(dtype.type(0) if g is None else ops.dense(g), shape, dtype)
-    live = np.False_ if g is None else getattr(g, "live", None)
-    return [array, _in_full(np.True_ if live is None else live, shape, ops.BOOL)] if cotangent is Masked else [array]
 
 
 def _in_full(x: Tensor | np.generic, shape: ops.Shape, dtype: np.dtype) -> Node:

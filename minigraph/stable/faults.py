@@ -26,10 +26,8 @@ class NotFiniteWarning(RuntimeWarning):
     """A value or a gradient came out NaN or infinite."""
 
 
-def count_faults(arrays: Iterable[Any]) -> int:
-    """Return how many entries are not finite. A NaN counts twice, as an overflow can turn a true ∞ into ∞ − ∞."""
-    values = (x if isinstance(x, float) else ops.known_value(ops.dense(x)) for x in arrays)
-    return sum(int(np.isinf(x).sum() + 2 * np.isnan(x).sum()) for x in values if is_faulty(x))
+def all_finite(gradients: Iterable[Any]) -> bool:
+    return not any(is_faulty(g if type(g) is np.float64 else ops.known_value(ops.dense(g))) for g in gradients)
 
 
 def is_faulty(value: Array | float) -> bool:

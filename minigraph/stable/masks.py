@@ -27,9 +27,7 @@ class Masked(Cotangent):
         self.array, self.live = array, live
 
     def __add__(self, other: "Masked") -> "Masked":
-        if self.live is None or other.live is None:
-            return Masked(self.array + other.array)
-        return Masked(self.array + other.array, _simplest(self.live | other.live))
+        return Masked(self.array + other.array, live_in_either(self.live, other.live))
 
     def dense(self) -> Any:
         return self.array
@@ -115,6 +113,10 @@ def within_domain(op: Op, partial: Tensor | float, inputs: Sequence[Tensor]) -> 
     if not ops.is_traced(outside) and not np.any(outside):
         return partial
     return ops.chain_mul(partial, ops.where(outside, number(np.nan), number(1)))
+
+
+def live_in_either(a: Tensor | None, b: Tensor | None) -> Tensor | None:
+    return None if a is None or b is None else _simplest(a | b)
 
 
 def _simplest(live: Any) -> Tensor | None:

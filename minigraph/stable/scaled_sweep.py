@@ -1,38 +1,73 @@
-"""One backward pass at a given loss scale. `loss_scaling` says why, and chooses the scale."""
+"""One backward pass with the loss scale. `loss_scaling` says why, and chooses the kind of pass."""
 
 import functools
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextvars import ContextVar
+from enum import Enum, auto
 from typing import Any
 
 import numpy as np
 
 from .. import ops
-from ..core import Cotangent, Op, backprop, step_on_values
-from ..ops import Node
+from ..core import Cotangent, Op, backprop
+from ..ops import Node, Tensor
 from ..ops.base.kinds import InnerOp
 from ..ops.dispatch.fast_path import fast_backprop
 from .faults import Gradients
-from .masks import Unmasked, map_cotangent
+from .masks import Masked, Unmasked, map_cotangent
+from .wide import Wide, times
 
 Step = Callable[[Node, Any], Iterable[tuple[Node, Any]]]
+Rule = Callable[[Any], Iterable[tuple[Node, Any]]]
 
 RUNNING_SCALE: ContextVar[Any] = ContextVar("running scale", default=None)  # of the sweep that is under way
 
 
+class Pass(Enum):
+    """The kinds of backward pass."""
+
+    UNMASKED = auto()  # the fastest. Its result is not finite if it needed masks, or if the scale made it overflow
+    MASKED = auto()
+    WIDE = auto()  # with masks, and no overflow from the scale
+    UNSCALED = auto()  # with masks
+
+
+@functools.cache
+def loss_scale(dtype: np.dtype) -> Any:
+    """Return 2⁹⁷¹, or 2¹⁰⁴ for float32. What underflows even so, no float can multiply up to a normal number."""
+    limits = np.finfo(dtype)
+    return dtype.type(2.0 ** (limits.maxexp - limits.nmant - 1))
+
+
 @np.errstate(all="ignore")
-def scaled_backprop(
+def sweep_back(
     root: Node,
     seed: Any,
+    live: Tensor | None,
     steps: Sequence[Node],
-    scale: Any,
-    step_back: Step = step_on_values,
-    wanted: Iterable[Node] | None = None,
+    step_back: Step,
+    wanted: Iterable[Node] | None,
+    kind: Pass,
 ) -> Gradients:
-    """Return the gradients at the `wanted` nodes, or at all. A scale of None is for no scaling."""
-    scaled = carry_back({root: _times(seed, scale)}, steps, scale, step_back, keep=wanted is None)
-    inverse = None if scale is None else 1 / scale
-    return {node: _times(scaled[node], inverse) for node in wanted or scaled if node in scaled}
+    """Return the gradients at the `wanted` nodes, or at all. `live` marks the entries of the seed that count."""
+    scale = None if kind is Pass.UNSCALED else loss_scale(root.dtype)
+    g = _with_scale(seed, live, scale, kind, ops.is_traced(root))
+    carried = carry_back({root: g}, steps, scale, step_back, keep=wanted is None)
+    return {node: _without_scale(carried[node], scale) for node in wanted or carried if node in carried}
+
+
+def _with_scale(seed: Any, live: Tensor | None, scale: Any, kind: Pass, is_traced: bool) -> Any:
+    if kind is Pass.WIDE:
+        return Wide.of(scale, Masked(seed, live))
+    if kind is Pass.UNMASKED:
+        return Unmasked(times(seed, scale)) if is_traced else times(seed, scale)
+    return Masked(seed if scale is None else times(seed, scale), live)
+
+
+def _without_scale(g: Any, scale: Any) -> Any:
+    if type(g) is Wide:
+        return Masked(g.dense(), g.live)
+    return g if scale is None else _times(g, 1 / scale)
 
 
 def carry_back(seeds: Mapping[Node, Any], steps: Sequence[Node], scale: Any, step_back: Step, keep: bool) -> Gradients:
@@ -41,7 +76,8 @@ def carry_back(seeds: Mapping[Node, Any], steps: Sequence[Node], scale: Any, ste
     def step(node: Node, g: Any) -> Iterable[tuple[Node, Any]]:
         if scale is None or node.equivalent is not None or not _shows_gradient_to_user(ops.op_of(node)):
             return step_back(node, g)
-        return _through_users_rule(functools.partial(step_back, node), g, scale)
+        rule = functools.partial(step_back, node)
+        return _wide_through_users_rule(rule, g) if type(g) is Wide else _through_users_rule(rule, g, scale)
 
     sweep = backprop if any(isinstance(g, Cotangent) for g in seeds.values()) else fast_backprop
     token = RUNNING_SCALE.set(scale)
@@ -58,35 +94,31 @@ def _shows_gradient_to_user(op: Op) -> bool:
     return not (op.facts.internal or ops.is_built_in(op))
 
 
-def _through_users_rule(rule: Callable[[Any], Any], g: Any, scale: Any) -> list[tuple[Node, Any]]:
+def _through_users_rule(rule: Rule, g: Any, scale: Any) -> list[tuple[Node, Any]]:
     """Take one step back by a rule that may clip or check its gradient, and so must get the true one.
 
-    The rule could hide an overflow of the scale, so that goes around it as a NaN. What is too small for a float
-    without the scale goes through the rule by itself, and is too small to be clipped.
+    If a float cannot hold that, or the scale has overflowed, a NaN goes around the rule and calls for a wide pass.
     """
-    fits = _fits(g, scale)
-    g = _only_if(fits, g)
-    true_gradient = _times(g, 1 / scale)
-    array, regained = ops.dense(g), ops.dense(_times(true_gradient, scale))
-    is_lost = ops.isfinite(array) & (array != regained)
-    has_lost: Any = np.any(ops.known_value(is_lost))
-    if isinstance(g, Unmasked):  # the compiler's first try spares itself the second call
-        fits, has_lost = fits & ~has_lost, False
+    array = ops.known_value(ops.dense(g))
+    fits = np.all(_lost_without_scale(array, scale) == 0)
     factor = ops.where(fits, scale, scale.dtype.type(np.nan))
-    gradients = [(source, _times(gradient, factor)) for source, gradient in rule(true_gradient)]
+    return [(source, _times(gradient, factor)) for source, gradient in rule(_only_if(fits, _without_scale(g, scale)))]
+
+
+def _wide_through_users_rule(rule: Rule, g: Wide) -> list[tuple[Node, Any]]:
+    """Take the same step with a wide gradient. What is too small for a float, or to be clipped, goes by itself."""
+    gradients = [(source, Wide.of(g.scale, gradient)) for source, gradient in rule(_without_scale(g, g.scale))]
+    lost = _lost_without_scale(g.small, g.scale)
+    has_lost = np.any(ops.known_value(lost) != 0)
     if ops.is_traced(has_lost) or has_lost:
-        lost = map_cotangent(lambda _: ops.where(is_lost, array - regained, 0.0), g)
-        gradients += [(source, _only_if(has_lost, gradient)) for source, gradient in rule(lost)]
+        for source, gradient in rule(Masked(lost, g.live)):
+            small = _only_if(has_lost, gradient.array)
+            gradients.append((source, Wide(g.scale, np.zeros(small.shape, small.dtype), small, gradient.live)))
     return gradients
 
 
-def nan_unless_it_fits(g: Any, scale: Any) -> Any:
-    """Return the gradient, or NaN if the scale may have made it overflow. Much would make an infinity finite again."""
-    return _times(g, ops.where(_fits(g, scale), scale.dtype.type(1), scale.dtype.type(np.nan)))
-
-
-def _fits(g: Any, scale: Any) -> Any:
-    return (scale == 1) | np.all(ops.isfinite(ops.known_value(ops.dense(g))))
+def _lost_without_scale(scaled: Any, scale: Any) -> Any:
+    return scaled - times(times(scaled, 1 / scale), scale)
 
 
 def _only_if(condition: Any, g: Any) -> Any:
@@ -96,6 +128,4 @@ def _only_if(condition: Any, g: Any) -> Any:
 
 
 def _times(g: Any, factor: Any) -> Any:
-    if factor is None:
-        return g
-    return map_cotangent(lambda x: ops.chain_mul(x, factor) if Node in (type(x), type(factor)) else x * factor, g)
+    return map_cotangent(lambda array: times(array, factor), g)

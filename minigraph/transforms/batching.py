@@ -11,15 +11,14 @@ from typing import Any
 import numpy as np
 
 from .. import ops
-from ..core import Array, Function, Op, Path, as_computed, walk
+from ..core import Array, Function, Op, Path, as_computed, step_on_nodes, walk
 from ..loops.scan import NO_VALUE, Body, final, history, result_op, scan_op, stand_in
 from ..ops import Node, Tensor, op_of
 from ..ops.base.scope import revisiting
 from ..ops.base.tracing import as_traced
-from ..stable.faults import Gradients, is_faulty
-from ..stable.gradients import backprop_on_nodes
-from ..stable.loss_scaling import traced_cotangent, with_loss_scale, with_loss_scale_if_needed, with_traced_loss_scale
-from ..stable.masks import Masked
+from ..stable.faults import Gradients, all_finite
+from ..stable.loss_scaling import as_compiled, with_masks, with_scale_if_needed
+from ..stable.scaled_sweep import Pass, sweep_back
 from .tape import NestedTape
 
 BATCH_ENTRIES = 2**20  # bounds each array while many rows go backward together
@@ -36,16 +35,14 @@ def jacobian_rows(tape: NestedTape, result: Node, path: Path) -> list[Tensor]:
 
 
 def _scaled_rows(tape: NestedTape, result: Node, path: Path) -> Gradients:
-    def starting_from(cotangent: Function) -> Function:
-        return functools.partial(_rows_in_batches, tape, result, path, cotangent)
-
+    sweep = functools.partial(_rows_in_batches, tape, result, path)
     if ops.is_traced(result):
-        return with_traced_loss_scale(starting_from(traced_cotangent), result.dtype)
+        return as_compiled(sweep)
     if path.is_nested:
-        return with_loss_scale_if_needed(starting_from(Masked), result.dtype, path.steps)
-    rows, fault_count = with_loss_scale(starting_from(lambda seed, live: seed), result.dtype)
-    if fault_count or is_faulty(result.raw_value):
-        rows, _ = with_loss_scale(starting_from(Masked), result.dtype)
+        return with_scale_if_needed(sweep)
+    rows = sweep(Pass.UNMASKED)
+    if not all_finite([result, *rows.values()]):
+        rows = with_masks(sweep)
         _warn_of_first_fault(tape, result, path, rows.values())
     return rows
 
@@ -63,10 +60,10 @@ def _seeds(result: Node, first: int, count: int) -> Any:
     return np.eye(count, result.size, first, result.dtype).reshape(count, *result.shape)
 
 
-def _rows_in_batches(tape: NestedTape, result: Node, path: Path, cotangent: Function, scale: Any) -> Gradients:
+def _rows_in_batches(tape: NestedTape, result: Node, path: Path, kind: Pass) -> Gradients:
     steps, is_nested = path
     seed = ops.placeholder(result.shape, result.dtype)
-    arrived = backprop_on_nodes(result, cotangent(seed, seed != 0), steps, tape.leaves, scale)
+    arrived = sweep_back(result, seed, seed != 0, steps, step_on_nodes, tape.leaves, kind)
     gradients = list(map(ops.as_node, tape.gradients(arrived)))
     order = walk(gradients, lambda node: as_computed(node) if node.serial > seed.serial else ())
     largest = max(1, *(node.size for node in order))

@@ -12,19 +12,19 @@ from typing import Any
 import numpy as np
 
 from .. import ops, tree
-from ..core import Function, Options, Path, Tape, new_variable
+from ..core import Function, Options, Path, Tape, new_variable, step_on_nodes, step_on_values
 from ..loops import roll
 from ..objects import is_object, map_parameters, parameters, with_parameters
-from ..ops import Node, Scope, Tensor, annotate, constant, revisiting
+from ..ops import Node, Scope, Tensor, constant, revisiting
 from ..ops.arrays.creation import as_buffer
 from ..ops.base.operands import refuse_labelled
 from ..ops.base.scope import imports_our_numpy
 from ..ops.base.tracing import Traced, as_traced
 from ..ops.dispatch.fast_path import join_fast_path
 from ..stable import faults
-from ..stable.gradients import as_gradient, backprop_on_nodes, backprop_on_values
-from ..stable.loss_scaling import traced_cotangent, with_loss_scale_if_needed, with_traced_loss_scale
-from ..stable.masks import Masked
+from ..stable.gradients import as_gradient
+from ..stable.loss_scaling import as_compiled, with_masks, with_scale_if_needed
+from ..stable.scaled_sweep import Pass, sweep_back
 from . import bisection
 
 Argnums = int | Sequence[int]
@@ -66,23 +66,21 @@ class NestedTape(Tape):
         """Return the gradients that arrive at the variables. `live` marks the entries of the seed that count."""
         if ops.is_traced(result) or path.is_nested or isinstance(seed, Node):
             return self._sweep_on_nodes(result, seed, path, live)
+        sweep = functools.partial(sweep_back, result, seed, live, path.steps, step_on_values)
         # Masks only keep a NaN in an unused entry from spreading. So they are left out, unless one shows.
-        gradients, fault_count = backprop_on_values(result, seed, path.steps, self.leaves)
-        if fault_count or faults.is_faulty(result.raw_value):
+        gradients = sweep(self.leaves, Pass.UNMASKED)
+        if not faults.all_finite([result, *gradients.values()]):
             with revisiting():
-                gradients, _ = backprop_on_values(result, Masked(seed, live), path.steps)
+                gradients = with_masks(functools.partial(sweep, None))
                 self.warned = self.warned or faults.warn_unless_finite(result, self.leaves, gradients)
         return gradients
 
+    @revisiting()
     def _sweep_on_nodes(self, result: Node, seed: Any, path: Path, live: Tensor | None) -> dict[Node, Any]:
-        if ops.is_traced(result):
-            cotangent = traced_cotangent(seed if isinstance(seed, Node) else as_traced(seed), live)
-        else:
-            cotangent = Masked(seed, live)
-        sweep = functools.partial(backprop_on_nodes, result, cotangent, path.steps, self.leaves)
-        if ops.is_traced(result) or ops.is_traced(seed):
-            return with_traced_loss_scale(sweep, result.dtype)
-        return with_loss_scale_if_needed(sweep, result.dtype, path.steps)
+        if ops.is_traced(result) and not isinstance(seed, Node):
+            seed = as_traced(seed)
+        sweep = functools.partial(sweep_back, result, seed, live, path.steps, step_on_nodes, self.leaves)
+        return as_compiled(sweep) if ops.is_traced(result) or ops.is_traced(seed) else with_scale_if_needed(sweep)
 
     def answer(self, gradients: dict[Node, Any]) -> Any:
         return self.with_aux(self.nest(self.gradients(gradients)))
@@ -106,8 +104,6 @@ class NestedTape(Tape):
         """Return NumPy values, unless an outer variable or a trace still needs the node."""
         if type(x) is not Node:
             return np.array(x)[()]
-        if ops.is_traced(x):
-            annotate(x).is_gradient = True  # which the compiler must not compare unless it was found with masks
         if ops.is_traced(x) or self.path_to(x).is_nested:
             with revisiting():
                 return x.copy() if x.shape else x  # so that += on one result leaves the others as they are

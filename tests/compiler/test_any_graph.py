@@ -122,7 +122,7 @@ def test_a_python_loop_runs_in_one_native_call_and_compiles_its_body_once():
 
     f, args = mg.compile(mg.value_and_grad(decay), "native"), (np.array([0.5, 0.1]), np.linspace(1, 0, 400))
     assert_same(f(*args), mg.value_and_grad(decay)(*args))
-    machine = f._latest.runner.executor.run.__self__.latest
+    machine = f._latest.runner.run.__self__.latest
     assert len(machine.runs) == 1
     assert len(machine.schedule.tasks) < 20
 

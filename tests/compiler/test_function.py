@@ -113,7 +113,7 @@ def test_cost_gradient_and_hessian_share_one_pass_and_need_little_memory(executo
     tracemalloc.stop()
     assert peak < X.nbytes / 10
     assert f.executor == (executor, "it was asked for")
-    assert len(plan_over_rows(f._latest.runner.executor.program).passes) == 1
+    assert len(plan_over_rows(f._latest.runner.program).passes) == 1
 
 
 def test_work_moves_to_native_code_once_that_repays_compiling():

@@ -185,7 +185,7 @@ def short_loops_roll_too(monkeypatch):
 
 
 def has_scan(compiled):
-    return any(x.op == "scan" for x in compiled._latest.runner.executor.program)
+    return any(x.op == "scan" for x in compiled._latest.runner.program)
 
 
 @pytest.mark.parametrize("executor", ["numpy", "native"])
@@ -266,7 +266,7 @@ def test_the_program_does_not_grow_with_the_steps():
     def length(steps):
         compiled = mg.compile(mg.grad(recurrent), "numpy")
         compiled(point(0)[0], numpy.ones((steps, 3)))
-        return len(compiled._latest.runner.executor.program)
+        return len(compiled._latest.runner.program)
 
     assert length(100) == length(1000)
 

@@ -21,7 +21,7 @@ CASES = [
     ("x**3 / (exp(x) - 1)", np.float32(60)),
     ("x**170 * exp(-x) / 7.257415615307994e306", 60.0),
     ("1 / (x * x * x)", 1e60),
-    ("1e30 * (1 / cosh(x))", 600.0),  # which overflows at the highest scale
+    ("1e30 * (1 / cosh(x))", 600.0),  # which overflows with the scale
     ("1e200 * (1 / cosh(x))", 700.0),
 ]
 
@@ -136,11 +136,11 @@ def test_a_gradient_that_is_a_graph_shows_no_scale_that_it_does_not_need():
     assert max(abs(node.value) for node in walk([slope])) < 1e25
 
 
-def test_the_fast_path_starts_at_the_highest_scale():
-    from minigraph.ops.dispatch.fast_path import HIGHEST_SCALE
-    from minigraph.stable.loss_scaling import HIGHEST_LEVEL, loss_scale
+def test_the_fast_path_has_the_same_scale():
+    from minigraph.ops.dispatch.fast_path import LOSS_SCALE
+    from minigraph.stable.scaled_sweep import loss_scale
 
-    assert loss_scale(HIGHEST_LEVEL, np.dtype(float)) == HIGHEST_SCALE
+    assert loss_scale(np.dtype(float)) == LOSS_SCALE
 
 
 def test_a_gradient_inside_a_compiled_loop_gets_its_masks():
@@ -234,9 +234,66 @@ def test_nor_in_a_compiled_loop():
     assert_allclose(mg.compile(mg.grad(f, argnums=(0, 1)))(1.0, 400.0), [1e300 * 0.999**40, sech_slope(400)])
 
 
-def test_dask_returns_gradients_that_no_one_scale_can_hold_and_refuses_to_compute_with_them():
+def test_nor_on_dask():
     slopes = mg.grad(lambda x, sizes: np.sum(sizes * sech(x)))
     x, sizes = np.array([0.5, 400, 600, 1]), np.array([1e300, 1, 1e100, 0])
-    assert_allclose(mg.compile(slopes)(da.from_array(x, 2), sizes).compute(), sizes * sech_slope(x))
-    with pytest.raises(FloatingPointError, match="so large, and others so small"):
-        mg.compile(lambda x, sizes: np.cbrt(slopes(x, sizes)))(da.from_array(x, 2), sizes)
+    roots = mg.compile(lambda x, sizes: np.cbrt(slopes(x, sizes)))(da.from_array(x, 2), sizes)
+    assert_allclose(roots.compute(), np.cbrt(sizes * sech_slope(x)))
+
+
+def in_a_loop(x, zero):
+    total = 0
+    for _ in range(200):
+        total = total + 1e300 * zero * x + sech(x) / 200
+    return total
+
+
+@pytest.mark.parametrize("executor", [None, "numpy", "native"])
+@pytest.mark.parametrize(
+    "f",
+    [
+        lambda x, zero: 1e300 * (x - 400) ** 2 + sech(x),
+        lambda x, zero: 1e300 * zero * x + sech(x),
+        lambda x, zero: np.array([1, 1e300]) @ sech(np.eye(2) @ np.stack([x, zero + 1])) - 1e300 * sech(1.0),
+        lambda x, zero: 1e-20 * (1e20 * np.linalg.inv(np.cosh(x) * np.eye(2))[0, 0]) + 1e300 * (zero * x),
+        in_a_loop,
+    ],
+)
+def test_a_huge_gradient_on_another_path_to_the_same_entry_costs_no_digits(f, executor):
+    run = (lambda g: mg.compile(g, executor)) if executor else (lambda g: g)
+    slopes = [
+        backward(lambda x: f(x, mg.Node(0.0)), 400.0),
+        run(mg.grad(f))(400.0, 0.0),
+        run(mg.jacobian(lambda x, zero: f(x, zero) * np.ones(3)))(400.0, 0.0)[0],
+        mg.grad(f)(mg.Node(400.0), 0.0).value,
+    ]
+    assert_allclose(slopes, sech_slope(400), rtol=1e-12)
+
+
+@pytest.mark.parametrize("run", [lambda f: f, mg.compile])
+def test_one_rule_may_take_a_gradient_from_below_the_range_to_far_above_1(run):
+    def f(A):
+        return 1e100 / np.linalg.inv(A)[0, 0] + np.linalg.inv(A)[1, 1]
+
+    assert_allclose(np.diag(run(mg.grad(f))(np.diag([1e-250, 1.0]))), [1e100, -1])
+
+
+def test_a_gradient_that_is_a_graph_is_scaled_although_no_value_is_large():
+    def f(x):
+        x = np.sin(x)
+        for factor in [1e10] * 35 + [1e-10] * 40:
+            x = x * factor
+        return x
+
+    assert_allclose(mg.grad(f)(mg.Node(0.0)).value, 1e-50)
+
+
+def test_python_never_sees_an_overflow_of_the_scale():
+    def step(x):
+        g = mg.grad(np.exp)(x)
+        assert np.isfinite(g)
+        return g if g > 10 else [g, g]
+
+    compiled = mg.compile(step)
+    for x in (60.0, 1.0, 5.0, 300.0, 1.0):
+        assert_allclose(compiled(x), step(x))

@@ -97,7 +97,7 @@ class _Search:
         elif isinstance(x, np.ndarray | np.void) or str(type(x).__module__).startswith(("pandas", "polars")):
             self._visit_table(x, name)
         elif _is_generator(x):
-            self.snapshot.watch_generator(x)
+            self.snapshot.watch_generator(x.bit_generator if isinstance(x, np.random.Generator) else x)
         elif isinstance(x, contextvars.ContextVar | weakref.ref):
             self._watch(x if callable(x) else partial(x.get, MISSING), name)
         elif isinstance(x, METHODS) and not isinstance(x.__self__, ModuleType | None | type):

@@ -1,4 +1,4 @@
-"""What a replay must check before its result counts: the trace's requirements and decisions, as two more outputs."""
+"""What a replay must check before its result counts: gradients, requirements and decisions, as more outputs."""
 
 from collections.abc import Iterator
 
@@ -6,6 +6,7 @@ import numpy as np
 
 from ... import ops
 from ...core import as_computed, walk
+from ...loops.scan import scan_op
 from ...ops import Node, Scope, revisiting
 from ...ops.base.decisions import Decision, Requirement
 from ...ops.base.tracing import KEEP_WHOLE, sample_type
@@ -26,6 +27,15 @@ def checks_of(scope: Scope, outputs: list[Node], placeholders: list[Node]) -> tu
     groups = [x.holds.all() if x.holds.shape else x.holds for x in requirements], decisions
     checks = [ops.stack(group).all() for group in groups if group]
     return checks, [requirement.error for requirement in requirements], bool(decisions)
+
+
+@revisiting()
+def gradient_alarm(gradients: list[Node], outputs: list[Node]) -> list[Node]:
+    """Return one more output, which is NaN unless the gradients in use are finite. Later steps could hide that."""
+    graph = set(walk(outputs, as_computed)) if gradients else set()
+    has_loop = any(node.op is scan_op for node in graph)  # which may have taken the place of a gradient
+    sums = [ops.where(ops.isfinite(g), 0.0, np.nan).sum() for g in gradients if has_loop or g in graph]
+    return [ops.stack(sums).sum()] if sums else []
 
 
 def _as_they_were(decisions: list[Decision]) -> list[Node]:

@@ -1,7 +1,7 @@
 """From a traced graph to a program: stable forms in place, NumPy's promotion spelled out, and only primitive ops."""
 
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -25,23 +25,16 @@ REDUCTIONS = {ops.sum_op: "sum", ops.max_op: "max", ops.min_op: "min"}
 
 
 def lower_graph(
-    arguments: Sequence[Node],
-    outputs: Sequence[Node],
-    guarded: set[Node] | None = None,
-    by_rows: bool = False,
-    known: Mapping[Node, Any] | None = None,
+    arguments: Sequence[Node], outputs: Sequence[Node], guarded: set[Node] | None = None, by_rows: bool = False
 ) -> tuple[Program, bool]:
     """Return the program, and whether it may give a NaN where none is due. `guarded` limits which nodes get guards.
 
-    `by_rows` says that the rows are in partitions, so that nothing can run on all of them. `known` gives the
-    values of placeholders that are not arguments.
+    `by_rows` says that the rows are in partitions, so that nothing can run on all of them.
     """
     lowering = _Lowering(by_rows, guarded)
     g = lowering.g
     for k, x in enumerate(arguments):
         lowering.positions[x] = g.add(Instruction("argument", x.dtype, (), k, x.shape))
-    for x, value in (known or {}).items():
-        lowering.positions[x] = g.constant(value)
     with revisiting():
         graph, lowering.scans = plan_scans(outputs, set(lowering.positions))
         for node in graph:

@@ -12,7 +12,7 @@ from ...core import as_computed, walk
 from . import decision_log
 from .node import Node, op_of
 from .notes import notes_of
-from .scope import REVISITING, SCOPE, CannotTrace, Refusal, users_scope
+from .scope import REVISITING, SCOPE, CannotTrace, FaultyGradient, Refusal, users_scope
 from .tracing import UNKNOWN_VALUE, is_traced, known_value
 from .views import current
 
@@ -69,6 +69,8 @@ def value_in_this_call(node: Node) -> Any:
             values[step] = value_of_step(step, operands)
         except (ValueError, IndexError) as error:  # which belongs to an earlier line, and may be caught there
             raise CannotTrace("one of its steps fails") from error
+        if notes_of(step).is_gradient and not np.isfinite(values[step]).all():
+            raise FaultyGradient("A gradient is not finite.")
         window, order = notes_of(step).window, notes_of(step).order
         if window and window.is_whole and np.asarray(values.get(window.storage.first)).flags.fnc:
             order = "F"  # as NumPy's array stays

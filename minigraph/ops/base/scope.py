@@ -96,6 +96,10 @@ class CannotTrace(Refusal):
     """A step that needs values throughout, so that `compile` runs the function as it is written."""
 
 
+class FaultyGradient(Refusal):
+    """Python is about to act on a traced gradient that is not finite, and a more careful backward pass may mend."""
+
+
 def users_scope() -> Scope | None:
     """Return the scope of the user's function, unless we are at work on its earlier nodes."""
     scope = SCOPE.get()

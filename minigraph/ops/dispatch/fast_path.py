@@ -36,7 +36,7 @@ from ..math.elementwise import relu, tanh
 from ..mutation.storage import collect_if_due
 
 SCALAR_FAST_PATH: Options = {}  # the options of a node on the fast path, which it is known by
-HIGHEST_SCALE = float64(2.0**960)  # see stable/loss_scaling.py
+LOSS_SCALE = float64(2.0**971)  # see stable/loss_scaling.py
 new_node = Node.from_op
 
 
@@ -151,10 +151,10 @@ def _fast_backward(root: Node) -> bool:
             if source.inputs and source not in seen:
                 seen.add(source)
                 steps.append(source)
-    gradients = _sweep(sorted(steps, key=attrgetter("serial")), {root: HIGHEST_SCALE})
+    gradients = _sweep(sorted(steps, key=attrgetter("serial")), {root: LOSS_SCALE})
     if not (math.isfinite(root.raw_value) and all(map(math.isfinite, gradients.values()))):
         return False
-    store_gradients({node: g / HIGHEST_SCALE for node, g in gradients.items()})
+    store_gradients({node: g / LOSS_SCALE for node, g in gradients.items()})
     return True
 
 

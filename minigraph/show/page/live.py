@@ -56,7 +56,6 @@ class Live:
         return {
             "inputs": self.inputs.describe(self.replay),
             "loss": self.replay.slot(value_of(self.outline.root.node)),
-            "lossScale": self.replay.describe_scale(),
             "shades": list(map(shade, range(len(COLOURS)))),
             "conditions": conditions(self.path, self.outline, self.replay),
             "faults": self.faults.describe(),

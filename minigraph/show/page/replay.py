@@ -10,9 +10,7 @@ from ...core import initial_gradient, step_on_nodes, steps_to, walk
 from ...ops import Node, constant, op_of
 from ...ops.math.elementwise import detach
 from ...stable.bypass import bypassed_gradients
-from ...stable.loss_scaling import HIGHEST_LEVEL, loss_scale
-from ...stable.masks import Masked
-from ...stable.scaled_sweep import scaled_backprop
+from ...stable.scaled_sweep import Pass, sweep_back
 from ...transforms.tape import as_variable
 from ..formula.tree import evaluate_formula
 from ..lesson.readings import Reading
@@ -59,8 +57,6 @@ class Replay:
         self.result = self.copies[root]
         self.in_graph = set(self.copies)
         self.handed: list[tuple[Node, Node, Any]] = []  # each step, one of its inputs, and the gradient between
-        self._scale_argument = len(self.arguments)
-        self.scale = self.new_argument((), self.result.dtype)  # the loss scale, which the script chooses
         self.gradients = self._sweep() if root.size == 1 and root.requires_grad else {}
 
     def new_argument(self, shape: ops.Shape, dtype: np.dtype) -> Node:
@@ -75,10 +71,6 @@ class Replay:
         elif node not in self.outputs:
             self.optional.add(node)
         return self.outputs.setdefault(node, len(self.outputs))
-
-    def describe_scale(self) -> dict[str, Any]:
-        levels = [float(loss_scale(level, self.scale.dtype)) for level in range(HIGHEST_LEVEL + 1)]
-        return {"argument": self._scale_argument, "levels": levels}
 
     def slot(self, reading: Reading) -> int:
         if (key := (reading.kind, reading.subject)) not in self._slots:
@@ -110,7 +102,7 @@ class Replay:
                 yield source, gradient
 
         root, steps = self.result, steps_to(self.result)
-        carried = scaled_backprop(root, Masked(constant(initial_gradient(root))), steps, self.scale, step)
+        carried = sweep_back(root, constant(initial_gradient(root)), None, steps, step, None, Pass.WIDE)
         return carried | bypassed_gradients(root, steps, carried, on_nodes=True)
 
 

@@ -238,7 +238,6 @@ def test_the_printed_program_agrees_with_backprop(tab, f):
     program = as_javascript(lower_graph(arguments, list(map(as_node, tree.leaves(both(*arguments)))))[0], range(3))
     script = f"""(given) => {{
         const program = {program};
-        const lesson = {{ lossScale: {{ argument: null, levels: [1] }} }};
         {bundle("point")}
         return [0, 1, 2].map((slot) => [...new modules.point.Point(given).read(slot)]);
     }}"""

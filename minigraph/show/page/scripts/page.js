@@ -8,7 +8,6 @@
 //
 //   inputs       inputs.py    each one's first numbers, its kind, and the slots of its value and its gradient
 //   loss         live.py      its slot
-//   lossScale    replay.py    its argument, and its value at each level
 //   conditions   path.py      under which this graph holds
 //   faults       faults.py    the steps, by which a NaN is traced back
 //   fit          fit.py       what to plot, or null

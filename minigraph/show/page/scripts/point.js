@@ -17,45 +17,29 @@ import {
 const helpers = { addAt, cumsum, extremeAt, joined, matmul, picks, placeOfExtreme, places, power, rint, take };
 const { functions, steps, outputs } = program?.(helpers) ?? {};
 
-const countFaults = (values) => values.reduce((count, x) => count + !Number.isFinite(x) + Number.isNaN(x), 0);
-
 export class Point {
   // `given` has a flat array for each argument of the program that will be needed.
   constructor(given) {
     this.given = given;
-    this.knownByLevel = [];
-  }
-
-  // The slot's numbers, each at the highest loss scale that it fits. See stable/loss_scaling.py.
-  read(slot) {
-    let level = lesson.lossScale.levels.length - 1;
-    let values = this.readAt(level, slot);
-    const faultsWithoutScaling = countFaults(values) && countFaults(this.readAt(0, slot));
-    while (level && countFaults(values) > faultsWithoutScaling) {
-      const lower = this.readAt(--level, slot);
-      values = values.map((value, k) => (Number.isFinite(value) ? value : lower[k]));
-    }
-    return values;
+    this.known = new Map();
   }
 
   // A step is `{ argument }`, or the number of its function and then those of its inputs.
-  readAt(level, slot) {
-    const known = (this.knownByLevel[level] ??= new Map());
+  read(slot) {
     const waiting = [outputs[slot]]; // a stack of our own, since a long graph would overflow the browser's
     while (waiting.length) {
       const k = waiting.pop();
-      if (known.has(k)) continue;
+      if (this.known.has(k)) continue;
       if (!Array.isArray(steps[k])) {
-        const { argument } = steps[k];
-        known.set(k, argument === lesson.lossScale.argument ? [lesson.lossScale.levels[level]] : this.given[argument]);
+        this.known.set(k, this.given[steps[k].argument]);
         continue;
       }
       const [f, ...inputs] = steps[k];
-      const missing = inputs.filter((input) => !known.has(input));
+      const missing = inputs.filter((input) => !this.known.has(input));
       if (missing.length) waiting.push(k, ...missing);
-      else known.set(k, functions[f](...inputs.map((input) => known.get(input))));
+      else this.known.set(k, functions[f](...inputs.map((input) => this.known.get(input))));
     }
-    return known.get(outputs[slot]);
+    return this.known.get(outputs[slot]);
   }
 
   isFinite(slot) {

@@ -1,0 +1,90 @@
+"""A gradient in two parts, which has twice the range of a float: `large + small / scale`.
+
+An entry is in `small` if the loss scale does not make it overflow. Otherwise it is in `large`, and so far above 1 that
+one multiplication cannot make it underflow. After each multiplication, the entries are sorted into the parts again.
+"""
+
+import operator
+from collections.abc import Sequence
+from typing import Any
+
+from .. import ops
+from ..core import Cotangent, Function, Op, Options, as_computed, walk
+from ..ops import Node, Tensor
+from .masks import Masked, TakesCotangent, live_in_either
+
+# These leave each entry its size, and so in its part.
+KEEP_SIZES = {ops.neg, ops.masked, ops.where, ops.reshape_op, ops.transpose_op, ops.broadcast_op, ops.index_op}
+
+
+class Wide(Cotangent):
+    """The gradient `large + small / scale`, with a mask of the entries that are `live`."""
+
+    def __init__(self, scale: Any, large: Any, small: Any, live: Tensor | None = None) -> None:
+        self.scale, self.large, self.small, self.live = scale, large, small, live
+
+    @classmethod
+    def of(cls, scale: Any, g: Masked) -> "Wide":
+        return _sorted_into_parts(scale, g.array, times(g.array, scale)).with_mask(g.live)
+
+    def with_mask(self, live: Tensor | None) -> "Wide":
+        return Wide(self.scale, self.large, self.small, live)
+
+    def dense(self) -> Any:
+        return self.large + times(self.small, 1 / self.scale)
+
+    def __add__(self, other: "Wide") -> "Wide":
+        return _apply_linear(operator.add, [self, other], self.scale).with_mask(live_in_either(self.live, other.live))
+
+    def vjp(self, op: Op, i: int, out: Any, inputs: Sequence[Any], options: Options) -> Any:
+        """Return the gradient at input i. A rule may multiply more than once, so it is traced and run step by step."""
+        if isinstance(op, TakesCotangent):
+            return op.vjp(i, self, out, inputs, options)
+        g = ops.placeholder(self.large.shape, self.large.dtype)
+        traced = Masked(g, self.live).vjp(op, i, out, inputs, options)
+        result = ops.as_node(traced.array)
+        from_g: dict[Node, Any] = {g: self}
+
+        def operand(x: Node) -> Any:
+            return from_g.get(x, x if isinstance(out, Node) else x.raw_value)
+
+        for node in walk([result], lambda x: as_computed(x) if x.serial > g.serial else ()):
+            if any(x in from_g for x in as_computed(node)):
+                from_g[node] = _take_step(node, list(map(operand, as_computed(node))), self.scale)
+        found = operand(result)
+        return found.with_mask(traced.live) if type(found) is Wide else Wide.of(self.scale, Masked(found, traced.live))
+
+
+def _take_step(node: Node, operands: list[Any], scale: Any) -> Any:
+    """Return one step of a rule. It is linear in the operands that are wide, unless it compares them."""
+    if node.equivalent is not None:
+        return operands[0]
+
+    def step(*args: Any) -> Any:
+        return ops.apply_without_rewrite(ops.op_of(node), *args, **node.options)
+
+    if node.dtype.kind != "f" or Wide not in map(type, operands):
+        return step(*map(ops.dense, operands))
+    if node.op in KEEP_SIZES:
+        return Wide(scale, step(*_parts(operands, "large")), step(*_parts(operands, "small")))
+    return _apply_linear(step, operands, scale)
+
+
+def _apply_linear(f: Function, operands: list[Any], scale: Any) -> Wide:
+    scaled = f(*_parts(operands, "small")) + times(f(*_parts(operands, "large")), scale)
+    return _sorted_into_parts(scale, f(*map(ops.dense, operands)), scaled)
+
+
+def _parts(operands: list[Any], which: str) -> list[Any]:
+    return [getattr(x, which) if type(x) is Wide else x for x in operands]
+
+
+def _sorted_into_parts(scale: Any, unscaled: Any, scaled: Any) -> Wide:
+    """Return the gradient that is known twice: `unscaled` may have underflowed, and `scaled` overflowed."""
+    fits = ops.isfinite(ops.known_value(scaled))
+    return Wide(scale, ops.where(fits, 0.0, unscaled), ops.where(fits, scaled, 0.0))
+
+
+def times(x: Any, factor: Any) -> Any:
+    """Return the product, to which no stable form applies."""
+    return ops.chain_mul(x, factor) if Node in (type(x), type(factor)) else x * factor
