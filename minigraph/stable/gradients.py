@@ -13,8 +13,8 @@ from ..ops.base.scope import revisiting
 from . import faults
 from .bypass import bypassed_gradients
 from .faults import Gradients
-from .loss_scaling import with_masks
-from .scaled_sweep import Pass, sweep_back
+from .loss_scaling import with_masks, without_masks
+from .scaled_sweep import sweep_back
 
 
 def gradients(root: Node) -> Gradients:
@@ -27,11 +27,11 @@ def _guarded_backprop(seeds: Mapping[Node, Array], steps: Sequence[Node], warns:
     """Return the gradient at each of the steps, as users get it."""
     [(root, seed)] = seeds.items()
     sweep = functools.partial(sweep_back, root, seed, None, steps, step_on_values, None)
-    carried = sweep(Pass.UNMASKED)
-    bypassed = bypassed_gradients(root, steps, carried)
+    carried = without_masks(sweep, steps)
+    bypassed = bypassed_gradients(root, steps, carried) if carried else {}
     # Masks only keep a NaN in an unused entry from spreading. So they are left out, unless one shows.
     has_nan = any(np.isnan(ops.dense(g)).any() for g in bypassed.values() if g is not None)
-    if has_nan or not faults.all_finite(carried.values()) or faults.is_faulty(root.raw_value):
+    if carried is None or has_nan or faults.is_faulty(root.raw_value):
         carried = with_masks(sweep)
         bypassed = bypassed_gradients(root, steps, carried)
         if warns:

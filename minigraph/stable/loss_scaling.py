@@ -5,7 +5,8 @@ sweep starts from a large power of two in place of 1, and its results are divide
 the gradient, so no digit changes. If a large gradient overflows because of it, a slower, *wide* pass takes over.
 """
 
-from collections.abc import Callable
+import contextlib
+from collections.abc import Callable, Sequence
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 
@@ -18,6 +19,24 @@ from .faults import Gradients, all_finite
 from .scaled_sweep import RUNNING_SCALE, Pass
 
 Sweep = Callable[[Pass], Gradients]
+
+
+def without_masks(sweep: Sweep, steps: Sequence[Node]) -> Gradients | None:
+    """Return the gradients in numbers, or None unless a fast pass finds them finite."""
+    gradients = sweep(Pass.UNMASKED)
+    # On single numbers a wide pass is 40 times slower, and SI units would always need one.
+    if not (is_finite := all_finite(gradients.values())) and all(map(_reports_underflow, steps)):
+        with contextlib.suppress(FloatingPointError):
+            gradients = sweep(Pass.PLAIN)
+            is_finite = all_finite(gradients.values())
+    return gradients if is_finite else None
+
+
+def _reports_underflow(node: Node) -> bool:
+    """Return whether NumPy tells of an underflow in the step back from the node. From BLAS's threads it does not."""
+    return (
+        node.op is None or node.equivalent is not None or isinstance(node.op, ops.Elementwise) or node.op.facts.linear
+    )
 
 
 def with_masks(sweep: Sweep) -> Gradients:

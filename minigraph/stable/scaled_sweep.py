@@ -30,6 +30,7 @@ class Pass(Enum):
     MASKED = auto()
     WIDE = auto()  # with masks, and no overflow from the scale
     UNSCALED = auto()  # with masks
+    PLAIN = auto()  # with neither masks nor scale. It raises a FloatingPointError at an underflow
 
 
 @functools.cache
@@ -39,7 +40,6 @@ def loss_scale(dtype: np.dtype) -> Any:
     return dtype.type(2.0 ** (limits.maxexp - limits.nmant - 1))
 
 
-@np.errstate(all="ignore")
 def sweep_back(
     root: Node,
     seed: Any,
@@ -50,18 +50,23 @@ def sweep_back(
     kind: Pass,
 ) -> Gradients:
     """Return the gradients at the `wanted` nodes, or at all. `live` marks the entries of the seed that count."""
-    scale = None if kind is Pass.UNSCALED else loss_scale(root.dtype)
-    g = _with_scale(seed, live, scale, kind, ops.is_traced(root))
-    carried = carry_back({root: g}, steps, scale, step_back, keep=wanted is None)
-    return {node: _without_scale(carried[node], scale) for node in wanted or carried if node in carried}
+    scale = None if kind in (Pass.UNSCALED, Pass.PLAIN) else loss_scale(root.dtype)
+    errors = np.errstate(all="ignore", under="raise" if kind is Pass.PLAIN else "ignore")
+    if kind is Pass.PLAIN:
+        step_back = errors(step_back)  # since `backprop` ignores them all
+    with errors:
+        g = _with_scale(seed, live, scale, kind, ops.is_traced(root))
+        carried = carry_back({root: g}, steps, scale, step_back, keep=wanted is None)
+        return {node: _without_scale(carried[node], scale) for node in wanted or carried if node in carried}
 
 
 def _with_scale(seed: Any, live: Tensor | None, scale: Any, kind: Pass, is_traced: bool) -> Any:
     if kind is Pass.WIDE:
         return Wide.of(scale, Masked(seed, live))
-    if kind is Pass.UNMASKED:
-        return Unmasked(times(seed, scale)) if is_traced else times(seed, scale)
-    return Masked(seed if scale is None else times(seed, scale), live)
+    g = seed if scale is None else times(seed, scale)
+    if kind in (Pass.MASKED, Pass.UNSCALED):
+        return Masked(g, live)
+    return Unmasked(g) if is_traced else g
 
 
 def _without_scale(g: Any, scale: Any) -> Any:

@@ -40,19 +40,35 @@ class Wide(Cotangent):
         """Return the gradient at input i. A rule may multiply more than once, so it is traced and run step by step."""
         if isinstance(op, TakesCotangent):
             return op.vjp(i, self, out, inputs, options)
+
+        def rule(g: Any) -> Masked:
+            return Masked(g, self.live).vjp(op, i, out, inputs, options)
+
         g = ops.placeholder(self.large.shape, self.large.dtype)
-        traced = Masked(g, self.live).vjp(op, i, out, inputs, options)
-        result = ops.as_node(traced.array)
-        from_g: dict[Node, Any] = {g: self}
+        traced = rule(g)
+        if traced.array is g:
+            return self.with_mask(traced.live)
+        steps = _steps_between(g, ops.as_node(traced.array))
+        if not steps or any(_divides_by_gradient(node, steps) for node in steps):  # as expm's does, to normalise it
+            return _apply_linear(lambda part: rule(part).array, [self], self.scale).with_mask(traced.live)
+        found: dict[Node, Any] = {g: self}
+        for node in steps:
+            operands = [found.get(x, x if isinstance(out, Node) else x.raw_value) for x in as_computed(node)]
+            found[node] = _take_step(node, operands, self.scale)
+        return found[steps[-1]].with_mask(traced.live)
 
-        def operand(x: Node) -> Any:
-            return from_g.get(x, x if isinstance(out, Node) else x.raw_value)
 
-        for node in walk([result], lambda x: as_computed(x) if x.serial > g.serial else ()):
-            if any(x in from_g for x in as_computed(node)):
-                from_g[node] = _take_step(node, list(map(operand, as_computed(node))), self.scale)
-        found = operand(result)
-        return found.with_mask(traced.live) if type(found) is Wide else Wide.of(self.scale, Masked(found, traced.live))
+def _steps_between(g: Node, result: Node) -> list[Node]:
+    """Return the steps from g to the result, inputs first."""
+    reached = {g: None}
+    for node in walk([result], lambda x: as_computed(x) if x.serial > g.serial else ()):
+        if any(x in reached for x in as_computed(node)):
+            reached[node] = None
+    return list(reached)[1:]
+
+
+def _divides_by_gradient(node: Node, steps: list[Node]) -> bool:
+    return node.op is ops.div and node.inputs[1] in set(steps)
 
 
 def _take_step(node: Node, operands: list[Any], scale: Any) -> Any:

@@ -41,7 +41,7 @@ def _scaled_rows(tape: NestedTape, result: Node, path: Path) -> Gradients:
     if path.is_nested:
         return with_scale_if_needed(sweep)
     rows = sweep(Pass.UNMASKED)
-    if not all_finite([result, *rows.values()]):
+    if not all_finite([result.raw_value, *rows.values()]):
         rows = with_masks(sweep)
         _warn_of_first_fault(tape, result, path, rows.values())
     return rows

@@ -23,8 +23,8 @@ from ..ops.base.tracing import Traced, as_traced
 from ..ops.dispatch.fast_path import join_fast_path
 from ..stable import faults
 from ..stable.gradients import as_gradient
-from ..stable.loss_scaling import as_compiled, with_masks, with_scale_if_needed
-from ..stable.scaled_sweep import Pass, sweep_back
+from ..stable.loss_scaling import as_compiled, with_masks, with_scale_if_needed, without_masks
+from ..stable.scaled_sweep import sweep_back
 from . import bisection
 
 Argnums = int | Sequence[int]
@@ -68,8 +68,8 @@ class NestedTape(Tape):
             return self._sweep_on_nodes(result, seed, path, live)
         sweep = functools.partial(sweep_back, result, seed, live, path.steps, step_on_values)
         # Masks only keep a NaN in an unused entry from spreading. So they are left out, unless one shows.
-        gradients = sweep(self.leaves, Pass.UNMASKED)
-        if not faults.all_finite([result, *gradients.values()]):
+        gradients = without_masks(functools.partial(sweep, self.leaves), path.steps)
+        if gradients is None or faults.is_faulty(result.raw_value):
             with revisiting():
                 gradients = with_masks(functools.partial(sweep, None))
                 self.warned = self.warned or faults.warn_unless_finite(result, self.leaves, gradients)

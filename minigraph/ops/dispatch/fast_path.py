@@ -141,6 +141,7 @@ def fast_backprop(
 
 
 @implements("fast backward")
+@np.errstate(all="ignore")
 def _fast_backward(root: Node) -> bool:
     """Set every `.grad` if the root is on the fast path and all is finite, and return whether that was so."""
     if root.options is not SCALAR_FAST_PATH or not root.requires_grad:
@@ -158,7 +159,6 @@ def _fast_backward(root: Node) -> bool:
     return True
 
 
-@np.errstate(all="ignore")
 def _sweep(steps: Sequence[Node], gradients: dict[Node, Any]) -> dict[Node, Any]:
     """Take the `gradients` back through the steps that are on the fast path."""
     for node in reversed(steps):

@@ -21,6 +21,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.random import default_rng as fresh
+from numpy.testing import assert_allclose
 from scipy import integrate, interpolate, stats
 
 import minigraph as mg
@@ -354,3 +355,24 @@ def test_what_is_named_in_a_string_is_watched():
     with pytest.MonkeyPatch.context() as patch:
         patch.setitem(globals(), "SCALE", 2.0)
         assert [f(1.0) for f in compiled] == [2, 2, 2]
+
+
+@pytest.mark.filterwarnings("ignore::minigraph.RetraceWarning", "ignore::minigraph.NotFiniteWarning")
+@pytest.mark.parametrize("make", [np.random.default_rng, np.random.RandomState, random.Random])
+@pytest.mark.parametrize(
+    "use",
+    [
+        lambda x, noise: 1e30 * x * noise,  # which overflows with the loss scale
+        lambda x, noise: np.where(x < 0, np.sqrt(-x), x * noise),  # which needs masks
+        lambda x, noise: np.sqrt(x - 1) + x * noise,  # which is run again to find the op to blame
+        lambda x, noise: x * noise * len(str(x.value)[:1]),  # which makes a decision
+        lambda x, noise: np.sum((x * np.ones(2))[np.nonzero(x * np.ones(2))]) * noise,
+    ],
+)
+def test_a_function_that_is_run_twice_in_a_call_draws_once(make, use):
+    def calls(run):
+        generator = make(0)
+        f = run(mg.value_and_grad(lambda x: use(x, generator.random())))
+        return [f(1.0) for _ in range(3)]
+
+    assert_allclose(calls(mg.compile), calls(lambda f: f))
