@@ -10,6 +10,7 @@ from typing import Any
 from ... import ops
 from ...loops.scan import result_op
 from ...ops import Node, op_of
+from ...ops.math.trigonometry import hypot
 from ...stable.masks import Masked
 from ..formula.algebra import broadcast, factors, from_factors, product, total, without_broadcast
 from ..formula.patterns import picks_from_each_row
@@ -38,6 +39,7 @@ from .loops import ForLoop, State
 from .printing import Unprintable, is_truth, python, python_key
 from .simplify import shortest, simplify
 from .statements import Statement
+from .underflow import Underflows
 
 MAX_SHARED = 12  # a longer gradient gets a line before it goes two ways
 
@@ -63,6 +65,7 @@ class Backward:
     def __init__(self, forward: Forward) -> None:
         self.forward, self.bypassed = forward, forward.bypassed
         self.magnitudes = forward.hazards.magnitudes
+        self.underflows = Underflows(forward)
         self.statements: list[Statement | ForLoop] = []
         self.ones: dict[Formula, Node] = {}  # in a node's shape, and called by the Python that makes them
         self.data = {formula for node, formula in forward.arguments.items() if not node.requires_grad}
@@ -101,32 +104,38 @@ class Backward:
         used = [node for node in loop.results if node in self.pending]
         if not used:
             return
-        seeds: list[tuple[Node, Formula]] = [
-            (loop.source_of(node), self._symbol(f"{self.finish(node)}[{loop.t}]", loop.source_of(node)))
-            for node in used
-            if not node.options["is_final"]
-        ]
+        inner = Backward(loop.inner)
+        has_tails, seeds = inner.magnitudes.has_tails, list[tuple[Node, Formula]]()
+        for node in (node for node in used if not node.options["is_final"]):
+            name = self.finish(node)
+            self._check_underflow(name, has_tails)
+            seeds.append((loop.source_of(node), self._symbol(f"{name}[{loop.t}]", loop.source_of(node))))
         carried: dict[Node, Formula] = {}
         for state in (state for state in loop.states if state.node.requires_grad):
             lasts = [node for node in used if node.options["is_final"] and loop.source_of(node) is state.node]
-            carried[state.node] = g = self._gradient_of_last(loop, state, lasts)
+            carried[state.node] = g = self._gradient_of_last(loop, state, lasts, has_tails)
             seeds.append((state.after, g))
-        inner = Backward(loop.inner)
+        inner.underflows.enter_loop(g for _, g in seeds)
         inner.sweep(seeds)
-        for node in (*loop.body.fixed, *loop.body.items):
-            if node in inner.pending:
-                target, row = loop.rows.get(node) or (loop.given[node], "")
-                name = self._sum_for(target)
-                inner._emit_sum(
-                    name, node, inner._take_all_terms(node), accumulates=True, row=f"[{row}]" if row else ""
-                )
+        self._add_up_inputs(loop, inner)
         inner._update_carried(carried)
+        self.underflows.leave_loop(inner.underflows)
         loop.reverse = inner.statements
         self.statements.append(loop)
         for node, g in carried.items():
             self._hand_on(loop.given[node], MaskedFormula(g))
 
-    def _gradient_of_last(self, loop: ForLoop, state: State, lasts: list[Node]) -> Formula:
+    def _add_up_inputs(self, loop: ForLoop, inner: "Backward") -> None:
+        """Have each round add to the gradients of the loop's inputs, other than its states."""
+        for node in (*loop.body.fixed, *loop.body.items):
+            if node in inner.pending:
+                target, row = loop.rows.get(node) or (loop.given[node], "")
+                name, row = self._sum_for(target), f"[{row}]" if row else ""
+                inner._emit_sum(name, node, inner._take_all_terms(node), accumulates=True, row=row)
+                if inner.underflows.gain_of(name):  # from factors that only this round knows
+                    inner._check_underflow(name, inner.magnitudes.has_tails, row)
+
+    def _gradient_of_last(self, loop: ForLoop, state: State, lasts: list[Node], has_tails: bool) -> Formula:
         """Return the gradient that a state brings into each round, which begins as that of its last value."""
         parts = [part for node in lasts for part in self._take_all_terms(node)]
         g = total(*parts) if len(parts) == 1 else None
@@ -134,6 +143,7 @@ class Backward:
             return g
         name, like = self.forward.identifiers.like(f"d{state.name}_next"), lasts[0] if lasts else state.start
         self._emit_sum(name, like, parts or [broadcast(ZERO, like.shape)], accumulates=False)
+        self._check_underflow(name, has_tails)
         return self._symbol(name, like)
 
     def _update_carried(self, carried: Mapping[Node, Formula]) -> None:
@@ -144,11 +154,10 @@ class Backward:
             parts = arrivals.pop(node)
             if not isinstance(g, Symbol) or (len(parts) == 1 and without_broadcast(parts[0]) == g):
                 continue
-            is_read = any(g in part.parts() for each in (parts, *arrivals.values()) for part in each)
+            is_read = any(self.underflows.reads(part, g) for each in (parts, *arrivals.values()) for part in each)
             name = self.forward.identifiers.next_numbered("g") if is_read else g.name
             self._emit_sum(name, node, parts or [broadcast(ZERO, node.shape)], accumulates=False)
-            if self.magnitudes.may_underflow(node, parts):
-                self._nudge(name)
+            self._check_underflow(name, self.magnitudes.has_tails)
             waiting += [Statement((g.name,), f"{g.name} = {name}")] if is_read else []
         self.statements += waiting
 
@@ -157,6 +166,7 @@ class Backward:
         if node not in self.sums:
             self.sums[node] = name = self._name_for(node)
             self._emit(name, f"{name} = np.zeros({self.forward.shape(node)})" if node.shape else f"{name} = 0.0")
+            self.underflows.assign(name, [])
             self.pending.setdefault(node, [])
         return self.sums[node]
 
@@ -170,12 +180,12 @@ class Backward:
     def _sum_of_paths(self, node: Node) -> MaskedFormula:
         """Return the node's gradient, which is the sum over its paths.
 
-        It gets a line if the node has one, if it is long, or if it must be checked for underflow.
+        It gets a line if the node has one, or if it is long.
         """
         if node in self.sums:
             name = self.finish(node)
             if self.magnitudes.is_huge(node):  # what the loop has added up is not known here
-                self._nudge(name)
+                self._check_underflow(name)
             return MaskedFormula(self._symbol(name, node))
         arrivals = self.pending.pop(node)
         masks = list(dict.fromkeys(incoming.live for incoming in arrivals))
@@ -186,19 +196,17 @@ class Backward:
             g = self._shortest_sum(parts)
             ways = sum(x.requires_grad for x in computed_from(node))
             has_line = node in self.forward.own and node not in self.bypassed and not _is_uniform(g)
-            has_line = has_line or self.magnitudes.has_factor_that_may_underflow(node, g)
             if not has_line and g.size <= (MAX_SHARED if ways > 1 else MAX_LINE):
                 return MaskedFormula(g, live)
             parts = [g]
         terms = [MaskedFormula(part, live if is_alike else None).without_unused() for part in parts]
         symbol = self._assign(node, terms)
         if self.magnitudes.may_underflow(node, terms):
-            self._nudge(symbol.name)
+            self._check_underflow(symbol.name)
         return MaskedFormula(symbol, live)
 
-    def _nudge(self, name: str) -> None:
-        """Mark a gradient that may underflow, so that the helper `refusing_underflow` can test whether that matters."""
-        self._emit(name, f"{name} = nudge({name})")
+    def _check_underflow(self, name: str, are_common: bool = True, row: str = "") -> None:
+        self.statements += self.underflows.check(name, are_common, row)
 
     def _shortest_sum(self, parts: list[Formula]) -> Formula:
         """Return the sum, with common factors taken out unless they are what keeps its terms in range."""
@@ -224,6 +232,8 @@ class Backward:
         """Give the gradient a line."""
         name = self.sums.get(node) or self._name_for(node)
         self._emit_sum(name, node, parts, accumulates=node in self.sums)
+        if self.magnitudes.has_tails and self.underflows.outgrows_guard(name):
+            self._check_underflow(name)
         return self._symbol(name, node)
 
     def _emit_sum(self, name: str, node: Node, parts: list[Formula], accumulates: bool, row: str = "") -> None:
@@ -231,10 +241,12 @@ class Backward:
         symbol, target = self._symbol(name, node), name + row
         placed = list(filter(None, map(_as_scatter, parts)))
         lines = _in_lines([part for part in parts if not _as_scatter(part)])
+        terms = [self.magnitudes.in_range(self._in_full(self._shortest_sum(line), node)) for line in lines]
+        values = [self.magnitudes.in_range(scatter.args[0]) for scatter in placed]
+        self.underflows.assign(name, [*terms, *values], accumulates)
         if placed and not accumulates:
             self._emit(name, f"{name} = np.zeros({self.forward.shape(node)})")
-        for k, line in enumerate(lines):
-            g = self.magnitudes.in_range(self._in_full(self._shortest_sum(line), node))
+        for k, g in enumerate(terms):
             if placed or accumulates:
                 self._emit(name, f"{target} += {python(without_broadcast(g))}")
                 continue
@@ -244,11 +256,11 @@ class Backward:
             self.statements.append(
                 statement if len(lines) > 1 else replace(statement, comment=_for_labels(g, self.data))
             )
-        for scatter in placed:
-            self._emit_scatter(name, target, scatter)
+        for scatter, g in zip(placed, values, strict=True):
+            self._emit_scatter(name, target, scatter, without_broadcast(g))
 
-    def _emit_scatter(self, name: str, target: str, scatter: Call) -> None:
-        values, key = without_broadcast(self.magnitudes.in_range(scatter.args[0])), python_key(scatter)
+    def _emit_scatter(self, name: str, target: str, scatter: Call, values: Formula) -> None:
+        key = python_key(scatter)
         if len(scatter.args) > 1 and not picks_from_each_row(scatter):  # an entry may be picked twice
             self._emit(name, f"np.add.at({target}, np.s_{key}, {python(values)})")
         elif is_call(values, ops.neg):
@@ -323,7 +335,7 @@ class Backward:
     def _local_slope(self, f: Call, i: int, out: Formula) -> Formula:
         """Return the op's slope. Where its inputs are far from 1, that is the fraction that backprop uses."""
         fraction = f.op.facts.fractions.get(i)
-        if fraction is None or f.op is ops.div or not any(map(self.magnitudes.is_far, f.args)):
+        if fraction is None or f.op in (ops.div, hypot) or not any(map(self.magnitudes.is_far, f.args)):
             return local_slope(f, i, out)
         return trace_formula(lambda *operands: ops.apply_without_rewrite(ops.div, *fraction(*operands)), [out, *f.args])
 

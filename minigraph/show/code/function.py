@@ -96,8 +96,10 @@ class FunctionBody:
         backward = Backward.from_root(forward, self.root)
         # The user's names, numbered as in the derivation if one is used twice.
         keys = BoxNames({node: self.outline.given[node] for node in self.inputs if node in self.outline.given}).own
-        gradients = ", ".join(f"{keys.get(x, own.name)!r}: {backward.finish(own.node)}" for x, own in variables.items())
+        results = {keys.get(x, own.name): backward.finish(own.node) for x, own in variables.items()}
+        gradients = ", ".join(f"{key!r}: {name}" for key, name in results.items())
         backward.statements.append(Statement((ASSERTED,), f"return {result}, {{{gradients}}}"))
+        forward.statements += backward.underflows.guard(results.values())
         forth, back = finish_passes(forward.statements, backward.statements, ASSERTED, self.identifiers)
         return [*map(str, forth), *([""] if forth and len(back) > 1 else []), *map(str, back)]
 

@@ -32,8 +32,9 @@ def safe_product(*powers):
 def refusing_underflow(function):
     rng = np.random.default_rng(0)
 
-    def nudge(g):  # by about what an underflow can lose, and at random so that no two nudges cancel
-        return g + 5e-324 * rng.integers(1, 100, np.shape(g))
+    def nudge(g, *factors):  # by about what an underflow can lose, and at random so that no two nudges cancel
+        gain = np.prod([np.nanmax(np.abs(factor), initial=1) for factor in factors])
+        return g + 5e-324 * gain * rng.integers(1, 100, np.shape(g))
 
     @functools.wraps(function)
     def checked(*args, **options):

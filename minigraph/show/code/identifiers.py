@@ -10,7 +10,7 @@ from .helpers import HELPERS
 MAX_LENGTH = 60
 RESERVED = {"np", "scipy", "value_and_grad", "__debug__", *HELPERS}
 RESERVED |= {"map", "int", "float", "bool", "len", "range", "reversed", "ValueError"}
-RESERVED |= {"nudge", "functools", "all", "FloatingPointError"}
+RESERVED |= {"nudge", "functools", "all", "any", "FloatingPointError"}
 
 
 class Identifiers:

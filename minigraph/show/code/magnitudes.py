@@ -52,14 +52,17 @@ class Magnitudes:
 
     def __init__(self, roots: Sequence[Node], values: Mapping[Node, np.ndarray], of_inputs: Magnitude) -> None:
         self.of_steps: dict[Node, Magnitude] = {}
-        self.products: set[Node] = set()  # the steps that can grow faster than the inputs do
         for node in walk(roots, lambda x: (*x.inputs, *as_computed(x))):
-            if _is_product_step(node, self.products):
-                self.products.add(node)
             self.of_steps[node] = (
                 Magnitude.HUGE if _is_extreme(values.get(node, 1.0)) else self._of_node(node, of_inputs)
             )
         self.widest = max(self.of_steps.values())
+        if any(node.op in (ops.logsumexp_op, ops.log_softmax_op, ops.logaddexp) for node in self.of_steps):
+            self.widest = max(self.widest, Magnitude.TINY)  # as their slopes are
+
+    @property
+    def has_tails(self) -> bool:
+        return self.widest > Magnitude.MODERATE
 
     def _of_node(self, node: Node, of_inputs: Magnitude) -> Magnitude:
         if node.dtype.kind != "f" or not ops.is_traced(node):
@@ -118,26 +121,8 @@ class Magnitudes:
         return self.of_steps.get(node) is Magnitude.HUGE
 
     def may_underflow(self, node: Node, terms: Sequence[Formula]) -> bool:
-        """Return whether a term of the node's gradient could underflow and still matter, as 1/cosh² does.
-
-        A product such as x⁴ is huge only for large inputs, and only a quotient makes its gradient tiny then.
-        """
-        if self.is_huge(node) and any(_factor_count(term, self.is_far) > 1 for term in terms):
-            return True
-        quotients = filter(self._has_divisor, terms if node in self.products else ())
-        return any(_factor_count(term, self._is_computed) > 1 for term in quotients)
-
-    def _has_divisor(self, f: Formula) -> bool:
-        quotients = (part for part in f.parts() if is_call(part, ops.div, *POWERS))
-        return any(self._varies(x) for part in quotients for x in _below(_small_powers(part)[1]))
-
-    def _is_computed(self, f: Formula) -> bool:
-        is_argument = isinstance(f, Symbol) and f.node in self.of_steps and f.node.op is None
-        return self._varies(f) and not is_argument
-
-    def has_factor_that_may_underflow(self, node: Node, g: Formula) -> bool:
-        """Return whether a factor of the gradient is a sum or the like, which `safe_product` cannot reach into."""
-        return self.may_underflow(node, [x for x, n in _small_powers(g)[1].items() if n == 1])
+        """Return whether a term of a huge step's gradient is likely to underflow, as 1/cosh² does."""
+        return self.is_huge(node) and any(_factor_count(term, self.is_far) > 1 for term in terms)
 
     def _at_risk(self, powers: Powers) -> Powers:
         """Return the factors of which some could leave the range together, while the others bring it back."""
@@ -212,14 +197,6 @@ def _of_step(op: Op, inputs: Sequence[Magnitude], exponent: float) -> Magnitude:
     if op in FADING:
         return max(Magnitude.TINY, *inputs) if op is ops.softplus else Magnitude.TINY
     return Magnitude.MODERATE if op in TAMING else max(inputs, default=Magnitude.MODERATE)
-
-
-def _is_product_step(node: Node, products: set[Node]) -> bool:
-    if node.op in (*FADING, *TAMING, ops.tanh) or not ops.is_traced(node):
-        return False
-    multiplies = node.op in (ops.mul, ops.matmul) and all(map(ops.is_traced, node.inputs))
-    divides = node.op is ops.div and ops.is_traced(node.inputs[1])
-    return multiplies or divides or node.op in (ops.square, *POWERS) or not products.isdisjoint(as_computed(node))
 
 
 def _is_extreme(value: np.ndarray | float) -> bool:

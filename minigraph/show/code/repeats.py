@@ -27,9 +27,13 @@ class _Hoister(ast.NodeTransformer):
         self.texts: dict[ast.AST, str] = {}
         self.uses: Counter[str] = Counter()
         self.names: dict[str, str] = {}
+        self.in_guard: set[ast.AST] = set()
         self.is_changed = False
         for tree in trees:
-            if not isinstance(tree, ast.For):  # in which a name has many values
+            if isinstance(tree, ast.If):  # a guard takes the names that there are, and asks for no more
+                self.texts |= {node: ast.unparse(node) for node in ast.walk(tree) if isinstance(node, ast.expr)}
+                self.in_guard |= set(ast.walk(tree))
+            elif not isinstance(tree, ast.For):  # in which a name has many values
                 self._count(tree)
 
     def _count(self, node: ast.AST) -> None:
@@ -58,7 +62,7 @@ class _Hoister(ast.NodeTransformer):
 
     def visit(self, node: ast.AST) -> ast.AST:
         text = self.texts.get(node)
-        if text is None or self.uses[text] < 2:
+        if text is None or (text not in self.names and (node in self.in_guard or self.uses[text] < 2)):
             return self.generic_visit(node)
         if text not in self.names:
             value = ast.unparse(self.generic_visit(node))

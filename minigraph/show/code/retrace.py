@@ -40,7 +40,7 @@ def retrace(outline: Outline, resized: Mapping[int, int]) -> dict[Node, Node]:
         is_whole = node in labels or (node.dtype.kind in "iu" and node not in factors)
         value = Traced(
             shape,
-            np.dtype(int if is_whole else float if node in factors else node.dtype),
+            np.dtype(int if is_whole else float if node in factors or node.dtype.kind == "f" else node.dtype),
             float if is_weak(node.raw_value) and not is_whole else None,
         )
         copies[node] = Node.from_op(None, (), {}, value, node.requires_grad)

@@ -44,8 +44,10 @@ def source_of(outline: Outline) -> str:
     if "nudge" in used:
         head.append("@refusing_underflow")
         imports.insert(0, "functools")
-        parameters.append("nudge=lambda g: g")
+        parameters.append("nudge=lambda g, *factors: g")
         used = used | {"refusing_underflow"}
+    if any("np.seterr(" in line for line in body[:-1]):
+        head.append("@np.errstate()  # so that np.seterr holds only in here")
     head.append(f"def value_and_grad({', '.join(parameters)}):")
     lines = [*_conversions(inputs), *guards, *body]
     parts = [

@@ -85,7 +85,7 @@ def test_ordinary_formulas_need_no_helper():
     mu, sigma, x = mg.Node(0.5, "mu"), mg.Node(2.0, "sigma"), mg.constant(np.arange(3.0), "x")
     for L in (np.sum((x - mu) ** 2 / (2 * sigma**2)), np.sum((sigma * np.exp(-mu * x) - x) ** 2)):
         assert "safe_product" not in code_of(L)
-        assert "underflow" not in code_of(L)
+        assert "nudge" not in code_of(L)
 
 
 def rounds_of_sech(x):
@@ -112,7 +112,7 @@ def test_a_gradient_that_underflows_on_the_way_is_refused(f):
     value_and_grad = function_in(code_of(mg.record(lambda x: f(x))(np.ones(2))))
     for x in np.array([[1.0, 3.0], [2.0, 200.0]]):
         assert_allclose(value_and_grad(x)[1]["x"], mg.grad(f)(x), rtol=1e-12)
-    with pytest.raises(FloatingPointError, match="use grad"):
+    with pytest.raises(FloatingPointError, match="underflow"):
         value_and_grad(np.array([1.0, 400.0]))
 
 

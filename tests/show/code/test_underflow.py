@@ -1,0 +1,108 @@
+"""Printed code, called with numbers at which a product on the way back leaves the range of floats."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from printed import code_of, function_in
+
+import minigraph as mg
+
+
+def printed(f, *args):
+    return function_in(code_of(mg.record(f)(*args)))
+
+
+def recurrence(h, rates):
+    for rate in rates:
+        h = rate * h
+    return h
+
+
+def recurrence_with_tails(h, rates):
+    for rate in rates:
+        h = np.exp(rate) * h
+    return h
+
+
+def two_layers(W, V, x):
+    return np.sum(mg.sigmoid(V @ np.tanh(W @ x)))
+
+
+@pytest.mark.parametrize(
+    ("f", "extreme"),
+    [
+        (lambda x, y, p, q: (x * y).named("u") * p * q, [1, 1e300, 1e-200, 1e-200]),
+        (lambda x, y, p, q: (x * y).named("u") * p * q, [0, 1e300, 1e-200, 1e-200]),
+        (lambda x, y, p, q: np.cosh(x * y).named("u") * p * q, [1, 600, 1e-200, 1e-200]),
+        (lambda x, y, p, q: np.log1p(((x - y) / p) ** 2) * q, [2e-170, 1e-170, 1e-170, 1]),
+        (lambda x, y, p, q: np.arctan(x / y) * p * q, [1e160, 1e160, 1, 1]),
+        (lambda x, y, p, q: np.sqrt(np.exp(x) * (y / p)) + q, [600, 1e87, 1e86, 1]),
+        (lambda x, y, p, q: ((x * y).astype("f").named("u") * p.astype("f")) * q.astype("f"), [1, 1e30, 1e-25, 1e-25]),
+    ],
+)
+def test_a_product_that_leaves_the_range_is_refused(f, extreme):
+    value_and_grad = function_in(code_of(f(*(mg.Node(1.5 + k, name) for k, name in enumerate("xypq")))))
+    ordinary = [0.5, 1.0, 2.0, 3.0]
+    assert_allclose(value_and_grad(*ordinary)[1]["x"], mg.grad(f)(*map(np.float64, ordinary)), rtol=1e-6)
+    with pytest.raises(FloatingPointError, match="flow"):
+        value_and_grad(*extreme)
+
+
+@pytest.mark.parametrize(("f", "spell"), [(recurrence, np.array), (recurrence_with_tails, np.log)])
+def test_a_loop_whose_gradient_vanishes_and_then_grows_is_refused(f, spell):
+    value_and_grad = printed(f, 1.0, spell(np.ones(64)))
+    assert_allclose(value_and_grad(0.0, spell([1e5] * 31 + [1e-5] * 33))[1]["h"], 1e-10)
+    with pytest.raises(FloatingPointError, match="underflow"):
+        value_and_grad(0.0, spell([1e10] * 31 + [1e-10] * 33))
+
+
+def test_a_network_refuses_only_an_underflow_that_large_data_could_bring_back():
+    one = np.ones((1, 1))
+    value_and_grad = printed(two_layers, one, one, np.ones(1))
+    assert value_and_grad(one, -1e-20 * one - 950, np.ones(1))[1]["W"] == pytest.approx(0, abs=1e-300)
+    assert_allclose(value_and_grad(1e-300 * one, one, [1e300])[1]["W"], mg.grad(two_layers)(1e-300 * one, one, [1e300]))
+    with pytest.raises(FloatingPointError, match="underflow"):
+        value_and_grad(1e-299 * one, 3e-305 * one, [1e300])
+
+
+def mixture(means, sigma, x):
+    return np.sum(np.log(np.sum(np.exp(-((x[:, None] - means) ** 2) / (2 * sigma**2)) / sigma, axis=1)))
+
+
+def hidden_markov(means, sigma, x):
+    alpha, total = np.ones(3) / 3, 0
+    for each in x:
+        alpha = (alpha @ (0.1 + 0.7 * np.eye(3))) * np.exp(-(((each - means) / sigma) ** 2) / 2)
+        total, alpha = total + np.log(alpha.sum()), alpha / alpha.sum()
+    return total
+
+
+def gaussian_process(means, sigma, x):
+    factor = np.linalg.cholesky(np.exp(-((x[:, None] - x) ** 2) / (2 * sigma**2)) * means[1] + np.eye(len(x)))
+    return np.sum(np.linalg.solve(factor, np.sin(x)) ** 2) + np.sum(np.log(np.diag(factor)))
+
+
+@pytest.mark.parametrize("f", [mixture, hidden_markov, gaussian_process])
+def test_tails_that_underflow_are_not_refused(f):
+    args = np.array([0, 20, 38.0]), 1.0, np.linspace(-1, 40, 30)
+    assert_allclose(printed(f, *args)(*args)[1]["means"], mg.grad(f)(*args), rtol=1e-8)
+
+
+def test_numpys_settings_are_left_as_they_were():
+    before = np.geterr()
+    printed(recurrence, 1.0, np.ones(8))(1.0, np.ones(8))
+    assert np.geterr() == before
+
+
+def test_float32_is_computed_in_float64():
+    x = np.float32([50])
+    assert_allclose(printed(lambda x: np.sum(1 / np.cosh(x).named("c")), x / 50)(x)[1]["x"], -2 * np.exp(-50.0))
+
+
+def test_the_textbooks_first_models_need_no_guard():
+    w, sigma = mg.Node(np.ones(2), "w"), mg.Node(2.0, "sigma")
+    X, y = mg.constant(np.ones((3, 2)), "X"), mg.constant(np.array([0.0, 1, 1]), "y")
+    a = mg.sigmoid(X @ w)
+    logistic = -np.mean(y * np.log(a) + (1 - y) * np.log(1 - a))
+    for L in (logistic, np.mean((X @ w - y) ** 2), np.sum(np.log(sigma) + y**2 / (2 * sigma**2))):
+        assert "seterr" not in code_of(L)
