@@ -36,16 +36,21 @@ def two_layers(W, V, x):
         (lambda x, y, p, q: np.cosh(x * y).named("u") * p * q, [1, 600, 1e-200, 1e-200]),
         (lambda x, y, p, q: np.log1p(((x - y) / p) ** 2) * q, [2e-170, 1e-170, 1e-170, 1]),
         (lambda x, y, p, q: np.arctan(x / y) * p * q, [1e160, 1e160, 1, 1]),
-        (lambda x, y, p, q: np.sqrt(np.exp(x) * (y / p)) + q, [600, 1e87, 1e86, 1]),
-        (lambda x, y, p, q: ((x * y).astype("f").named("u") * p.astype("f")) * q.astype("f"), [1, 1e30, 1e-25, 1e-25]),
+        (lambda x, y, p, q: x * y * p.astype("f").named("v") * q.astype("f").named("w"), [1, 1e30, 1e-25, 1e-25]),
     ],
 )
 def test_a_product_that_leaves_the_range_is_refused(f, extreme):
     value_and_grad = function_in(code_of(f(*(mg.Node(1.5 + k, name) for k, name in enumerate("xypq")))))
     ordinary = [0.5, 1.0, 2.0, 3.0]
-    assert_allclose(value_and_grad(*ordinary)[1]["x"], mg.grad(f)(*map(np.float64, ordinary)), rtol=1e-6)
+    assert_allclose(value_and_grad(*ordinary)[1]["x"], mg.grad(f, (0, 1, 2, 3))(*ordinary)[0], rtol=1e-6)
     with pytest.raises(FloatingPointError, match="flow"):
         value_and_grad(*extreme)
+
+
+def test_so_is_an_overflow_that_a_root_would_hide():
+    value_and_grad = printed(lambda x, y, p: np.sum(np.sqrt(np.exp(x) * (y / p))), *np.ones((3, 1)))
+    with pytest.raises(FloatingPointError, match="overflow"):
+        value_and_grad([600], [1e87], [1e86])
 
 
 @pytest.mark.parametrize(("f", "spell"), [(recurrence, np.array), (recurrence_with_tails, np.log)])
