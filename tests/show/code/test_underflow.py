@@ -48,7 +48,8 @@ def test_a_product_that_leaves_the_range_is_refused(f, extreme):
 
 
 def test_so_is_an_overflow_that_a_root_would_hide():
-    value_and_grad = printed(lambda x, y, p: np.sum(np.sqrt(np.exp(x) * (y / p))), *np.ones((3, 1)))
+    x, y, p = (mg.Node(np.ones(1), name) for name in "xyp")
+    value_and_grad = function_in(code_of(np.sum(np.sqrt(np.exp(x) * (y / p))).named("L")))
     with pytest.raises(FloatingPointError, match="overflow"):
         value_and_grad([600], [1e87], [1e86])
 
