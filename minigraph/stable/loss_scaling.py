@@ -2,7 +2,8 @@
 
 At x = 400 the slope of 1/cosh(x) is −4e-174, and the chain rule passes through −1/cosh²(x), which is −1e-347. So the
 sweep starts from a large power of two in place of 1, and its results are divided by that. The chain rule is linear in
-the gradient, so no digit changes. If a large gradient overflows because of it, a slower, *wide* pass takes over.
+the gradient, so no digit changes. Gradients above 9e15, which are common in physics, overflow because of it. The
+functions here choose the passes to try then.
 """
 
 import contextlib
@@ -16,42 +17,70 @@ from .. import ops
 from ..core import as_computed, next_serial, walk
 from ..ops import Node
 from .faults import Gradients, all_finite
-from .scaled_sweep import RUNNING_SCALE, Pass
+from .scaled_sweep import RUNNING_SCALE, Pass, suits_lower_scale
 
 Sweep = Callable[[Pass], Gradients]
 
 
-def without_masks(sweep: Sweep, steps: Sequence[Node]) -> Gradients | None:
+def unmasked_gradients(sweep: Sweep, steps: Sequence[Node]) -> Gradients | None:
     """Return the gradients in numbers, or None unless a fast pass finds them finite."""
     gradients = sweep(Pass.UNMASKED)
-    # On single numbers a wide pass is 40 times slower, and SI units would always need one.
-    if not (is_finite := all_finite(gradients.values())) and all(map(_reports_underflow, steps)):
+    if all_finite(gradients.values()):
+        return gradients
+    if all(map(_reports_underflow, steps)):  # then a pass without the scale can tell that it needed none
         with contextlib.suppress(FloatingPointError):
-            gradients = sweep(Pass.PLAIN)
-            is_finite = all_finite(gradients.values())
-    return gradients if is_finite else None
+            gradients = sweep(Pass.UNSCALED_UNMASKED)
+            return gradients if all_finite(gradients.values()) else None
+    return None
 
 
 def _reports_underflow(node: Node) -> bool:
     """Return whether NumPy tells of an underflow in the step back from the node. From BLAS's threads it does not."""
-    return (
-        node.op is None or node.equivalent is not None or isinstance(node.op, ops.Elementwise) or node.op.facts.linear
-    )
+    if node.op is None or node.equivalent is not None:
+        return True
+    return isinstance(node.op, ops.Elementwise) or node.op.facts.linear
 
 
-def with_masks(sweep: Sweep) -> Gradients:
-    """Return the gradients of a masked pass, or of a wide one if they are not finite."""
+def masked_gradients(sweep: Sweep, steps: Sequence[Node] | None = None) -> Gradients:
+    """Return the gradients of a masked pass, or of a wide one if they are not finite.
+
+    A wide pass would make a second derivative a hundred times the work. So given the `steps`, a lower scale is tried.
+    """
     gradients = sweep(Pass.MASKED)
+    if all_finite(gradients.values()):
+        return gradients
+    if steps is not None and all(np.all(suits_lower_scale(x.raw_value, x.dtype)) for x in steps if not _has_scale(x)):
+        gradients = sweep(Pass.LOWER_SCALE)
     return gradients if all_finite(gradients.values()) else sweep(Pass.WIDE)
 
 
-def with_scale_if_needed(sweep: Sweep) -> Gradients:
+def _has_scale(node: Node) -> bool:
+    return ops.notes_of(node).has_scale
+
+
+def node_gradients(sweep: Sweep, steps: Sequence[Node]) -> Gradients:
     """Return gradients that are nodes. People may draw those, so they get no scale unless they may have underflowed."""
     start = next_serial()
-    gradients = sweep(Pass.UNSCALED)
+    gradients = sweep(Pass.UNSCALED_MASKED)
+    if _have_products_in_range(_steps_since(start, gradients)):
+        return gradients
+    return _with_scale_noted(lambda: masked_gradients(sweep, steps))
+
+
+def _with_scale_noted(run: Callable[[], Gradients]) -> Gradients:
+    """Return the gradients, and note that the steps towards them are large because they hold the scale."""
+    start = next_serial()
+    gradients = run()
+    for node in _steps_since(start, gradients):
+        if node.serial > start:
+            ops.annotate(node).has_scale = True
+    return gradients
+
+
+def _steps_since(start: int, gradients: Gradients) -> list[Node]:
+    """Return the steps that were made for the gradients, with the older nodes that those read."""
     results = [x for x in map(ops.dense, gradients.values()) if isinstance(x, Node)]
-    steps = walk(results, lambda node: as_computed(node) if node.serial > start else ())
-    return gradients if _have_products_in_range(steps) else with_masks(sweep)
+    return walk(results, lambda node: as_computed(node) if node.serial > start else ())
 
 
 @np.errstate(over="raise", under="raise")
@@ -77,14 +106,15 @@ class TracedSweeps:
 TRACED_SWEEPS: ContextVar[TracedSweeps | None] = ContextVar("traced sweeps", default=None)
 
 
-def as_compiled(sweep: Sweep) -> Gradients:
+def traced_gradients(sweep: Sweep) -> Gradients:
     """Return traced gradients, by the kind of pass that the compiler is trying."""
     if RUNNING_SCALE.get() is not None:  # a rule takes a gradient, and could hide that it overflowed
         return sweep(Pass.WIDE)
     if (sweeps := TRACED_SWEEPS.get()) is None:
-        return sweep(Pass.UNSCALED)
-    gradients = sweep(sweeps.kind)
-    if sweeps.kind is not Pass.WIDE:
+        return sweep(Pass.UNSCALED_MASKED)
+    kind = sweeps.kind
+    gradients = _with_scale_noted(lambda: sweep(kind)) if kind is Pass.LOWER_SCALE else sweep(kind)
+    if kind is not Pass.WIDE:
         for g in filter(ops.is_traced, map(ops.dense, gradients.values())):
             ops.annotate(g).is_gradient = True
             sweeps.gradients.append(g)

@@ -1,4 +1,4 @@
-"""One backward pass with the loss scale. `loss_scaling` says why, and chooses the kind of pass."""
+"""One backward pass, of any kind in `Pass`. `loss_scaling` says why there is a scale, and chooses the kind."""
 
 import functools
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -20,6 +20,7 @@ from .wide import Wide, times
 Step = Callable[[Node, Any], Iterable[tuple[Node, Any]]]
 Rule = Callable[[Any], Iterable[tuple[Node, Any]]]
 
+LOWERED_BY: dict[np.dtype, float] = {ops.FLOAT64: 2.0**171, ops.FLOAT32: 2.0**52}  # for gradients up to 3e67, or 7e22
 RUNNING_SCALE: ContextVar[Any] = ContextVar("running scale", default=None)  # of the sweep that is under way
 
 
@@ -28,9 +29,10 @@ class Pass(Enum):
 
     UNMASKED = auto()  # the fastest. Its result is not finite if it needed masks, or if the scale made it overflow
     MASKED = auto()
+    LOWER_SCALE = auto()  # with masks
     WIDE = auto()  # with masks, and no overflow from the scale
-    UNSCALED = auto()  # with masks
-    PLAIN = auto()  # with neither masks nor scale. It raises a FloatingPointError at an underflow
+    UNSCALED_MASKED = auto()
+    UNSCALED_UNMASKED = auto()  # which raises a FloatingPointError at an underflow
 
 
 @functools.cache
@@ -38,6 +40,12 @@ def loss_scale(dtype: np.dtype) -> Any:
     """Return 2⁹⁷¹, or 2¹⁰⁴ for float32. What underflows even so, no float can multiply up to a normal number."""
     limits = np.finfo(dtype)
     return dtype.type(2.0 ** (limits.maxexp - limits.nmant - 1))
+
+
+def suits_lower_scale(value: Any, dtype: np.dtype) -> Any:
+    """Return where a step is so far from the largest float that the lower scale does as much for it as the usual."""
+    size = abs(value)
+    return ~((size > np.finfo(dtype).max / LOWERED_BY[dtype]) & (size < np.inf))
 
 
 def sweep_back(
@@ -50,9 +58,9 @@ def sweep_back(
     kind: Pass,
 ) -> Gradients:
     """Return the gradients at the `wanted` nodes, or at all. `live` marks the entries of the seed that count."""
-    scale = None if kind in (Pass.UNSCALED, Pass.PLAIN) else loss_scale(root.dtype)
-    errors = np.errstate(all="ignore", under="raise" if kind is Pass.PLAIN else "ignore")
-    if kind is Pass.PLAIN:
+    scale = _scale_for(kind, root.dtype)
+    errors = np.errstate(all="ignore", under="raise" if kind is Pass.UNSCALED_UNMASKED else "ignore")
+    if kind is Pass.UNSCALED_UNMASKED:
         step_back = errors(step_back)  # since `backprop` ignores them all
     with errors:
         g = _with_scale(seed, live, scale, kind, ops.is_traced(root))
@@ -60,11 +68,17 @@ def sweep_back(
         return {node: _without_scale(carried[node], scale) for node in wanted or carried if node in carried}
 
 
+def _scale_for(kind: Pass, dtype: np.dtype) -> Any:
+    if kind in (Pass.UNSCALED_MASKED, Pass.UNSCALED_UNMASKED):
+        return None
+    return loss_scale(dtype) / LOWERED_BY[dtype] if kind is Pass.LOWER_SCALE else loss_scale(dtype)
+
+
 def _with_scale(seed: Any, live: Tensor | None, scale: Any, kind: Pass, is_traced: bool) -> Any:
     if kind is Pass.WIDE:
         return Wide.of(scale, Masked(seed, live))
     g = seed if scale is None else times(seed, scale)
-    if kind in (Pass.MASKED, Pass.UNSCALED):
+    if kind not in (Pass.UNMASKED, Pass.UNSCALED_UNMASKED):
         return Masked(g, live)
     return Unmasked(g) if is_traced else g
 
@@ -72,7 +86,7 @@ def _with_scale(seed: Any, live: Tensor | None, scale: Any, kind: Pass, is_trace
 def _without_scale(g: Any, scale: Any) -> Any:
     if type(g) is Wide:
         return Masked(g.dense(), g.live)
-    return g if scale is None else _times(g, 1 / scale)
+    return g if scale is None else map_cotangent(lambda array: times(array, 1 / scale), g)
 
 
 def carry_back(seeds: Mapping[Node, Any], steps: Sequence[Node], scale: Any, step_back: Step, keep: bool) -> Gradients:
@@ -102,16 +116,23 @@ def _shows_gradient_to_user(op: Op) -> bool:
 def _through_users_rule(rule: Rule, g: Any, scale: Any) -> list[tuple[Node, Any]]:
     """Take one step back by a rule that may clip or check its gradient, and so must get the true one.
 
-    If a float cannot hold that, or the scale has overflowed, a NaN goes around the rule and calls for a wide pass.
+    If a float cannot hold that, the rule gets zeros and its results are made NaN, which calls for a wide pass.
     """
-    array = ops.known_value(ops.dense(g))
-    fits = np.all(_lost_without_scale(array, scale) == 0)
+    array = ops.dense(g)
+    fits = np.all(_lost_without_scale(ops.known_value(array), scale) == 0)
     factor = ops.where(fits, scale, scale.dtype.type(np.nan))
-    return [(source, _times(gradient, factor)) for source, gradient in rule(_only_if(fits, _without_scale(g, scale)))]
+    # This is 0 or NaN, and so is its slope. Otherwise the zeros would make a second derivative 0.
+    link = times(array.sum(), factor - scale) if getattr(array, "requires_grad", False) else None
+
+    def scale_result(x: Any) -> Any:
+        return times(x, factor) if link is None else times(x, factor) + link
+
+    found = rule(_only_if(fits, _without_scale(g, scale)))
+    return [(source, map_cotangent(scale_result, gradient)) for source, gradient in found]
 
 
 def _wide_through_users_rule(rule: Rule, g: Wide) -> list[tuple[Node, Any]]:
-    """Take the same step with a wide gradient. What is too small for a float, or to be clipped, goes by itself."""
+    """Call the rule on the true gradient, and then on what that loses to underflow, which is too small to clip."""
     gradients = [(source, Wide.of(g.scale, gradient)) for source, gradient in rule(_without_scale(g, g.scale))]
     lost = _lost_without_scale(g.small, g.scale)
     has_lost = np.any(ops.known_value(lost) != 0)
@@ -130,7 +151,3 @@ def _only_if(condition: Any, g: Any) -> Any:
     if not ops.is_traced(condition) and condition:
         return g
     return map_cotangent(lambda array: ops.where(condition, array, 0.0), g)
-
-
-def _times(g: Any, factor: Any) -> Any:
-    return map_cotangent(lambda array: times(array, factor), g)

@@ -49,7 +49,8 @@ class Wide(Cotangent):
         if traced.array is g:
             return self.with_mask(traced.live)
         steps = _steps_between(g, ops.as_node(traced.array))
-        if not steps or any(_divides_by_gradient(node, steps) for node in steps):  # as expm's does, to normalise it
+        normalises = any(node.op is ops.div and node.inputs[1] in set(steps) for node in steps)  # as expm's rule does
+        if not steps or normalises:
             return _apply_linear(lambda part: rule(part).array, [self], self.scale).with_mask(traced.live)
         found: dict[Node, Any] = {g: self}
         for node in steps:
@@ -65,10 +66,6 @@ def _steps_between(g: Node, result: Node) -> list[Node]:
         if any(x in reached for x in as_computed(node)):
             reached[node] = None
     return list(reached)[1:]
-
-
-def _divides_by_gradient(node: Node, steps: list[Node]) -> bool:
-    return node.op is ops.div and node.inputs[1] in set(steps)
 
 
 def _take_step(node: Node, operands: list[Any], scale: Any) -> Any:
@@ -87,6 +84,7 @@ def _take_step(node: Node, operands: list[Any], scale: Any) -> Any:
 
 
 def _apply_linear(f: Function, operands: list[Any], scale: Any) -> Wide:
+    """Return f of the wide operands. As f is linear, f(g)·scale = f(small) + f(large)·scale."""
     scaled = f(*_parts(operands, "small")) + times(f(*_parts(operands, "large")), scale)
     return _sorted_into_parts(scale, f(*map(ops.dense, operands)), scaled)
 

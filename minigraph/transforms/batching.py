@@ -17,7 +17,7 @@ from ..ops import Node, Tensor, op_of
 from ..ops.base.scope import revisiting
 from ..ops.base.tracing import as_traced
 from ..stable.faults import Gradients, all_finite
-from ..stable.loss_scaling import as_compiled, with_masks, with_scale_if_needed
+from ..stable.loss_scaling import masked_gradients, node_gradients, traced_gradients
 from ..stable.scaled_sweep import Pass, sweep_back
 from .tape import NestedTape
 
@@ -37,12 +37,12 @@ def jacobian_rows(tape: NestedTape, result: Node, path: Path) -> list[Tensor]:
 def _scaled_rows(tape: NestedTape, result: Node, path: Path) -> Gradients:
     sweep = functools.partial(_rows_in_batches, tape, result, path)
     if ops.is_traced(result):
-        return as_compiled(sweep)
+        return traced_gradients(sweep)
     if path.is_nested:
-        return with_scale_if_needed(sweep)
+        return node_gradients(sweep, path.steps)
     rows = sweep(Pass.UNMASKED)
     if not all_finite([result.raw_value, *rows.values()]):
-        rows = with_masks(sweep)
+        rows = masked_gradients(sweep, path.steps)
         _warn_of_first_fault(tape, result, path, rows.values())
     return rows
 

@@ -23,7 +23,7 @@ from ..ops.base.tracing import Traced, as_traced
 from ..ops.dispatch.fast_path import join_fast_path
 from ..stable import faults
 from ..stable.gradients import as_gradient
-from ..stable.loss_scaling import as_compiled, with_masks, with_scale_if_needed, without_masks
+from ..stable.loss_scaling import masked_gradients, node_gradients, traced_gradients, unmasked_gradients
 from ..stable.scaled_sweep import sweep_back
 from . import bisection
 
@@ -68,10 +68,11 @@ class NestedTape(Tape):
             return self._sweep_on_nodes(result, seed, path, live)
         sweep = functools.partial(sweep_back, result, seed, live, path.steps, step_on_values)
         # Masks only keep a NaN in an unused entry from spreading. So they are left out, unless one shows.
-        gradients = without_masks(functools.partial(sweep, self.leaves), path.steps)
+        gradients = unmasked_gradients(functools.partial(sweep, self.leaves), path.steps)
         if gradients is None or faults.is_faulty(result.raw_value):
             with revisiting():
-                gradients = with_masks(functools.partial(sweep, None))
+                is_second_order = any(ops.notes_of(node).has_scale for node in path.steps)
+                gradients = masked_gradients(functools.partial(sweep, None), path.steps if is_second_order else None)
                 self.warned = self.warned or faults.warn_unless_finite(result, self.leaves, gradients)
         return gradients
 
@@ -80,7 +81,11 @@ class NestedTape(Tape):
         if ops.is_traced(result) and not isinstance(seed, Node):
             seed = as_traced(seed)
         sweep = functools.partial(sweep_back, result, seed, live, path.steps, step_on_nodes, self.leaves)
-        return as_compiled(sweep) if ops.is_traced(result) or ops.is_traced(seed) else with_scale_if_needed(sweep)
+        return (
+            traced_gradients(sweep)
+            if ops.is_traced(result) or ops.is_traced(seed)
+            else node_gradients(sweep, path.steps)
+        )
 
     def answer(self, gradients: dict[Node, Any]) -> Any:
         return self.with_aux(self.nest(self.gradients(gradients)))

@@ -308,3 +308,37 @@ def test_the_short_side_of_a_hypotenuse_has_a_slope(run):
 def test_single_numbers_in_large_units_need_no_wide_pass(monkeypatch):
     monkeypatch.delattr("minigraph.stable.wide.Wide.of")
     assert_allclose(mg.grad(lambda x: 6e23 * np.sqrt(x))(4.0), 1.5e23)
+
+
+@pytest.mark.parametrize("run", [lambda f: f, mg.compile])
+@pytest.mark.parametrize("size", [1.0, 1e17, 1e100])
+def test_a_second_derivative_through_a_users_rule_is_not_zeroed_by_an_overflow(run, size):
+    double = mg.Op("double", lambda x: 2 * x, lambda g, out, x: 2 * g)
+    x = np.arange(1.0, 5)
+    assert_allclose(run(mg.hessian(lambda x: size * np.sum(double(x) ** 2)))(x), 8 * size * np.eye(4))
+    assert_allclose(run(lambda x: mg.jvp(lambda x: size * double(x) ** 2, x, x)[1])(x), 8 * size * x**2)
+
+
+@pytest.mark.parametrize("run", [lambda f: f, mg.compile])
+def test_a_hessian_in_large_units_needs_no_wide_pass(run, monkeypatch):
+    def loss(p, unit):
+        return np.sum((unit * p[0] * np.exp(-((np.arange(60.0) - p[1]) ** 2)) - unit) ** 2)
+
+    monkeypatch.delattr("minigraph.stable.wide.Wide.of")
+    p = np.array([2.0, 1.3])
+    assert_allclose(run(mg.hessian(loss))(p, 1e12), 1e24 * mg.hessian(loss)(p, 1.0))
+
+
+@pytest.mark.parametrize("run", [lambda f: f, mg.compile])
+def test_a_lower_scale_is_not_used_beside_a_huge_step(run):
+    assert_allclose(
+        run(mg.jacobian(lambda x: np.array([1e30, 1, 1]) * sech(x)))(np.full(3, 690.0))[1, 1], sech_slope(690)
+    )
+
+
+def test_a_rule_that_only_the_first_pass_can_trace_runs_eagerly():
+    def smooth(v):
+        return np.fft.irfft(np.fft.rfft(v) * [1, 0.5, 0], 4)
+
+    op = mg.Op("smooth", smooth, lambda g, out, x: smooth(g))
+    assert_allclose(mg.compile(mg.grad(lambda x, size: size * np.sum(op(x))))(np.arange(4.0), 1e23), 1e23)

@@ -75,6 +75,7 @@ class _Search:
                 self._visit(value, name)
             if not self.pending and not self._has_read_enough():
                 self._watch_named_attributes()
+        self.snapshot.may_draw |= not self.names.isdisjoint(["rvs", "resample"])
         if self.has_table and not self.names.isdisjoint(["query", "eval"]):
             self._give_up("a table's query may read any variable")
 
@@ -97,6 +98,7 @@ class _Search:
         elif isinstance(x, np.ndarray | np.void) or str(type(x).__module__).startswith(("pandas", "polars")):
             self._visit_table(x, name)
         elif _is_generator(x):
+            self.snapshot.may_draw |= not name.endswith("._random_state")  # which each of SciPy's distributions has
             self.snapshot.watch_generator(x.bit_generator if isinstance(x, np.random.Generator) else x)
         elif isinstance(x, contextvars.ContextVar | weakref.ref):
             self._watch(x if callable(x) else partial(x.get, MISSING), name)

@@ -52,7 +52,7 @@ class Run(NamedTuple):
     kind: Pass
     placeholders: list[Node]
     outputs: list[Node]
-    alarm: list[Node]  # a last output, if there are gradients that a wide pass might mend
+    alarm: list[Node]  # empty, or one more output that is NaN if a gradient is not finite
     ending: Ending
 
 
@@ -95,7 +95,7 @@ def run_on_placeholders(f: Function, outline: Any, data: list[Any], kind: Pass, 
     ending = Ending(assemble, len(outputs), errors, has_decisions, _layouts(data) if scope.reads_layout else None)
     outputs += checks
     count = len(outputs)
-    outputs += gradient_alarm(sweeps.gradients, outputs)
+    outputs += gradient_alarm(sweeps, outputs)
     if scope.may_roll:
         outputs = roll(outputs, scope.start)
     return Run(kind, placeholders, outputs[:count], outputs[count:], ending)

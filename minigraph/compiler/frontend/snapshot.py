@@ -25,6 +25,11 @@ class Snapshot:
         self.drawn: list[tuple[Any, bytes]] = []  # those that the function has drawn from
         self.places: dict[int, tuple[Any, Any, str]] = {}  # each list, namespace and cell, with what it held
         self.volatility: str | None = None
+        self.may_draw = False  # whether the function can reach a generator
+
+    @property
+    def is_volatile(self) -> bool:
+        return bool(self.volatility or self.drawn)
 
     def change(self) -> str | None:
         """Return what has changed, in words."""
@@ -70,9 +75,10 @@ class Snapshot:
         self.drawn = [(x, before) for x, before in self.generators if pickle.dumps(x) != before]
 
     def undo_draws(self) -> None:
-        """Put the generators back, so that another run in the same call draws the same numbers."""
+        """Put the generators back, so that a run as written can take the place of the traced one."""
         for generator, before in self.drawn:
             generator.__setstate__(pickle.loads(before).__reduce__()[2])
+        self.drawn = []
 
     def remember(self, place: Any, name: str) -> None:
         """Note what a place holds, if the function could store a traced value there."""

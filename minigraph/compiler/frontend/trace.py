@@ -2,7 +2,7 @@
 
 The first program is *unmasked*: it leaves out the masks, and the other steps that only clear away a NaN. If they were
 needed, the NaN shows in the result, and a *masked* program runs instead. If that is not finite either, the loss scale
-may be to blame, and a *wide* one runs.
+may be to blame. A program with a lower one is next, and a *wide* one last.
 """
 
 from typing import Any
@@ -13,7 +13,7 @@ from ... import ops, tree
 from ...core import Array, Function, Options, as_computed, walk
 from ...objects import is_object
 from ...ops import Node, notes_of
-from ...ops.base.scope import CannotTrace, FaultyGradient
+from ...ops.base.scope import CannotTrace, FaultyGradient, Refusal
 from ...stable import faults
 from ...stable.scaled_sweep import Pass
 from ..executors.runner import ExecutorChoice, Runner
@@ -23,7 +23,7 @@ from .lowering import lower_graph, where_nan_could_hide
 from .placeholders import STORED, TRACING, ArgumentSpec, Ending, Run, outputs_of, run_on_placeholders
 
 MOST_ENTRIES_TO_DIAGNOSE = 50_000_000
-WIDE_CALLS = 20  # that skip the faster programs once those have overflowed. In SI units they would on every call
+CALLS_TO_SKIP = 20  # the faster programs for, once those have overflowed. Large gradients often stay large
 OFF_PATH = object()  # what a replay gives if a decision comes out otherwise
 
 
@@ -43,7 +43,9 @@ class Trace:
         self.passes: list[Pass] = []  # to try in turn, until the result is finite
         self.programs: dict[Pass, tuple[Runner, Ending]] = {}  # each is made when it is first needed
         self.runner: Runner | None = None  # that ran last
-        self.has_failed, self.wide_calls_left = False, 0
+        self.has_failed = self.has_gradients = False
+        self.shortcut: list[Pass] = []  # the passes to try instead, for so many calls
+        self.shortcut_calls = 0
         try:
             if not self.why_eager:
                 self._trace(data)
@@ -52,39 +54,46 @@ class Trace:
                 raise CannotTrace(f"This function cannot run on Dask data, because {error}.") from error
             error.withdraw()
             self.why_eager, self.has_failed = str(error), error.__cause__ is not None
-        if self.why_eager:
+        if self.why_eager and not why_eager:
+            self.snapshot.note_draws()
             self.snapshot.undo_draws()
-            self.snapshot.drawn.clear()  # from now on the function makes its own
 
     def _trace(self, data: list[Any]) -> None:
         """Choose the passes to try. The first is unmasked wherever a NaN would show that it is not enough."""
-        # A function that reads a file, say, cannot be run again for another pass.
-        run = self._run(Pass.WIDE if self.snapshot.volatility else Pass.UNMASKED, data)
+        run = self._first_run(data)
         graph = walk(run.outputs, as_computed)
         self.has_gradients = bool(run.alarm) or any(node.requires_grad for node in graph)
         if _reads_outer_variable(graph, run.placeholders):
             self.why_eager = "the function uses a variable from outside"
             return
         guarded = where_nan_could_hide(graph)
-        passes = [Pass.MASKED, Pass.WIDE] if run.alarm else [Pass.MASKED]
+        careful = [Pass.MASKED, Pass.LOWER_SCALE, Pass.WIDE] if run.alarm else [Pass.MASKED]
         if run.kind is Pass.WIDE:
-            passes = [Pass.WIDE]
             self._add_program(Pass.WIDE, run, None)
-        elif not any(notes_of(node).is_gradient for node in guarded):
+            passes = [Pass.WIDE]
+        elif any(notes_of(node).is_gradient for node in guarded):
+            passes = careful
+        else:
             has_skipped_guard = self._add_program(Pass.UNMASKED, run, guarded)
-            passes = [Pass.UNMASKED, *passes] if has_skipped_guard or self.has_gradients else [Pass.UNMASKED]
+            passes = [Pass.UNMASKED, *careful] if has_skipped_guard or self.has_gradients else [Pass.UNMASKED]
         self.runner = self._program(passes[0], data)[0]
         self.passes = passes[-1:] if self.runner.is_lazy else passes  # a NaN could not be seen in time
 
+    def _first_run(self, data: list[Any]) -> Run:
+        """Return an unmasked run. A function that draws numbers or reads a file can run only once, so its is wide."""
+        if self.snapshot.volatility or self.snapshot.may_draw:
+            run = self._run(Pass.WIDE, data)
+            self.snapshot.note_draws()
+            if self.snapshot.is_volatile:
+                return run
+        run = self._run(Pass.UNMASKED, data)
+        self.snapshot.note_draws()
+        return run
+
     def _run(self, kind: Pass, data: list[Any]) -> Run:
         """Return a run with this kind of pass, or with a wide one if Python would act on a fault of that kind."""
-        self.snapshot.undo_draws()
         try:
-            try:
-                return run_on_placeholders(self.f, self.outline, data, kind, self.snapshot)
-            finally:
-                if not self.passes:  # in later calls, others may have drawn from the same generators
-                    self.snapshot.note_draws()
+            return run_on_placeholders(self.f, self.outline, data, kind, self.snapshot)
         except FaultyGradient as error:
             error.withdraw()
             return self._run(Pass.WIDE, data)
@@ -113,10 +122,16 @@ class Trace:
         """Return the function's result, or OFF_PATH."""
         if not self.passes:
             return self.run_as_written(args, options)
-        passes = self.passes[-1:] if self.wide_calls_left > 0 else self.passes
-        self.wide_calls_left -= 1
+        passes = self.shortcut if self.shortcut_calls > 0 else self.passes
+        self.shortcut_calls -= 1
         for kind in passes:
-            runner, ending = self._program(kind, data)
+            try:
+                runner, ending = self._program(kind, data)
+            except Refusal as error:  # a user's rule may take the first pass's gradients, and no others
+                if self.remote:
+                    raise
+                error.withdraw()
+                return self.run_as_written(args, options)
             self.runner = runner
             try:
                 values, is_finite = runner.run(data)
@@ -130,21 +145,21 @@ class Trace:
                 return self._fail_requirement(args, options, ending.errors)
             if is_finite:
                 if kind is not passes[0]:
-                    self._start_with(kind)
+                    self._start_with(passes[passes.index(kind) :])
                 return ending.result(values)
         if self.has_gradients:
             self._warn(args, options, data)
         return ending.result(values)
 
-    def _start_with(self, kind: Pass) -> None:
-        """Skip the passes before this one. Data that needs masks goes on needing them, but a huge gradient may pass."""
-        if kind is Pass.WIDE:
-            self.wide_calls_left = WIDE_CALLS
+    def _start_with(self, passes: list[Pass]) -> None:
+        """Skip the passes before these. Data that needs masks goes on needing them, but a huge gradient may shrink."""
+        if passes[0] is Pass.MASKED:
+            self.passes = passes
         else:
-            self.passes = [later for later in self.passes if later is not Pass.UNMASKED]
+            self.shortcut, self.shortcut_calls = passes, CALLS_TO_SKIP
 
     def run_as_written(self, args: Any, options: Options) -> Any:
-        """Call the function on copies, since a compiled function leaves its caller's arrays alone."""
+        """Call the function on copies of its caller's arrays, and with any random numbers that tracing drew."""
         self.snapshot.undo_draws()
         args, options = tree.map_leaves(lambda x: x.copy("K") if type(x) is np.ndarray else x, (args, options))
         return self.f(*args, **options)
@@ -161,8 +176,7 @@ class Trace:
 
         An eager run has the graph as written, so it can name the op to blame.
         """
-        if not self.remote and sum(x.size for x in data) <= MOST_ENTRIES_TO_DIAGNOSE and not self.snapshot.volatility:
-            self.snapshot.undo_draws()
+        if not self.remote and sum(x.size for x in data) <= MOST_ENTRIES_TO_DIAGNOSE and not self.snapshot.is_volatile:
             args, options = tree.map_leaves(lambda x: x if is_static(x) else ops.as_node(x), (args, options))
             if not all(np.isfinite(x.raw_value).all() for x in outputs_of(self.f(*args, **options))):
                 return

@@ -97,7 +97,7 @@ class CannotTrace(Refusal):
 
 
 class FaultyGradient(Refusal):
-    """Python is about to act on a traced gradient that is not finite, and a more careful backward pass may mend."""
+    """Python is about to act on a traced gradient that is not finite. A wide pass may make it finite."""
 
 
 def users_scope() -> Scope | None:

@@ -32,6 +32,7 @@ from ..formula.tree import (
     number,
     rewrite_parts,
 )
+from .bounds import OPAQUE
 from .forward import MAX_LINE, Forward, assignment, computed_from, is_long_stack, is_primitive
 from .hazards import LOG_SUMS
 from .literals import Verbatim
@@ -104,16 +105,15 @@ class Backward:
         used = [node for node in loop.results if node in self.pending]
         if not used:
             return
-        inner = Backward(loop.inner)
-        has_tails, seeds = inner.magnitudes.has_tails, list[tuple[Node, Formula]]()
+        inner, seeds = Backward(loop.inner), list[tuple[Node, Formula]]()
         for node in (node for node in used if not node.options["is_final"]):
             name = self.finish(node)
-            self._check_underflow(name, has_tails)
+            self._nudge(name)
             seeds.append((loop.source_of(node), self._symbol(f"{name}[{loop.t}]", loop.source_of(node))))
         carried: dict[Node, Formula] = {}
         for state in (state for state in loop.states if state.node.requires_grad):
             lasts = [node for node in used if node.options["is_final"] and loop.source_of(node) is state.node]
-            carried[state.node] = g = self._gradient_of_last(loop, state, lasts, has_tails)
+            carried[state.node] = g = self._gradient_of_last(loop, state, lasts)
             seeds.append((state.after, g))
         inner.underflows.enter_loop(g for _, g in seeds)
         inner.sweep(seeds)
@@ -132,10 +132,10 @@ class Backward:
                 target, row = loop.rows.get(node) or (loop.given[node], "")
                 name, row = self._sum_for(target), f"[{row}]" if row else ""
                 inner._emit_sum(name, node, inner._take_all_terms(node), accumulates=True, row=row)
-                if inner.underflows.gain_of(name):  # from factors that only this round knows
-                    inner._check_underflow(name, inner.magnitudes.has_tails, row)
+                if inner.underflows.factors(name):  # from factors that only this round knows
+                    inner._nudge(name, row)
 
-    def _gradient_of_last(self, loop: ForLoop, state: State, lasts: list[Node], has_tails: bool) -> Formula:
+    def _gradient_of_last(self, loop: ForLoop, state: State, lasts: list[Node]) -> Formula:
         """Return the gradient that a state brings into each round, which begins as that of its last value."""
         parts = [part for node in lasts for part in self._take_all_terms(node)]
         g = total(*parts) if len(parts) == 1 else None
@@ -143,7 +143,7 @@ class Backward:
             return g
         name, like = self.forward.identifiers.like(f"d{state.name}_next"), lasts[0] if lasts else state.start
         self._emit_sum(name, like, parts or [broadcast(ZERO, like.shape)], accumulates=False)
-        self._check_underflow(name, has_tails)
+        self._nudge(name)
         return self._symbol(name, like)
 
     def _update_carried(self, carried: Mapping[Node, Formula]) -> None:
@@ -157,7 +157,7 @@ class Backward:
             is_read = any(self.underflows.reads(part, g) for each in (parts, *arrivals.values()) for part in each)
             name = self.forward.identifiers.next_numbered("g") if is_read else g.name
             self._emit_sum(name, node, parts or [broadcast(ZERO, node.shape)], accumulates=False)
-            self._check_underflow(name, self.magnitudes.has_tails)
+            self._nudge(name)
             waiting += [Statement((g.name,), f"{g.name} = {name}")] if is_read else []
         self.statements += waiting
 
@@ -180,12 +180,12 @@ class Backward:
     def _sum_of_paths(self, node: Node) -> MaskedFormula:
         """Return the node's gradient, which is the sum over its paths.
 
-        It gets a line if the node has one, or if it is long.
+        It gets a line if the node has one, if it is long, or if it must be nudged.
         """
         if node in self.sums:
             name = self.finish(node)
-            if self.magnitudes.is_huge(node):  # what the loop has added up is not known here
-                self._check_underflow(name)
+            if self.magnitudes.is_huge(node) or node.op in OPAQUE:  # what the loop has added up is not known here
+                self._nudge(name)
             return MaskedFormula(self._symbol(name, node))
         arrivals = self.pending.pop(node)
         masks = list(dict.fromkeys(incoming.live for incoming in arrivals))
@@ -194,19 +194,22 @@ class Backward:
         parts = [incoming.g if is_alike else incoming.without_unused() for incoming in arrivals]
         if sum(part.size for part in parts) <= 2 * MAX_LINE:
             g = self._shortest_sum(parts)
-            ways = sum(x.requires_grad for x in computed_from(node))
-            has_line = node in self.forward.own and node not in self.bypassed and not _is_uniform(g)
-            if not has_line and g.size <= (MAX_SHARED if ways > 1 else MAX_LINE):
+            if not self._needs_line(node, g):
                 return MaskedFormula(g, live)
             parts = [g]
         terms = [MaskedFormula(part, live if is_alike else None).without_unused() for part in parts]
         symbol = self._assign(node, terms)
-        if self.magnitudes.may_underflow(node, terms):
-            self._check_underflow(symbol.name)
+        if node.op in OPAQUE or self.magnitudes.may_underflow(node, terms):
+            self._nudge(symbol.name)
         return MaskedFormula(symbol, live)
 
-    def _check_underflow(self, name: str, are_common: bool = True, row: str = "") -> None:
-        self.statements += self.underflows.check(name, are_common, row)
+    def _needs_line(self, node: Node, g: Formula) -> bool:
+        ways = sum(x.requires_grad for x in computed_from(node))
+        has_name = node in self.forward.own and node not in self.bypassed and not _is_uniform(g)
+        return has_name or node.op in OPAQUE or g.size > (MAX_SHARED if ways > 1 else MAX_LINE)
+
+    def _nudge(self, name: str, row: str = "") -> None:
+        self.statements += self.underflows.nudge(name, row)
 
     def _shortest_sum(self, parts: list[Formula]) -> Formula:
         """Return the sum, with common factors taken out unless they are what keeps its terms in range."""
@@ -232,8 +235,8 @@ class Backward:
         """Give the gradient a line."""
         name = self.sums.get(node) or self._name_for(node)
         self._emit_sum(name, node, parts, accumulates=node in self.sums)
-        if self.magnitudes.has_tails and self.underflows.outgrows_guard(name):
-            self._check_underflow(name)
+        if self.underflows.outgrows_guard(name):
+            self._nudge(name)
         return self._symbol(name, node)
 
     def _emit_sum(self, name: str, node: Node, parts: list[Formula], accumulates: bool, row: str = "") -> None:

@@ -99,7 +99,8 @@ class FunctionBody:
         results = {keys.get(x, own.name): backward.finish(own.node) for x, own in variables.items()}
         gradients = ", ".join(f"{key!r}: {name}" for key, name in results.items())
         backward.statements.append(Statement((ASSERTED,), f"return {result}, {{{gradients}}}"))
-        forward.statements += backward.underflows.guard(results.values())
+        forward.statements += backward.underflows.guards(results.values())
+        self.must_always_try = backward.underflows.must_always_try
         forth, back = finish_passes(forward.statements, backward.statements, ASSERTED, self.identifiers)
         return [*map(str, forth), *([""] if forth and len(back) > 1 else []), *map(str, back)]
 

@@ -29,19 +29,19 @@ def safe_product(*powers):
     return np.ldexp(mantissa, exponent)
 """,
     "refusing_underflow": """
-def refusing_underflow(function):
+def refusing_underflow(function, always=False):
     rng = np.random.default_rng(0)
 
     def nudge(g, *factors):  # by about what an underflow can lose, and at random so that no two nudges cancel
-        gain = np.prod([np.nanmax(np.abs(factor), initial=1) for factor in factors])
-        return g + 5e-324 * gain * rng.integers(1, 100, np.shape(g))
+        lost = np.prod([5e-324, *(np.max(np.abs(x), initial=1, where=np.isfinite(x)) for x in factors)])
+        return g + lost * rng.integers(1, 100, np.shape(g))
 
     @functools.wraps(function)
     def checked(*args, **options):
         underflows = []
         with np.errstate(under="call", call=lambda *report: underflows.append(report)):
             value, gradients = function(*args, **options)
-        nudged = function(*args, **options, nudge=nudge)[1] if underflows else gradients
+        nudged = function(*args, **options, nudge=nudge)[1] if underflows or always else gradients
         if not all(np.allclose(nudged[x], g, 1e-9, 1e-240, equal_nan=True) for x, g in gradients.items()):
             raise FloatingPointError("A gradient underflowed on the way back. For these numbers, use grad.")
         return value, gradients

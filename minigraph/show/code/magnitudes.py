@@ -57,12 +57,6 @@ class Magnitudes:
                 Magnitude.HUGE if _is_extreme(values.get(node, 1.0)) else self._of_node(node, of_inputs)
             )
         self.widest = max(self.of_steps.values())
-        if any(node.op in (ops.logsumexp_op, ops.log_softmax_op, ops.logaddexp) for node in self.of_steps):
-            self.widest = max(self.widest, Magnitude.TINY)  # as their slopes are
-
-    @property
-    def has_tails(self) -> bool:
-        return self.widest > Magnitude.MODERATE
 
     def _of_node(self, node: Node, of_inputs: Magnitude) -> Magnitude:
         if node.dtype.kind != "f" or not ops.is_traced(node):

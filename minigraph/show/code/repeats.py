@@ -2,7 +2,9 @@
 
 import ast
 from collections import Counter
+from collections.abc import Iterable
 from dataclasses import replace
+from itertools import chain
 
 from .identifiers import Identifiers
 from .statements import Statement
@@ -12,7 +14,7 @@ LEAST_COST = 5  # in operators, of which a call or a product of matrices is wort
 
 def without_repeats(passes: list[list[Statement]], identifiers: Identifiers) -> list[list[Statement]]:
     trees = [[ast.parse(statement.text).body[0] for statement in each] for each in passes]
-    hoister = _Hoister([tree for each in trees for tree in each], identifiers)
+    hoister = _Hoister(chain(*map(zip, passes, trees)), identifiers)
     found: list[list[Statement]] = []
     for statements, parsed in zip(passes, trees, strict=True):
         found.append(hoister.begin())
@@ -22,15 +24,15 @@ def without_repeats(passes: list[list[Statement]], identifiers: Identifiers) -> 
 
 
 class _Hoister(ast.NodeTransformer):
-    def __init__(self, trees: list[ast.stmt], identifiers: Identifiers) -> None:
+    def __init__(self, statements: Iterable[tuple[Statement, ast.stmt]], identifiers: Identifiers) -> None:
         self.identifiers, self.lines = identifiers, list[Statement]()
         self.texts: dict[ast.AST, str] = {}
         self.uses: Counter[str] = Counter()
         self.names: dict[str, str] = {}
         self.in_guard: set[ast.AST] = set()
         self.is_changed = False
-        for tree in trees:
-            if isinstance(tree, ast.If):  # a guard takes the names that there are, and asks for no more
+        for statement, tree in statements:
+            if statement.is_guard:  # which takes the names that there are, and asks for no more
                 self.texts |= {node: ast.unparse(node) for node in ast.walk(tree) if isinstance(node, ast.expr)}
                 self.in_guard |= set(ast.walk(tree))
             elif not isinstance(tree, ast.For):  # in which a name has many values

@@ -52,6 +52,8 @@ def retrace(outline: Outline, resized: Mapping[int, int]) -> dict[Node, Node]:
                 if picks_labels(node) and ops.is_traced(inputs[2]):
                     inputs[1] = ops.as_node(np.arange(len(inputs[0])))
                 copies[node] = op_of(node).record(tuple(inputs), node.options)
+                if ops.is_traced(copies[node]) and copies[node].dtype == ops.FLOAT32:  # which underflows too soon
+                    copies[node] = copies[node].astype(float)
                 annotate(copies[node]).is_users_step = True
             elif node not in copies:
                 copies[node] = Node.from_op(None, (), {}, node.raw_value, False)

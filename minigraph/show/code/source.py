@@ -16,6 +16,7 @@ from .statements import Statement
 
 MAX_DEFAULT = 400  # entries of an array with no name that are written into the code
 WIDTH = 100
+TRIES_ALWAYS = "@functools.partial(refusing_underflow, always=True)  # NumPy does not report every underflow"
 
 
 def source(chain: Chain) -> str:
@@ -42,7 +43,7 @@ def source_of(outline: Outline) -> str:
     if any("np.where(" in line for line in body):
         head.append('@np.errstate(all="ignore")  # np.where computes the branch that it does not take, too')
     if "nudge" in used:
-        head.append("@refusing_underflow")
+        head.append(TRIES_ALWAYS if function.must_always_try else "@refusing_underflow")
         imports.insert(0, "functools")
         parameters.append("nudge=lambda g, *factors: g")
         used = used | {"refusing_underflow"}

@@ -14,6 +14,7 @@ class Statement:
     text: str
     comment: str = ""
     is_final: bool = False  # it assigns one name, which keeps this value
+    is_guard: bool = False  # against an underflow
 
     @functools.cached_property
     def reads(self) -> set[str]:

@@ -16,6 +16,7 @@ import sys
 import time
 import types
 import uuid
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pandas as pd
@@ -376,3 +377,11 @@ def test_a_function_that_is_run_twice_in_a_call_draws_once(make, use):
         return [f(1.0) for _ in range(3)]
 
     assert_allclose(calls(mg.compile), calls(lambda f: f))
+
+
+@pytest.mark.filterwarnings("ignore::minigraph.RetraceWarning")
+def test_threads_that_share_a_generator_never_draw_the_same_number():
+    rng = np.random.default_rng(0)
+    f = mg.compile(lambda x: mg.grad(lambda x: 1e30 * x * x)(x) * rng.random())
+    with ThreadPoolExecutor(2) as pool:
+        assert len(set(pool.map(f, [1.0] * 100))) == 100

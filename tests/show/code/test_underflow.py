@@ -36,7 +36,6 @@ def two_layers(W, V, x):
         (lambda x, y, p, q: np.cosh(x * y).named("u") * p * q, [1, 600, 1e-200, 1e-200]),
         (lambda x, y, p, q: np.log1p(((x - y) / p) ** 2) * q, [2e-170, 1e-170, 1e-170, 1]),
         (lambda x, y, p, q: np.arctan(x / y) * p * q, [1e160, 1e160, 1, 1]),
-        (lambda x, y, p, q: x * y * p.astype("f").named("v") * q.astype("f").named("w"), [1, 1e30, 1e-25, 1e-25]),
     ],
 )
 def test_a_product_that_leaves_the_range_is_refused(f, extreme):
@@ -62,12 +61,12 @@ def test_a_loop_whose_gradient_vanishes_and_then_grows_is_refused(f, spell):
         value_and_grad(0.0, spell([1e10] * 31 + [1e-10] * 33))
 
 
-def test_a_network_refuses_only_an_underflow_that_large_data_could_bring_back():
+def test_a_network_refuses_data_so_large_that_it_could_bring_an_underflow_back():
     one = np.ones((1, 1))
     value_and_grad = printed(two_layers, one, one, np.ones(1))
     assert value_and_grad(one, -1e-20 * one - 950, np.ones(1))[1]["W"] == pytest.approx(0, abs=1e-300)
-    assert_allclose(value_and_grad(1e-300 * one, one, [1e300])[1]["W"], mg.grad(two_layers)(1e-300 * one, one, [1e300]))
-    with pytest.raises(FloatingPointError, match="underflow"):
+    assert_allclose(value_and_grad(1e-20 * one, one, [1e20])[1]["W"], mg.grad(two_layers)(1e-20 * one, one, [1e20]))
+    with pytest.raises(AssertionError, match="underflow"):
         value_and_grad(1e-299 * one, 3e-305 * one, [1e300])
 
 
@@ -96,13 +95,19 @@ def test_tails_that_underflow_are_not_refused(f):
 
 def test_numpys_settings_are_left_as_they_were():
     before = np.geterr()
-    printed(recurrence, 1.0, np.ones(8))(1.0, np.ones(8))
+    printed(lambda x, y: np.arctan(x / y), 1.0, 1.0)(1e50, 1.0)
     assert np.geterr() == before
 
 
 def test_float32_is_computed_in_float64():
     x = np.float32([50])
     assert_allclose(printed(lambda x: np.sum(1 / np.cosh(x).named("c")), x / 50)(x)[1]["x"], -2 * np.exp(-50.0))
+
+
+def test_so_is_what_follows_a_cast_to_float32():
+    x, p = mg.Node(1.0, "x"), mg.Node(1.0, "p")
+    single = p.astype("f").named("single")
+    assert_allclose(function_in(code_of(x * 1e30 * single * single))(1.0, 1e-25)[1]["x"], 1e-20, rtol=1e-6)
 
 
 def test_the_textbooks_first_models_need_no_guard():
@@ -112,3 +117,45 @@ def test_the_textbooks_first_models_need_no_guard():
     logistic = -np.mean(y * np.log(a) + (1 - y) * np.log(1 - a))
     for L in (logistic, np.mean((X @ w - y) ** 2), np.sum(np.log(sigma) + y**2 / (2 * sigma**2))):
         assert "seterr" not in code_of(L)
+
+
+def test_a_gradient_that_constants_shrink_round_by_round_is_refused():
+    def shrink(x, y):
+        h = x * y
+        for _ in range(70):
+            h = h / 1e5
+        return h
+
+    value_and_grad = printed(shrink, 1.0, 1.0)
+    assert value_and_grad(1.0, 1.0)[1]["x"] == 0
+    with pytest.raises(FloatingPointError):
+        value_and_grad(1.0, 1e300)
+
+
+def in_rounds(A, u):
+    for _ in range(6):
+        u = A @ u
+    return u
+
+
+@pytest.mark.parametrize(("apply", "last"), [(np.matmul, 1e-200), (np.linalg.solve, 1e200), (in_rounds, 1e-33)])
+def test_an_underflow_that_numpy_does_not_report_is_refused(apply, last):
+    def f(x, y, A, p):
+        return np.sum(p * apply(A, (x * y).named("u")))
+
+    ones, A = np.ones((300, 300)), np.eye(300)
+    value_and_grad = printed(f, ones, ones, A, ones)
+    assert_allclose(value_and_grad(ones, ones, A, ones)[1]["x"], ones)
+    y, p = ones.copy(), ones.copy()
+    y[-1, -1], p[-1, -1], A[-1, -1] = 1e300, 1e-200, last  # in the share of BLAS's last thread
+    with pytest.raises((AssertionError, FloatingPointError), match="underflow"):
+        value_and_grad(ones, y, A, p)
+
+
+def test_a_gradient_that_only_vanishes_is_not_refused():
+    def recurrent(W, h):
+        for _ in range(400):
+            h = np.tanh(W @ h)
+        return np.sum(h)
+
+    assert_allclose(printed(recurrent, np.eye(2), np.ones(2))(np.eye(2) / 10, np.ones(2))[1]["W"], 0, atol=1e-300)
