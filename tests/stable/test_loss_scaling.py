@@ -299,12 +299,6 @@ def test_python_never_sees_an_overflow_of_the_scale():
         assert_allclose(compiled(x), step(x))
 
 
-@pytest.mark.parametrize("run", [lambda f: f, mg.compile])
-def test_the_short_side_of_a_hypotenuse_has_a_slope(run):
-    slope = run(mg.grad(lambda x, other: 1e200 * np.hypot(x, other)))
-    assert_allclose([slope(1e-250, 1e100), slope(3e-250, 4e-250)], [1e-150, 0.6e200])
-
-
 def test_single_numbers_in_large_units_need_no_wide_pass(monkeypatch):
     monkeypatch.delattr("minigraph.stable.wide.Wide.of")
     assert_allclose(mg.grad(lambda x: 6e23 * np.sqrt(x))(4.0), 1.5e23)

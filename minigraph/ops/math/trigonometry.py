@@ -11,7 +11,7 @@ from ..base.kinds import apply_without_rewrite
 from ..base.node import Tensor
 from ..base.registry import IMPLEMENTATIONS, implements
 from ..base.signatures import Numbers, composite_function
-from .elementwise import detach, kink_at, logaddexp, where
+from .elementwise import kink_at, logaddexp
 
 UNIT = (-1.0, 1.0)
 LOG_2 = math.log(2)
@@ -24,10 +24,9 @@ def _cosh(x: Any) -> Any:
     return chain_mul(half, half / 2) + apply_without_rewrite(div, apply_without_rewrite(div, 0.5, half), half)
 
 
-def _over_length(side: Tensor, length: Tensor) -> tuple[Tensor, Tensor]:
-    """Return side/length, as a fraction whose parts are in range. At the origin it is 0, and its slope NaN."""
-    divisor = detach(where((length > 1) & (length < np.inf), length, 1.0))
-    return chain_mul(side / (length / divisor + (length == 0)), kink_at(length, length == 0)), divisor
+def _over_length(side: Tensor, length: Tensor) -> Tensor:
+    """Return side/length. As for `norm`, the slope at the origin is 0, and the curvature NaN."""
+    return chain_mul(side / (length + (length == 0)), kink_at(length, length == 0))
 
 
 def _over_square(side: Tensor | float, a: Tensor, b: Tensor | float) -> tuple[Tensor, Tensor]:
@@ -89,9 +88,8 @@ arctan2 = Elementwise(
 hypot: Elementwise = Elementwise(
     "hypot",
     np.hypot,
-    lambda out, a, b: div(*_over_length(a, out)),
-    lambda out, a, b: div(*_over_length(b, out)),
-    fractions={0: lambda out, a, b: _over_length(a, out), 1: lambda out, a, b: _over_length(b, out)},
+    lambda out, a, b: _over_length(a, out),
+    lambda out, a, b: _over_length(b, out),
     shown=[lambda out, a, b: a / out, lambda out, a, b: b / out],
     kink=np.hypot,
     sympy="sqrt(a**2 + b**2)",

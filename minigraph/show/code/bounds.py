@@ -53,10 +53,13 @@ DECAYING = {*GROWING, *POWERS} - {trigonometry.sinh, trigonometry.cosh, ops.expm
 
 
 class Bound(NamedTuple):
-    size: Factors  # whose product the formula does not exceed, but for the lengths of its sums
-    gain: Factors | None = (
-        None  # what multiplies an underflow in it: none so far if empty, and None if there can be none
-    )
+    """A formula is at most the product of `size`, but for the lengths of its sums.
+
+    `gain` is what multiplies an underflow in it. That is empty if nothing does so far, and None if there can be none.
+    """
+
+    size: Factors
+    gain: Factors | None = None
 
 
 class Bounds:
@@ -64,7 +67,7 @@ class Bounds:
 
     def __init__(self, forward: Forward) -> None:
         self.is_in_loop = forward.depth > 0
-        self.in_forward = {python(f) for f in forward.formulas.values() if isinstance(f, Call)}
+        self.in_forward = {python(f) for node in forward.steps if isinstance(f := forward.formulas.get(node), Call)}
         self.lines: dict[str, Bound] = {}
         self.changed_in_loops: set[str] = set()  # the lines whose size only they themselves can tell
         self.may_hide_overflow = False  # as 1/x or tanh would, of a product that has been regrouped
@@ -74,7 +77,7 @@ class Bounds:
             size, gain = self.lines[f.name]
             return Bound(Counter([f]) if self.is_in_loop or f.name in self.changed_in_loops else size, gain)
         if (constant := _constant_size(f)) is not None:
-            return Bound(Counter([Number(constant)] if constant > 1 else []))
+            return Bound(Counter([Number(constant)] if 1 < constant < math.inf else []))
         if is_truth(f) or (isinstance(f, Symbol) and f.node.op in BOUNDED):
             return Bound(Counter())
         if isinstance(f, Value):
@@ -117,8 +120,7 @@ class Bounds:
         return Bound(Counter([f]) if is_one_factor else size, gain)
 
     def _of_product(self, factors: Sequence[Formula], is_reported: bool = True) -> Bound:
-        bounds = list(map(self.of, factors))
-        size, gain = _bound_of_product(bounds)
+        size, gain = _bound_of_product(list(map(self.of, factors)))
         varying = [x for x in factors if _constant_size(x) is None and not is_truth(x)]
         least = min((_constant_size(x) or 1 for x in factors), default=1)
         # A gradient may be halved again and again, but any other number is only scaled.
@@ -134,7 +136,7 @@ class Bounds:
         """Return the bound for a/b. In a/b/b the steps all go one way, so they count as one."""
         (dividend, divisor), count = f.args, 1
         if constant := _constant_size(divisor):
-            return self._of_product([dividend, Number(1 / constant if is_fixed(divisor) else 0.5)])
+            return self._of_product([dividend, Number(1 / constant if is_fixed(divisor) else 0.5)])  # a count shrinks
         while is_call(dividend, ops.div) and dividend.args[1] == divisor:
             dividend, count = dividend.args[0], count + 1
         size, gain = _bound_of_product([self.of(dividend), *[self._of_reciprocal(divisor)] * count])

@@ -1,5 +1,7 @@
 """Printed code, called with numbers at which a product on the way back leaves the range of floats."""
 
+import contextlib
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
@@ -159,3 +161,27 @@ def test_a_gradient_that_only_vanishes_is_not_refused():
         return np.sum(h)
 
     assert_allclose(printed(recurrent, np.eye(2), np.ones(2))(np.eye(2) / 10, np.ones(2))[1]["W"], 0, atol=1e-300)
+
+
+def random_formula(rng, depth):
+    if not depth:
+        return rng.choice(list("xypq"))
+    form = rng.choice(["({} * {})", "({} * {})", "({} / {})", "({} + {})", "np.sqrt({})", "({} ** 2)", "np.log1p({})"])
+    return form.format(random_formula(rng, depth - 1), random_formula(rng, rng.integers(depth)))
+
+
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")
+def test_random_formulas_at_extreme_numbers_are_right_or_refused():
+    rng, compared = np.random.default_rng(0), 0
+    for _ in range(60):
+        f = eval(f"lambda x, y, p, q: x * y * {random_formula(rng, 3)} / p / q")
+        value_and_grad = function_in(code_of(f(*(mg.Node(1.5, name) for name in "xypq"))))
+        for args in 10 ** rng.uniform(-200, 200, (30, 4)):
+            with contextlib.suppress(FloatingPointError):
+                with np.errstate(all="raise"):  # the function itself must stay in range
+                    size = f(*args) / args
+                found, slopes = list(value_and_grad(*args)[1].values()), mg.grad(f, (0, 1, 2, 3))(*args)
+                if np.isfinite([found, slopes]).all():
+                    assert np.all(abs(np.subtract(found, slopes)) <= 1e-9 * size + 1e-238), (f(*args), args)
+                    compared += 1
+    assert compared > 200
