@@ -48,20 +48,24 @@ class _Layout:
     kind: type
     scale: Any  # the loss scale, or None
 
+    @property
+    def array_count(self) -> int:
+        return 2 if self.kind is Wide else 1
+
     def gradient(self, parts: Parts) -> Any:
         return Wide(self.scale, *parts) if self.kind is Wide else self.kind(*parts)
 
     def placeholders(self, node: Node) -> Parts:
         """Return new inputs for the parts of the node's gradient."""
-        count = 2 if self.kind is Wide else 1
-        arrays = [stand_in(ops.placeholder(node.shape, self._dtype(node)), requires_grad=True) for _ in range(count)]
+        like = ops.placeholder(node.shape, self._dtype(node))
+        arrays = [stand_in(like, requires_grad=True) for _ in range(self.array_count)]
         return arrays if self.kind is Unmasked else [*arrays, ops.placeholder(node.shape, ops.BOOL)]
 
     def parts(self, g: Any, node: Node, *rounds: int) -> Parts:
         """Return the parts of the gradient at a node, or at its history. None is a zero of which no entry is live."""
         shape, dtype = (*rounds, *node.shape), self._dtype(node)
         if g is None:
-            g = self.gradient([dtype.type(0)] * (2 if self.kind is Wide else 1) + [np.False_])
+            g = self.gradient([dtype.type(0)] * self.array_count + [np.False_])
         arrays = [_in_full(x, shape, dtype) for x in ((g.large, g.small) if self.kind is Wide else (ops.dense(g),))]
         if self.kind is Unmasked:
             return arrays

@@ -79,7 +79,7 @@ class Unmasked(Cotangent):
     """A traced gradient's first try. It has no masks, so where they were needed the result is NaN."""
 
     def __init__(self, array: Any, live: Node | None = None) -> None:
-        self.array = array
+        self.array = array  # and `live` is dropped
 
     def __add__(self, other: "Unmasked") -> "Unmasked":
         return Unmasked(self.array + other.array)

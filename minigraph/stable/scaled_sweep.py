@@ -71,6 +71,7 @@ def sweep_back(
 def _scale_for(kind: Pass, dtype: np.dtype) -> Any:
     if kind in (Pass.UNSCALED_MASKED, Pass.UNSCALED_UNMASKED):
         return None
+    dtype = np.result_type(dtype, 1.0)  # a root may be a truth
     return loss_scale(dtype) / LOWERED_BY[dtype] if kind is Pass.LOWER_SCALE else loss_scale(dtype)
 
 

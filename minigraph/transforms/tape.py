@@ -81,11 +81,9 @@ class NestedTape(Tape):
         if ops.is_traced(result) and not isinstance(seed, Node):
             seed = as_traced(seed)
         sweep = functools.partial(sweep_back, result, seed, live, path.steps, step_on_nodes, self.leaves)
-        return (
-            traced_gradients(sweep)
-            if ops.is_traced(result) or ops.is_traced(seed)
-            else node_gradients(sweep, path.steps)
-        )
+        if ops.is_traced(result) or ops.is_traced(seed):
+            return traced_gradients(sweep)
+        return node_gradients(sweep, path.steps)
 
     def answer(self, gradients: dict[Node, Any]) -> Any:
         return self.with_aux(self.nest(self.gradients(gradients)))
