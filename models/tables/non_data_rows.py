@@ -106,9 +106,11 @@ def _labels(table: Table, rows: Array, texts: list[int], numeric: list[int]) -> 
     blanks = {k: np.flatnonzero(~table.filled[rows, k]).tolist() for k in names}
     found = {row: f"{BLANK} {k}" for k, some in blanks.items() if 2 * len(some) < len(rows) for row in some}
     for k in texts + [k for k in numeric if table.numbers(k).strays]:  # a word may stand in a column of years
-        words = table.cells.columns[k].casefold().translate(SAME_DIGITS).split(END)
-        if labels := {text for text in set(words) if len(text.strip()) < 50 and SUMMARY.search(text.strip())}:
-            found |= {at: table.cells.cell(row, k) for at, row in enumerate(rows.tolist()) if words[row] in labels}
+        codes, distinct = table.distinct(k)
+        words = END.join(distinct).casefold().translate(SAME_DIGITS).split(END)
+        if labels := {text for text in set(words) if len(text) < 50 and SUMMARY.search(text)}:
+            is_label = np.array([text in labels for text in words])
+            found |= {row: distinct[codes[rows[row]]] for row in np.flatnonzero(is_label[codes[rows]]).tolist()}
     return found
 
 
