@@ -17,7 +17,7 @@ from .. import ops
 from ..core import as_computed, next_serial, walk
 from ..ops import Node
 from .faults import Gradients, all_finite
-from .scaled_sweep import RUNNING_SCALE, Pass, suits_lower_scale
+from .scaled_sweep import RUNNING_SCALE, Pass
 
 Sweep = Callable[[Pass], Gradients]
 
@@ -41,30 +41,22 @@ def _reports_underflow(node: Node) -> bool:
     return isinstance(node.op, ops.Elementwise) or node.op.facts.linear
 
 
-def masked_gradients(sweep: Sweep, steps: Sequence[Node] | None = None) -> Gradients:
-    """Return the gradients of a masked pass, or of a wide one if they are not finite.
-
-    A wide pass would make a second derivative a hundred times the work. So given the `steps`, a lower scale is tried.
-    """
-    gradients = sweep(Pass.MASKED)
-    if all_finite(gradients.values()):
-        return gradients
-    if steps is not None and all(np.all(suits_lower_scale(x.raw_value, x.dtype)) for x in steps if not _has_scale(x)):
-        gradients = sweep(Pass.LOWER_SCALE)
-    return gradients if all_finite(gradients.values()) else sweep(Pass.WIDE)
+def masked_gradients(sweep: Sweep) -> Gradients:
+    """Return the gradients of the first pass that finds them finite, or else of a wide one, which is slower."""
+    for kind in (Pass.MASKED, Pass.LOWER_SCALE):
+        gradients = sweep(kind)
+        if all_finite(gradients.values()):
+            return gradients
+    return sweep(Pass.WIDE)
 
 
-def _has_scale(node: Node) -> bool:
-    return ops.notes_of(node).has_scale
-
-
-def node_gradients(sweep: Sweep, steps: Sequence[Node]) -> Gradients:
+def node_gradients(sweep: Sweep) -> Gradients:
     """Return gradients that are nodes. People may draw those, so they get no scale unless they may have underflowed."""
     start = next_serial()
     gradients = sweep(Pass.UNSCALED_MASKED)
     if _have_products_in_range(_steps_since(start, gradients)):
         return gradients
-    return _with_scale_noted(lambda: masked_gradients(sweep, steps))
+    return _with_scale_noted(lambda: masked_gradients(sweep))
 
 
 def _with_scale_noted(run: Callable[[], Gradients]) -> Gradients:

@@ -29,7 +29,7 @@ class Pass(Enum):
 
     UNMASKED = auto()  # the fastest. Its result is not finite if it needed masks, or if the scale made it overflow
     MASKED = auto()
-    LOWER_SCALE = auto()  # with masks
+    LOWER_SCALE = auto()  # with masks. Its result is NaN if a gradient came near an underflow
     WIDE = auto()  # with masks, and no overflow from the scale
     UNSCALED_MASKED = auto()
     UNSCALED_UNMASKED = auto()  # which raises a FloatingPointError at an underflow
@@ -40,12 +40,6 @@ def loss_scale(dtype: np.dtype) -> Any:
     """Return 2⁹⁷¹, or 2¹⁰⁴ for float32. What underflows even so, no float can multiply up to a normal number."""
     limits = np.finfo(dtype)
     return dtype.type(2.0 ** (limits.maxexp - limits.nmant - 1))
-
-
-def suits_lower_scale(value: Any, dtype: np.dtype) -> Any:
-    """Return where a step is so far from the largest float that the lower scale does as much for it as the usual."""
-    size = abs(value)
-    return ~((size > np.finfo(dtype).max / LOWERED_BY[dtype]) & (size < np.inf))
 
 
 def sweep_back(
@@ -93,7 +87,11 @@ def _without_scale(g: Any, scale: Any) -> Any:
 def carry_back(seeds: Mapping[Node, Any], steps: Sequence[Node], scale: Any, step_back: Step, keep: bool) -> Gradients:
     """Run `backprop` on gradients that hold the scale already, and leave it in them."""
 
+    is_lowered = scale is not None and scale < loss_scale(scale.dtype)
+
     def step(node: Node, g: Any) -> Iterable[tuple[Node, Any]]:
+        if is_lowered and isinstance(g, Masked) and not ops.notes_of(node).has_scale:
+            g = Masked(times(g.array, _nan_near_underflow(node, g.array, scale.dtype)), g.live)
         if scale is None or node.equivalent is not None or not _shows_gradient_to_user(ops.op_of(node)):
             return step_back(node, g)
         rule = functools.partial(step_back, node)
@@ -105,6 +103,17 @@ def carry_back(seeds: Mapping[Node, Any], steps: Sequence[Node], scale: Any, ste
         return sweep(seeds, steps, step, keep)
     finally:
         RUNNING_SCALE.reset(token)
+
+
+def _nan_near_underflow(node: Node, g: Any, dtype: np.dtype) -> Any:
+    """Return NaN where the step back could take a gradient straight to 0, and 1 elsewhere.
+
+    One factor cannot do that to 2⁵² or more. Nor can two that are values of steps, if a float holds their squares.
+    """
+    limits = np.finfo(dtype)
+    g, value, least = abs(ops.known_value(g)), abs(ops.known_value(node)), np.sqrt(limits.smallest_normal)
+    is_extreme = ((value > 0) & (value < least)) | ((value > 1 / least) & (value < np.inf))
+    return ops.where(is_extreme | ((g > 0) & (g < 1 / limits.eps)), dtype.type(np.nan), dtype.type(1))
 
 
 def _shows_gradient_to_user(op: Op) -> bool:

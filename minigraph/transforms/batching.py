@@ -39,10 +39,10 @@ def _scaled_rows(tape: NestedTape, result: Node, path: Path) -> Gradients:
     if ops.is_traced(result):
         return traced_gradients(sweep)
     if path.is_nested:
-        return node_gradients(sweep, path.steps)
+        return node_gradients(sweep)
     rows = sweep(Pass.UNMASKED)
     if not all_finite([result.raw_value, *rows.values()]):
-        rows = masked_gradients(sweep, path.steps)
+        rows = masked_gradients(sweep)
         _warn_of_first_fault(tape, result, path, rows.values())
     return rows
 

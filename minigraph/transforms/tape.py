@@ -71,8 +71,7 @@ class NestedTape(Tape):
         gradients = unmasked_gradients(functools.partial(sweep, self.leaves), path.steps)
         if gradients is None or faults.is_faulty(result.raw_value):
             with revisiting():
-                is_second_order = any(ops.notes_of(node).has_scale for node in path.steps)
-                gradients = masked_gradients(functools.partial(sweep, None), path.steps if is_second_order else None)
+                gradients = masked_gradients(functools.partial(sweep, None))
                 self.warned = self.warned or faults.warn_unless_finite(result, self.leaves, gradients)
         return gradients
 
@@ -83,7 +82,7 @@ class NestedTape(Tape):
         sweep = functools.partial(sweep_back, result, seed, live, path.steps, step_on_nodes, self.leaves)
         if ops.is_traced(result) or ops.is_traced(seed):
             return traced_gradients(sweep)
-        return node_gradients(sweep, path.steps)
+        return node_gradients(sweep)
 
     def answer(self, gradients: dict[Node, Any]) -> Any:
         return self.with_aux(self.nest(self.gradients(gradients)))

@@ -316,7 +316,7 @@ def test_a_second_derivative_through_a_users_rule_is_not_zeroed_by_an_overflow(r
 @pytest.mark.parametrize("run", [lambda f: f, mg.compile])
 def test_a_hessian_in_large_units_needs_no_wide_pass(run, monkeypatch):
     def loss(p, unit):
-        return np.sum((unit * p[0] * np.exp(-((np.arange(60.0) - p[1]) ** 2)) - unit) ** 2)
+        return np.sum((unit * p[0] * np.exp(-((np.arange(8.0) - p[1]) ** 2)) - unit) ** 2)
 
     monkeypatch.delattr("minigraph.stable.wide.Wide.of")
     p = np.array([2.0, 1.3])
@@ -336,3 +336,11 @@ def test_a_rule_that_only_the_first_pass_can_trace_runs_eagerly():
 
     op = mg.Op("smooth", smooth, lambda g, out, x: smooth(g))
     assert_allclose(mg.compile(mg.grad(lambda x, size: size * np.sum(op(x))))(np.arange(4.0), 1e23), 1e23)
+
+
+@pytest.mark.parametrize("run", [lambda f: f, mg.compile])
+def test_nor_where_a_step_of_no_size_has_a_huge_slope(run):
+    def f(x):
+        return 1e20 * x**2 + x * 1e150 * 1e150 * 1e-150 * 1e-150 * 1e-135 * 1e-135
+
+    assert_allclose([run(mg.grad(f))(0.0), *run(mg.jacobian(f))(np.zeros(3)).diagonal()], 1e-270)

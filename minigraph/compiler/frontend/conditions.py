@@ -10,8 +10,6 @@ from ...loops.scan import scan_op
 from ...ops import Node, Scope, revisiting
 from ...ops.base.decisions import Decision, Requirement
 from ...ops.base.tracing import KEEP_WHOLE, sample_type
-from ...stable.loss_scaling import TracedSweeps
-from ...stable.scaled_sweep import Pass, suits_lower_scale
 from .arguments import EXACT_INTEGERS
 
 
@@ -32,15 +30,12 @@ def checks_of(scope: Scope, outputs: list[Node], placeholders: list[Node]) -> tu
 
 
 @revisiting()
-def gradient_alarm(sweeps: TracedSweeps, outputs: list[Node]) -> list[Node]:
+def gradient_alarm(gradients: list[Node], outputs: list[Node]) -> list[Node]:
     """Return one more output, which is NaN unless the gradients in use are finite. Later steps could hide that."""
-    steps = walk(outputs, as_computed) if sweeps.gradients else []
-    graph, has_loop = set(steps), any(node.op is scan_op for node in steps)  # which may have replaced a gradient
-    checks = [ops.isfinite(g) for g in sweeps.gradients if has_loop or g in graph]
-    if checks and sweeps.kind is Pass.LOWER_SCALE:
-        values = (x for x in steps if x.requires_grad and x.op is not scan_op and not ops.notes_of(x).has_scale)
-        checks += [suits_lower_scale(x, x.dtype) for x in values]
-    return [ops.stack([ops.where(holds, 0.0, np.nan).sum() for holds in checks]).sum()] if checks else []
+    graph = set(walk(outputs, as_computed)) if gradients else set()
+    has_loop = any(node.op is scan_op for node in graph)  # which may have taken the place of a gradient
+    sums = [ops.where(ops.isfinite(g), 0.0, np.nan).sum() for g in gradients if has_loop or g in graph]
+    return [ops.stack(sums).sum()] if sums else []
 
 
 def _as_they_were(decisions: list[Decision]) -> list[Node]:

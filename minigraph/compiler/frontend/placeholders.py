@@ -95,7 +95,7 @@ def run_on_placeholders(f: Function, outline: Any, data: list[Any], kind: Pass, 
     ending = Ending(assemble, len(outputs), errors, has_decisions, _layouts(data) if scope.reads_layout else None)
     outputs += checks
     count = len(outputs)
-    outputs += gradient_alarm(sweeps, outputs)
+    outputs += gradient_alarm(sweeps.gradients, outputs)
     if scope.may_roll:
         outputs = roll(outputs, scope.start)
     return Run(kind, placeholders, outputs[:count], outputs[count:], ending)
