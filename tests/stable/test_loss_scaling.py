@@ -344,3 +344,9 @@ def test_nor_where_a_step_of_no_size_has_a_huge_slope(run):
         return 1e20 * x**2 + x * 1e150 * 1e150 * 1e-150 * 1e-150 * 1e-135 * 1e-135
 
     assert_allclose([run(mg.grad(f))(0.0), *run(mg.jacobian(f))(np.zeros(3)).diagonal()], 1e-270)
+
+
+@pytest.mark.parametrize("run", [lambda f: f, mg.compile])
+def test_the_short_side_of_a_hypotenuse_has_a_slope(run):
+    slope = run(mg.grad(lambda x, other: 1e200 * np.hypot(x, other)))
+    assert_allclose([slope(1e-250, 1e100), slope(3e-250, 4e-250)], [1e-150, 0.6e200])

@@ -11,7 +11,7 @@ from ..base.kinds import apply_without_rewrite
 from ..base.node import Tensor
 from ..base.registry import IMPLEMENTATIONS, implements
 from ..base.signatures import Numbers, composite_function
-from .elementwise import kink_at, logaddexp
+from .elementwise import kink_at, logaddexp, where
 
 UNIT = (-1.0, 1.0)
 LOG_2 = math.log(2)
@@ -27,6 +27,13 @@ def _cosh(x: Any) -> Any:
 def _over_length(side: Tensor, length: Tensor) -> Tensor:
     """Return side/length. As for `norm`, the slope at the origin is 0, and the curvature NaN."""
     return chain_mul(side / (length + (length == 0)), kink_at(length, length == 0))
+
+
+def _over_length_as_fraction(side: Tensor, length: Tensor) -> tuple[Tensor, Tensor]:
+    """Return side/length as a fraction. Its denominator is 1, unless the quotient is too small for a float."""
+    least = np.finfo(length.dtype).smallest_normal
+    denominator = where((side != 0) & (abs(side) < length * least), 1 / least, 1.0)
+    return _over_length(side, length / denominator), denominator
 
 
 def _over_square(side: Tensor | float, a: Tensor, b: Tensor | float) -> tuple[Tensor, Tensor]:
@@ -90,6 +97,10 @@ hypot: Elementwise = Elementwise(
     np.hypot,
     lambda out, a, b: _over_length(a, out),
     lambda out, a, b: _over_length(b, out),
+    fractions={
+        0: lambda out, a, b: _over_length_as_fraction(a, out),
+        1: lambda out, a, b: _over_length_as_fraction(b, out),
+    },
     shown=[lambda out, a, b: a / out, lambda out, a, b: b / out],
     kink=np.hypot,
     sympy="sqrt(a**2 + b**2)",
