@@ -350,3 +350,11 @@ def test_nor_where_a_step_of_no_size_has_a_huge_slope(run):
 def test_the_short_side_of_a_hypotenuse_has_a_slope(run):
     slope = run(mg.grad(lambda x, other: 1e200 * np.hypot(x, other)))
     assert_allclose([slope(1e-250, 1e100), slope(3e-250, 4e-250)], [1e-150, 0.6e200])
+
+
+@pytest.mark.parametrize("run", [lambda f: f, mg.compile])
+def test_a_term_that_is_too_small_for_a_float_beside_the_rest_of_its_sum_has_a_slope(run):
+    def f(d, p, q, z):
+        return np.log1p(d * sech(z) * (d * p) + q)
+
+    assert_allclose(run(mg.grad(f, (0, 1, 2, 3)))(2.0, 1e-83, 2e166, 300.0)[1], 4 * sech(300) / 2e166)

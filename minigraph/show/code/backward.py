@@ -10,6 +10,7 @@ from typing import Any
 from ... import ops
 from ...loops.scan import result_op
 from ...ops import Node, op_of
+from ...ops.math.scaling import scaled
 from ...ops.math.trigonometry import hypot
 from ...stable.masks import Masked
 from ..formula.algebra import broadcast, factors, from_factors, product, total, without_broadcast
@@ -338,7 +339,7 @@ class Backward:
     def _local_slope(self, f: Call, i: int, out: Formula) -> Formula:
         """Return the op's slope. Where its inputs are far from 1, that is the fraction that backprop uses."""
         fraction = f.op.facts.fractions.get(i)
-        if fraction is None or f.op in (ops.div, hypot) or not any(map(self.magnitudes.is_far, f.args)):
+        if fraction is None or f.op in (ops.div, hypot, scaled) or not any(map(self.magnitudes.is_far, f.args)):
             return local_slope(f, i, out)
         return trace_formula(lambda *operands: ops.apply_without_rewrite(ops.div, *fraction(*operands)), [out, *f.args])
 
