@@ -119,7 +119,11 @@ class _Expansion:
                 term.series[k] = _coefficient(term, k)
 
     def _partial(self, numerator: Any, denominator: Node | None = None) -> _Partial:
-        reciprocal = None if denominator is None else self._term(ops.apply_without_rewrite(ops.div, 1.0, denominator))
+        reciprocal = (
+            None
+            if denominator is None
+            else self._term(ops.apply_without_rewrite(ops.div, 1.0, ops.as_node(denominator)))
+        )
         return _Partial(self._term(as_node(numerator)), reciprocal)
 
     def _term(self, root: Node) -> _Term:

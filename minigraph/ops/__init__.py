@@ -24,7 +24,7 @@ from .base.notes import annotate, notes_of
 from .base.registry import BUILT_IN, FORMULA_FUNCTIONS, IMPLEMENTATIONS, declare_built_in, is_built_in
 from .base.operands import BOOL, FLOAT32, FLOAT64, as_node, as_operand, holds_node, as_float_values
 from .base.kinds import Composite, MultiOp, Reduction, apply_without_rewrite, entry_count, dense, expansion_of
-from .base.tracing import declared_shape, is_traced, known_value, placeholder, reduced_shape, shape_of
+from .base.tracing import declared_shape, is_traced, known_value, may_hold, placeholder, reduced_shape, shape_of
 from .math.convolutions import windows_op
 from .math.elementwise import (
     BY_DATA, CASTS, COMPARISONS, abs, any_power, cast, cos, detach, equal, expm1, gated, greater, greater_equal,

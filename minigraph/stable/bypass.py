@@ -74,7 +74,7 @@ def _mend(g: Any, by_chain_rule: Any, has_underflowed: Tensor) -> Any:
     """Return g, with the chain rule's entries where it has underflowed or come to 0/0 on its way through a form."""
     array, other = ops.dense(g), ops.dense(by_chain_rule)
     is_doubtful = (has_underflowed | np.isnan(array) | (array == 0)) & ~np.isnan(other)
-    if not ops.is_traced(is_doubtful) and not np.any(is_doubtful):
+    if not ops.may_hold(is_doubtful):
         return g
     mended = np.where(is_doubtful, other, array)
     return Masked(mended, by_chain_rule.live) if isinstance(by_chain_rule, Masked) else mended

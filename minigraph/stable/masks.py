@@ -110,7 +110,7 @@ def within_domain(op: Op, partial: Tensor | float, inputs: Sequence[Tensor]) -> 
         return partial
     x, number = ops.known_value(inputs[0]), np.result_type(inputs[0].dtype, 0.5).type
     outside = x < domain[0] if domain[1] == np.inf else (x < domain[0]) | (x > domain[1])
-    if not ops.is_traced(outside) and not np.any(outside):
+    if not ops.may_hold(outside):
         return partial
     return ops.chain_mul(partial, ops.where(outside, number(np.nan), number(1)))
 

@@ -97,6 +97,11 @@ def known_value(x: Any) -> Any:
     return x.raw_value if type(x) is Node and type(x.raw_value) is not Traced else x
 
 
+def may_hold(condition: Any) -> bool:
+    """Return whether the condition is true in some entry, or is not known yet."""
+    return is_traced(condition) or bool(np.any(known_value(condition)))
+
+
 def shape_of(x: Any) -> Shape:
     return getattr(x, "shape", ())
 

@@ -21,6 +21,12 @@ def nan_at(kink: Tensor, like: Tensor) -> Tensor:
     return where(kink, like.dtype.type(math.nan), like.dtype.type(0))
 
 
+def denominator_for(a: Tensor, b: Tensor) -> Any:
+    """Return a denominator for a/b as a fraction. It is 1, unless the quotient is too small for a float."""
+    least = np.finfo(np.result_type(a.dtype, b.dtype, 0.5)).smallest_normal
+    return where((a != 0) & (abs(a) < abs(b) * least), 1 / least, 1.0)
+
+
 def _exp_of_minus_abs(x: Any) -> Any:
     """Return exp(−|x|), which never overflows.
 

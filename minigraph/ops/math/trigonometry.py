@@ -11,7 +11,7 @@ from ..base.kinds import apply_without_rewrite
 from ..base.node import Tensor
 from ..base.registry import IMPLEMENTATIONS, implements
 from ..base.signatures import Numbers, composite_function
-from .elementwise import kink_at, logaddexp, where
+from .elementwise import denominator_for, kink_at, logaddexp
 
 UNIT = (-1.0, 1.0)
 LOG_2 = math.log(2)
@@ -30,9 +30,7 @@ def _over_length(side: Tensor, length: Tensor) -> Tensor:
 
 
 def _over_length_as_fraction(side: Tensor, length: Tensor) -> tuple[Tensor, Tensor]:
-    """Return side/length as a fraction. Its denominator is 1, unless the quotient is too small for a float."""
-    least = np.finfo(length.dtype).smallest_normal
-    denominator = where((side != 0) & (abs(side) < length * least), 1 / least, 1.0)
+    denominator = denominator_for(side, length)
     return _over_length(side, length / denominator), denominator
 
 

@@ -10,7 +10,7 @@ from ..base.kinds import Axes, Composite, Reduction, apply_without_rewrite, entr
 from ..base.node import Node, Operand, Tensor
 from ..base.operands import as_operand
 from ..base.registry import public
-from ..base.tracing import known_value, reduced_shape
+from ..base.tracing import known_value, may_hold, reduced_shape
 from ..math.elementwise import detach, masked
 from .reductions import apply_reduction
 
@@ -66,7 +66,7 @@ def _log_softmax(x: Tensor, axis: Axes) -> Tensor:
 def _balance_gradient(gradient: Any, p: Any, axis: Axes) -> Any:
     """Return the gradient, made to add up to zero. Where a p is near 1 its own entry cancels, so the others give it."""
     is_large = known_value(p) > 0.75
-    if type(is_large) is not Node and not is_large.any():
+    if not may_hold(is_large):
         return gradient
     others = masked(gradient, ~is_large)
     return others - masked(others.sum(axis, keepdims=True), is_large)
@@ -84,7 +84,7 @@ def _log_softmax_rule(g: Tensor, out: Tensor, x: Tensor, axis: Axes) -> Any:
 def _logsumexp_slope(out: Tensor, x: Tensor, axis: Axes) -> Any:
     """Return softmax(x). Terms that are all log 0, as for a state that cannot be reached, count as tied."""
     is_empty = known_value(out) == -math.inf
-    return softmax_op(np.where(is_empty, 0, x) if type(is_empty) is Node or is_empty.any() else x, axis=axis)
+    return softmax_op(np.where(is_empty, 0, x) if may_hold(is_empty) else x, axis=axis)
 
 
 def _logsumexp_shown(g: Node, out: Node, x: Node, axis: Axes, keepdims: bool) -> Any:

@@ -1,10 +1,17 @@
 """Bessel functions. Each slope is the half sum or difference of the neighbouring orders, which holds at 0 too."""
 
-from ...core import chain_mul
+from typing import Any
+
+from ...core import Rule, chain_mul
 from ..base.kinds import Composite
+from ..base.node import Tensor
 from ..base.registry import implements
 from ..math.elementwise import POSITIVE, sign
-from .declaration import Special
+from .approximations import polynomial
+from .asymptotics import Fraction, power_law_slope
+from .declaration import AsFraction, Special
+
+FAR = 1000  # times one more than the order
 
 jv: Special = Special("jv", None, lambda out, n, x: (jv(n - 1, x) - jv(n + 1, x)) / 2, sympy="besselj(a, b)")
 yv: Special = Special("yv", None, lambda out, n, x: (yv(n - 1, x) - yv(n + 1, x)) / 2, sympy="bessely(a, b)")
@@ -23,25 +30,43 @@ i1: Special = Special("i1", lambda out, x: (i0(x) + iv(2, x)) / 2, sympy="bessel
 k0: Special = Special("k0", lambda out, x: -k1(x), domain=POSITIVE, sympy="besselk(0, a)")
 k1: Special = Special("k1", lambda out, x: -k0(x) - out / x, domain=POSITIVE, sympy="besselk(1, a)")
 
-# Scaled by exp(−|x|) and exp(x), so that they stay in range.
-ive: Special = Special(
+
+def _scaled(name: str, slope: Rule, order: int | None = None, **facts: Any) -> Special:
+    """Return I·exp(−|x|) or K·exp(x), which stay in range. With no `order`, that is the first input.
+
+    Both fall like 1/√x, and far out the terms of `slope` cancel. Bessel's equation gives the series for there.
+    """
+
+    def fraction(out: Tensor, *inputs: Tensor) -> Fraction:
+        n: Any = inputs[0] if order is None else order
+        x, c = inputs[-1], 0.5 * (0.5 - n) * (0.5 + n)
+        series = [c * (3 + c) / 2, -c, c, -0.5]
+
+        def exponent(r: Any) -> Any:
+            return polynomial(r if name.startswith("k") else -abs(r), series)
+
+        return power_law_slope(slope(out, *inputs), out, x, abs(x) > FAR * (1.0 + abs(n)), exponent)
+
+    for_order = [None] if order is None else []
+    return Special(name, *for_order, AsFraction(fraction), shown=[*for_order, slope], **facts)
+
+
+ive: Special = _scaled(
     "ive",
-    None,
     lambda out, n, x: (ive(n - 1, x) + ive(n + 1, x)) / 2 - chain_mul(sign(x), out),
     kink=lambda n, x: x,
     sympy="besseli(a, b)*exp(-Abs(b))",
 )
-kve: Special = Special(
-    "kve", None, lambda out, n, x: out - (kve(n - 1, x) + kve(n + 1, x)) / 2, sympy="besselk(a, b)*exp(b)"
+kve: Special = _scaled("kve", lambda out, n, x: out - (kve(n - 1, x) + kve(n + 1, x)) / 2, sympy="besselk(a, b)*exp(b)")
+i0e: Special = _scaled(
+    "i0e", lambda out, x: i1e(x) - chain_mul(sign(x), out), 0, kink=lambda x: x, sympy="besseli(0, a)*exp(-Abs(a))"
 )
-i0e: Special = Special(
-    "i0e", lambda out, x: i1e(x) - chain_mul(sign(x), out), kink=lambda x: x, sympy="besseli(0, a)*exp(-Abs(a))"
-)
-i1e: Special = Special(
+i1e: Special = _scaled(
     "i1e",
     lambda out, x: (i0e(x) + ive(2, x)) / 2 - chain_mul(sign(x), out),
+    1,
     kink=lambda x: x,
     sympy="besseli(1, a)*exp(-Abs(a))",
 )
-k0e: Special = Special("k0e", lambda out, x: out - k1e(x), domain=POSITIVE, sympy="besselk(0, a)*exp(a)")
-k1e: Special = Special("k1e", lambda out, x: out - k0e(x) - out / x, domain=POSITIVE, sympy="besselk(1, a)*exp(a)")
+k0e: Special = _scaled("k0e", lambda out, x: out - k1e(x), 0, domain=POSITIVE, sympy="besselk(0, a)*exp(a)")
+k1e: Special = _scaled("k1e", lambda out, x: out - k0e(x) - out / x, 1, domain=POSITIVE, sympy="besselk(1, a)*exp(a)")

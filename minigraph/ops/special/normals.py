@@ -8,24 +8,35 @@ import numpy as np
 from ...core import Elementwise, chain_mul, exp
 from ..base.node import Tensor
 from ..base.registry import FORMULA_FUNCTIONS
-from ..base.tracing import is_traced, known_value
+from ..base.tracing import known_value, may_hold
 from ..math.elementwise import square, where
 from . import approximations
 from .approximations import ROOT_2PI, polynomial
-from .declaration import Special, scipy_kernel
+from .asymptotics import Fraction, power_law_slope
+from .declaration import AsFraction, Special, scipy_kernel
 
 ROOT_2, ROOT_PI = math.sqrt(2), math.sqrt(math.pi)
-FAR = 20  # beyond −FAR, x + φ(x)/Φ(x) comes from its asymptotic series, whose coefficients these are
-GAP_SERIES = (12277827850, -576037442, 29752066, -1708394, 110410, -8162, 706, -74, 10, -2, 1)
+FAR = 20  # beyond which x + φ(x)/Φ(x) comes from this asymptotic series, as do the slopes of erfcx and dawsn
+GAP_SERIES = [float(c) for c in (12277827850, -576037442, 29752066, -1708394, 110410, -8162, 706, -74, 10, -2, 1)]
 
 
 def _gap(x: Tensor, ratio: Tensor) -> Any:
     """Return x + φ(x)/Φ(x), given that ratio. In the left tail the two cancel."""
     is_far = known_value(x) < -FAR
-    if not is_traced(is_far) and not np.any(is_far):
+    if not may_hold(is_far):
         return x + ratio
     r = -1 / where(is_far, x, -FAR)
-    return where(is_far, chain_mul(r, polynomial(square(r), [float(c) for c in GAP_SERIES])), x + ratio)
+    return where(is_far, chain_mul(r, polynomial(square(r), GAP_SERIES)), x + ratio)
+
+
+def _erfcx_slope(out: Tensor, x: Tensor) -> Fraction:
+    near = 2 * chain_mul(x, out) - 2 / ROOT_PI
+    return power_law_slope(near, out, x, x > FAR, lambda r: -polynomial(square(r) / 2, GAP_SERIES))
+
+
+def _dawsn_slope(out: Tensor, x: Tensor) -> Fraction:
+    near = 1 - 2 * chain_mul(x, out)
+    return power_law_slope(near, out, x, np.abs(x) > FAR, lambda r: -polynomial(-square(r) / 2, GAP_SERIES))
 
 
 def _bell(x: Tensor) -> Tensor:
@@ -37,13 +48,15 @@ erfc = Special("erfc", lambda out, x: -_bell(x), sympy="erfc(a)")
 erfi = Special("erfi", lambda out, x: 2 / ROOT_PI * exp(square(x)), sympy="erfi(a)")
 erfcx = Special(
     "erfcx",
-    lambda out, x: -ROOT_2 * chain_mul(out, _gap(-ROOT_2 * x, ROOT_2 / ROOT_PI / out)),
+    AsFraction(_erfcx_slope),
     shown=[lambda out, x: 2 * x * out - 2 / ROOT_PI],
     sympy="exp(a**2)*erfc(a)",
 )
 erfinv = Special("erfinv", lambda out, y: ROOT_PI / 2 * exp(square(out)), domain=(-1.0, 1.0), sympy="erfinv(a)")
 erfcinv = Special("erfcinv", lambda out, y: -ROOT_PI / 2 * exp(square(out)), domain=(0.0, 2.0), sympy="erfcinv(a)")
-dawsn = Special("dawsn", lambda out, x: 1 - 2 * chain_mul(x, out), sympy="sqrt(pi)/2*exp(-a**2)*erfi(a)")
+dawsn = Special(
+    "dawsn", AsFraction(_dawsn_slope), shown=[lambda out, x: 1 - 2 * x * out], sympy="sqrt(pi)/2*exp(-a**2)*erfi(a)"
+)
 
 ndtr = Special(
     "ndtr",

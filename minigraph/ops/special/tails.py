@@ -10,14 +10,16 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ...core import Array, Elementwise, Op, chain_mul, exp, log
-from ..base.kinds import apply_without_rewrite
+from ...core import Array, Elementwise, Op, chain_mul, exp, log, sigmoid
+from ..base.kinds import Composite, apply_without_rewrite
 from ..base.node import Tensor
 from ..base.registry import implements
+from ..base.tracing import may_hold
 from ..math.elementwise import abs, log1p, softplus, square, where
+from .asymptotics import Fraction, power_law_slope
 from .declaration import scipy_kernel
 from .entropies import xlog1py, xlogy
-from .gammas import betaln, digamma, gammaln
+from .gammas import HUGE, betaln, digamma, digamma_rise, gammaln, is_large
 from .quadrature import beta_integral, gamma_integral
 
 SMALLEST = 1e-250  # SciPy's tails lose digits a little before they underflow
@@ -45,6 +47,10 @@ class Family:
     def log_density(self, *args: Any) -> Any:
         raise NotImplementedError
 
+    def precise_log_density(self, *args: Any) -> Any:
+        """Return the same with all its digits. SciPy's densities lose some for large shapes, and its tails do not."""
+        return self.log_density(*args)
+
     def part(self, i: int | None, *args: Any) -> TailMass:
         """Return the mass to one side of x, with its slope in shape i if that is given."""
         raise NotImplementedError
@@ -57,12 +63,15 @@ class GammaTails(Family):
         a, x = args
         return xlogy(a - 1, x) - x - gammaln(a)
 
+    def precise_log_density(self, *args: Tensor) -> Any:
+        return gamma_log_density(*args)
+
     def part(self, i: int | None, *args: Tensor) -> TailMass:
         a, x = args
         side = _sign(x > a + 1, x)
         mass, log_x = gamma_integral(0)(a, x, side), apply_without_rewrite(log, x)
         slope = None if i is None else log_x - digamma(a) + gamma_integral(1)(a, x, side) / mass
-        return TailMass(chain_mul(a, log_x) - x - gammaln(a) + log(mass), slope, -side, chain_mul(mass, x))
+        return TailMass(gamma_log_density(a, x) + log_x + log(mass), slope, -side, chain_mul(mass, x))
 
 
 class BetaTails(Family):
@@ -71,6 +80,10 @@ class BetaTails(Family):
     def log_density(self, *args: Tensor) -> Tensor:
         a, b, x = args
         return xlogy(a - 1, x) + xlog1py(b - 1, -x) - betaln(a, b)
+
+    def precise_log_density(self, *args: Tensor) -> Any:
+        a, b, x = args
+        return _beta_log_density(a, b, x, 1 - x)
 
     def part(self, i: int | None, *args: Tensor) -> TailMass:
         a, b, x = args
@@ -106,16 +119,40 @@ def _sign(is_positive: Tensor, like: Tensor) -> Tensor:
     return where(is_positive, like.dtype.type(1), like.dtype.type(-1))
 
 
+def _gamma_log_density(a: Any, x: Any) -> Any:
+    """Return the log of xᵃ⁻¹e⁻ˣ/Γ(a). Near the mode of a large shape its terms cancel, so Stirling's series serves."""
+    usual, gap = GAMMA.log_density(a, x), (x - a) / a
+    is_near_mode = is_large(a) & (abs(gap) < 0.5)
+    if not may_hold(is_near_mode):
+        return usual
+    log_ratio = apply_without_rewrite(log1p, gap)
+    by_stirling = chain_mul(a - 1, log_ratio) - (x - a) - log(math.tau * a) / 2 - 1 / (12 * a)
+    return where(is_near_mode, by_stirling, usual)
+
+
+gamma_log_density = Composite("gamma_log_density", _gamma_log_density, internal=True)
+
+
+def _beta_log_density(a: Any, b: Any, x: Tensor, y: Tensor) -> Any:
+    """Return the log of xᵃ⁻¹yᵇ⁻¹/B(a, b), where y is 1 − x, from terms that do not cancel."""
+    n = a + b
+    return gamma_log_density(a, n * x) + gamma_log_density(b, n * y) - gamma_log_density(n, n) + log(n)
+
+
 def _beta_part(i: int | None, a: Tensor, b: Tensor | float, z: Tensor) -> TailMass:
     """Return the mass to one side of the log-odds z. Beyond the mode, that is the lower tail of the mirror image."""
     is_lower = z < log((a + 1) / (b + 1))
     p, q, s = where(is_lower, a, b), where(is_lower, b, a), where(is_lower, z, -z)
     mass, log_x, log_y = beta_integral(0, 0)(p, q, s), -softplus(-s), -softplus(s)
-    log_mass = chain_mul(p, log_x) + chain_mul(q, log_y) - betaln(a, b) + log(mass)
+    log_term = chain_mul(p, log_x) + chain_mul(q, log_y) - betaln(a, b)
+    cancels = is_large(a + b) & (abs(z) < -np.log(np.finfo(z.dtype).tiny))
+    if may_hold(cancels):
+        log_term = where(cancels, _beta_log_density(a, b, sigmoid(z), sigmoid(-z)) + log_x + log_y, log_term)
+    log_mass = log_term + log(mass)
     if i is None:
         return TailMass(log_mass, None, _sign(is_lower, mass), mass)
     in_p, in_q = log_x + beta_integral(1, 0)(p, q, s) / mass, log_y + beta_integral(0, 1)(p, q, s) / mass
-    slope = where(is_lower == (i == 0), in_p, in_q) + (digamma(a + b) - digamma((a, b)[i]))
+    slope = where(is_lower == (i == 0), in_p, in_q) + (digamma_rise(b, a) if i else digamma_rise(a, b))
     return TailMass(log_mass, slope, _sign(is_lower, mass), mass)
 
 
@@ -129,6 +166,8 @@ def tail_op(family: Family, is_upper: bool, is_log: bool) -> Elementwise:
     slopes = (functools.partial(_slope, family, is_upper, is_log, i) for i in range(family.shapes + 1))
     others = {"log": (family, is_upper, True), "complement": (family, not is_upper, False)}
     facts: Any = {} if is_log else {fact: functools.partial(tail_op, *key) for fact, key in others.items()}
+    if family is STUDENT and not is_log:
+        facts["fractions"] = {1: functools.partial(_student_slope, is_upper)}
     return Elementwise(
         ("log_" if is_log else "") + family.names[is_upper], functools.partial(kernel, is_upper), *slopes, **facts
     )
@@ -149,15 +188,21 @@ def _log_tail(family: Family, is_upper: bool, *args: Array | float) -> Any:
 def _slope(family: Family, is_upper: bool, is_log: bool, i: int, out: Tensor, *args: Tensor) -> Any:
     args = tuple(x if x.dtype == out.dtype else x.astype(out.dtype) for x in args)
     if i == family.shapes and is_log:
-        log_hazard = family.log_density(*args) - out
+        log_hazard = family.precise_log_density(*args) - out
         slope = exp(log_hazard + _hazard_error(family)(log_hazard, out, *args))
     elif i == family.shapes:
-        slope = exp(family.log_density(*args))
+        slope = exp(family.precise_log_density(*args))
     else:
         log_mass, log_slope, sign, _ = family.part(i, *args)
         slope = chain_mul(exp(log_mass - out if is_log else log_mass), chain_mul(sign, log_slope))
         slope = where((log_mass > -math.inf) | (out != out), slope, 0)  # at an end of the support, no mass moves
     return -slope if is_upper else slope
+
+
+def _student_slope(is_upper: bool, out: Tensor, df: Tensor, t: Tensor) -> Fraction:
+    """Return the slope in t of a tail, which ends like |t| to the power −df."""
+    near = _slope(STUDENT, is_upper, False, 1, out, df, t)
+    return power_law_slope(near, out, t, (t if is_upper else -t) > HUGE, lambda r: -1.0 * df)
 
 
 @functools.cache

@@ -12,6 +12,7 @@ from ...loops.scan import result_op
 from ...ops import Node, op_of
 from ...ops.math.scaling import scaled
 from ...ops.math.trigonometry import hypot
+from ...ops.special.entropies import rel_entr, xlog1py, xlogy
 from ...stable.masks import Masked
 from ..formula.algebra import broadcast, factors, from_factors, product, total, without_broadcast
 from ..formula.patterns import picks_from_each_row
@@ -44,6 +45,7 @@ from .statements import Statement
 from .underflow import Underflows
 
 MAX_SHARED = 12  # a longer gradient gets a line before it goes two ways
+QUOTIENTS = {ops.div, hypot, scaled, xlogy, xlog1py, rel_entr}  # whose plain slopes the check for underflow covers
 
 
 @dataclass(frozen=True)
@@ -339,7 +341,7 @@ class Backward:
     def _local_slope(self, f: Call, i: int, out: Formula) -> Formula:
         """Return the op's slope. Where its inputs are far from 1, that is the fraction that backprop uses."""
         fraction = f.op.facts.fractions.get(i)
-        if fraction is None or f.op in (ops.div, hypot, scaled) or not any(map(self.magnitudes.is_far, f.args)):
+        if fraction is None or f.op in QUOTIENTS or not any(map(self.magnitudes.is_far, f.args)):
             return local_slope(f, i, out)
         return trace_formula(lambda *operands: ops.apply_without_rewrite(ops.div, *fraction(*operands)), [out, *f.args])
 

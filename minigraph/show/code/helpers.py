@@ -75,6 +75,13 @@ def cofactors(A):
     others = np.prod(np.where(np.eye(s.shape[-1], dtype=bool), 1, s[..., None, :]), -1)
     return np.linalg.det(U @ Vh)[..., None, None] * (U * others[..., None, :]) @ Vh
 """,
+    "gamma_log_density": """
+@np.errstate(all="ignore")
+def gamma_log_density(a, x):
+    usual = scipy.special.xlogy(a - 1, x) - x - scipy.special.gammaln(a)  # whose terms cancel if a is large
+    by_stirling = (a - 1) * np.log1p((x - a) / a) - (x - a) - np.log(2 * np.pi * a) / 2 - 1 / (12 * a)
+    return np.where((a > 30000) & (np.abs(x - a) < a / 2), by_stirling, usual)
+""",
     "scatter": """
 def scatter(values, index, shape):
     out = np.zeros(shape)
