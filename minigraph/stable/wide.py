@@ -11,7 +11,7 @@ from typing import Any
 from .. import ops
 from ..core import Cotangent, Function, Op, Options, as_computed, walk
 from ..ops import Node, Tensor
-from .masks import Masked, TakesCotangent, live_in_either
+from .masks import Masked, TakesCotangent, live_in_either, map_cotangent
 
 # These leave each entry its size, and so in its part.
 KEEP_SIZES = {ops.neg, ops.masked, ops.where, ops.reshape_op, ops.transpose_op, ops.broadcast_op, ops.index_op}
@@ -97,6 +97,13 @@ def _sorted_into_parts(scale: Any, unscaled: Any, scaled: Any) -> Wide:
     """Return the gradient that is known twice: `unscaled` may have underflowed, and `scaled` overflowed."""
     fits = ops.isfinite(ops.known_value(scaled))
     return Wide(scale, ops.where(fits, 0.0, unscaled), ops.where(fits, scaled, 0.0))
+
+
+def without_scale(g: Any, scale: Any) -> Any:
+    """Return the true gradient, given one of any kind that holds the loss scale."""
+    if type(g) is Wide:
+        return Masked(g.dense(), g.live)
+    return g if scale is None else map_cotangent(lambda array: times(array, 1 / scale), g)
 
 
 def times(x: Any, factor: Any) -> Any:

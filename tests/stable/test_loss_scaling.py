@@ -358,3 +358,39 @@ def test_a_term_that_is_too_small_for_a_float_beside_the_rest_of_its_sum_has_a_s
         return np.log1p(d * sech(z) * (d * p) + q)
 
     assert_allclose(run(mg.grad(f, (0, 1, 2, 3)))(2.0, 1e-83, 2e166, 300.0)[1], 4 * sech(300) / 2e166)
+
+
+@pytest.mark.parametrize("executor", [None, "numpy", "native"])
+@pytest.mark.parametrize("beside", [0.0, 1e200])
+@pytest.mark.parametrize(("slope", "after"), [(1e-200, 1e-200), (1e-300, 1e-50), (1e-160, 1e-160)])
+def test_a_gradient_that_underflows_inside_a_users_rule_arrives(slope, after, beside, executor):
+    shrink = mg.Op("shrink", lambda x: slope * x, lambda g, out, x: slope * g)
+
+    def f(x, y):
+        return after * shrink(1e300 * np.sin(x)) + beside * y
+
+    run = (lambda g: mg.compile(g, executor)) if executor else (lambda g: g)
+    size = 1e300 * slope * after
+    assert_allclose([run(mg.grad(f, (0, 1)))(x, 1.0)[0] for x in (0.0, 1.0)], size * np.cos([0, 1]))
+    assert_allclose(run(mg.jacobian(f))(np.ones(3), 1.0), size * np.cos(1) * np.eye(3))
+    assert_allclose(run(mg.grad(mg.grad(f)))(1.0, 1.0), -size * np.sin(1))
+
+
+@pytest.mark.parametrize("run", [lambda f: f, mg.compile])
+def test_a_rule_that_drops_or_refuses_some_gradients_still_does_beside_an_underflow(run):
+    def refusing(g, out, x):
+        assert np.all(abs(g) < 10)
+        return g * np.exp(-x)
+
+    x = np.array([1.0, 800.0])
+    checked = mg.Op("checked", lambda x: x, refusing)
+    sparse = mg.Op("sparse", lambda x: x, lambda g, out, x: np.where(abs(g) > 1, g, 0) * np.exp(-x))
+    assert_allclose(run(mg.grad(lambda x: np.sum(checked(x))))(x), np.exp(-x))
+    assert_array_equal(run(mg.grad(lambda x: np.sum(0.5 * sparse(x))))(x), 0)
+
+
+def test_a_rule_without_an_underflow_is_called_once():
+    seen = []
+    logged = mg.Op("logged", lambda x: x, lambda g, out, x: seen.append(g) or g)
+    mg.grad(lambda x: np.sum(logged(x) * [0, 3]))(np.ones(2))
+    assert_array_equal(seen, [[0, 3]])

@@ -1,0 +1,105 @@
+"""A step back through a user's own rule. That may clip or check its gradient, so it must get it without the loss scale.
+
+Then the gradient can underflow, on its way into the rule or inside it. The rule is called again for what was lost.
+"""
+
+import contextlib
+from collections.abc import Callable, Iterable
+from typing import Any
+
+import numpy as np
+
+from .. import ops
+from ..ops import Node
+from ..ops.base.kinds import InnerOp
+from .masks import Masked, map_cotangent
+from .wide import Wide, times, without_scale
+
+Arrivals = list[tuple[Node, Any]]  # each input of a step, with its gradient
+Rule = Callable[[Any], Iterable[tuple[Node, Any]]]
+
+
+def has_users_rule(node: Node) -> bool:
+    """Return whether the step back from the node shows its gradient to a user's code."""
+    op = ops.op_of(node)
+    if node.equivalent is not None or isinstance(op, ops.Elementwise | ops.Reduction):  # which give a local derivative
+        return False
+    op = op.owner if isinstance(op, InnerOp) else op
+    return not (op.facts.internal or ops.is_built_in(op))
+
+
+def through_users_rule(rule: Rule, g: Any, scale: Any) -> Arrivals:
+    """Return the gradients at the rule's inputs. They hold the scale, as g does."""
+    return _wide_step(rule, g) if type(g) is Wide else _scaled_step(rule, g, scale)
+
+
+def _scaled_step(rule: Rule, g: Any, scale: Any) -> Arrivals:
+    """If a float cannot hold the true gradient, give the rule zeros, and return NaN to ask for a wide pass."""
+    array = ops.dense(g)
+    fits = np.all(_lost_without_scale(ops.known_value(array), scale) == 0)
+    factor = ops.where(fits, scale, scale.dtype.type(np.nan))
+    # This is 0 or NaN, and so is its slope. Otherwise the zeros would make a second derivative 0.
+    link = times(array.sum(), factor - scale) if getattr(array, "requires_grad", False) else None
+
+    def scale_result(x: Any) -> Any:
+        return times(x, factor) if link is None else times(x, factor) + link
+
+    g = _only_if(fits, g)
+    arrivals, underflows = _call_rule(rule, without_scale(g, scale), g, scale)
+    return [(source, map_cotangent(scale_result, gradient)) for source, gradient in arrivals] + underflows
+
+
+def _wide_step(rule: Rule, g: Wide) -> Arrivals:
+    """Call the rule on the true gradient, and then on what that loses to underflow, which is too small to clip."""
+    lost = _lost_without_scale(g.small, g.scale)
+    arrivals, underflows = _call_rule(rule, without_scale(g, g.scale), Masked(g.small - lost, g.live), g.scale)
+    has_lost = np.any(ops.known_value(lost) != 0)
+    if ops.may_hold(has_lost):
+        underflows += [(source, _only_if(has_lost, gradient)) for source, gradient in rule(Masked(lost, g.live))]
+    small = [
+        (source, Wide(g.scale, np.zeros(x.array.shape, x.array.dtype), x.array, x.live)) for source, x in underflows
+    ]
+    return [(source, Wide.of(g.scale, gradient)) for source, gradient in arrivals] + small
+
+
+def _call_rule(rule: Rule, true: Any, scaled: Any, scale: Any) -> tuple[Arrivals, Arrivals]:
+    """Return the rule's results for the true gradient and, with the scale, what they have lost to underflow."""
+    reports = []
+    with np.errstate(under="call", call=lambda *report: reports.append(report)):
+        arrivals = list(rule(true))
+    if not reports and not any(_may_have_underflowed(ops.dense(x)) for _, x in arrivals):
+        return arrivals, []
+    with contextlib.suppress(Exception):  # a rule may refuse so large a gradient, and then its first results stand
+        pairs = zip(arrivals, rule(scaled), strict=True)
+        return arrivals, [(source, _shortfall(first, second, scale)) for (source, first), (_, second) in pairs]
+    return arrivals, []
+
+
+def _may_have_underflowed(x: Any) -> bool:
+    """Return whether x is a node with an entry that is too small. Unlike NumPy, nodes do not report an underflow."""
+    return isinstance(x, Node) and ops.may_hold(_is_below_normal(x))
+
+
+def _shortfall(first: Any, second: Any, scale: Any) -> Any:
+    """Return what the first result lacks of the scaled second, in the entries where both are too small for a float."""
+    true = ops.dense(first)
+
+    def difference(scaled: Any) -> Any:
+        has_underflowed = _is_below_normal(true) & _is_below_normal(times(scaled, 1 / scale)) & (scaled != 0)
+        return ops.where(has_underflowed, scaled - times(true, scale), 0.0)
+
+    return map_cotangent(difference, second)
+
+
+def _is_below_normal(x: Any) -> Any:
+    return abs(ops.known_value(x)) < np.finfo(np.result_type(x.dtype, 0.5)).smallest_normal
+
+
+def _lost_without_scale(scaled: Any, scale: Any) -> Any:
+    return scaled - times(times(scaled, 1 / scale), scale)
+
+
+def _only_if(condition: Any, g: Any) -> Any:
+    if not ops.is_traced(condition) and condition:
+        return g
+    return map_cotangent(lambda array: ops.where(condition, array, 0.0), g)
