@@ -22,14 +22,9 @@ class Snapshot:
         self.bindings: list[tuple[Callable[[], Any], Any, str]] = []  # how to read it, what it was, and its name
         self.contents: list[tuple[Callable[[], bool], str]] = []  # whether it is unchanged, and its name
         self.generators: list[tuple[Any, bytes]] = []
-        self.drawn: list[tuple[Any, bytes]] = []  # those that the function has drawn from
         self.places: dict[int, tuple[Any, Any, str]] = {}  # each list, namespace and cell, with what it held
         self.volatility: str | None = None
         self.may_draw = False  # whether the function can reach a generator
-
-    @property
-    def is_volatile(self) -> bool:
-        return bool(self.volatility or self.drawn)
 
     def change(self) -> str | None:
         """Return what has changed, in words."""
@@ -39,7 +34,7 @@ class Snapshot:
         for is_unchanged, name in self.contents:
             if not is_unchanged():
                 return f"what {name} holds keeps changing"
-        return "it draws random numbers" if self.drawn else self.volatility
+        return self.volatility
 
     def watch(self, read: Callable[[], Any], name: str) -> Any:
         """Return what `read` gives now, which it must go on giving."""
@@ -72,13 +67,8 @@ class Snapshot:
 
     def note_draws(self) -> None:
         """Call this after the function has run."""
-        self.drawn = [(x, before) for x, before in self.generators if pickle.dumps(x) != before]
-
-    def undo_draws(self) -> None:
-        """Put the generators back, so that a run as written can take the place of the traced one."""
-        for generator, before in self.drawn:
-            generator.__setstate__(pickle.loads(before).__reduce__()[2])
-        self.drawn = []
+        if any(pickle.dumps(x) != before for x, before in self.generators):
+            self.volatility = "it draws random numbers"
 
     def remember(self, place: Any, name: str) -> None:
         """Note what a place holds, if the function could store a traced value there."""

@@ -385,3 +385,23 @@ def test_threads_that_share_a_generator_never_draw_the_same_number():
     f = mg.compile(lambda x: mg.grad(lambda x: 1e30 * x * x)(x) * rng.random())
     with ThreadPoolExecutor(2) as pool:
         assert len(set(pool.map(f, [1.0] * 100))) == 100
+
+
+def test_another_threads_draw_is_not_repeated_when_the_function_cannot_be_traced():
+    rng, drawn = np.random.default_rng(0), []
+
+    def f(x):
+        with ThreadPoolExecutor(1) as pool:
+            drawn.append(pool.submit(rng.random).result())
+        return types.SimpleNamespace(x=x)
+
+    mg.compile(f)(1.0)
+    assert len(set(drawn)) == len(drawn) == 1
+
+
+def test_a_function_that_could_draw_and_does_not_is_compiled():
+    rng = np.random.default_rng(0)
+    f = mg.compile(lambda x, is_training: x * rng.random() if is_training else 2 * x)
+    assert [f(1.0, False), f(2.0, False)] == [2, 4]
+    assert f.executor.name != "eager"
+    assert f(1.0, True) == np.random.default_rng(0).random()
