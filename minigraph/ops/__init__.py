@@ -40,7 +40,8 @@ from .arrays.shapes import (
 )
 from .mutation.replacing import assign_op
 from .reduce.exponentials import excess_op, log_softmax_op, logsumexp, logsumexp_op, softmax, softmax_op
-from .reduce.reductions import cumsum_op, max_op, mean_op, min_op, norm_op, prod_op
+from .reduce.products import prod_op
+from .reduce.reductions import cumsum_op, max_op, mean_op, min_op, norm_op
 from .reduce.functions import clip, cumsum, max, mean, min, prod, std, sum, var
 from .linalg.determinants import det_op, det_sign_op, logabsdet_op
 from .linalg.norms import norm

@@ -14,7 +14,7 @@ from ..base.registry import IMPLEMENTATIONS
 from ..base.signatures import Axes, Axis, DType, Mask, Number, Numbers
 from ..base.tracing import reduced_shape
 from ..reduce.exponentials import logsumexp
-from ..reduce.reductions import prefix_scan, reduce_pairwise
+from ..reduce.products import prefix_scan, reduce_pairwise
 
 REDUCTIONS = {np.add: np.sum, np.multiply: np.prod, np.maximum: np.max, np.minimum: np.min}
 ACCUMULATIONS = {np.add: np.cumsum, np.multiply: np.cumprod}
@@ -69,7 +69,7 @@ def _combine_in_pairs(ufunc: np.ufunc, lanes: Any, initial: Any, chosen: Any) ->
         filler = initial if ufunc.identity is None else np.array(ufunc.identity).astype(lanes.dtype)
         lanes = np.where(chosen, lanes, filler)
     lanes = lanes if initial is None else concatenate([initial[None], lanes])
-    total = logsumexp(lanes, 0) if ufunc is np.logaddexp else reduce_pairwise(ufunc, lanes, (0,), False)
+    total = logsumexp(lanes, 0) if ufunc is np.logaddexp else reduce_pairwise(ufunc, lanes, 0)[0]
     return total if chosen is None else np.where(chosen.any(0), total, initial)
 
 

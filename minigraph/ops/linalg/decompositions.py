@@ -144,9 +144,9 @@ def _left_vectors_rule(g: Tensor, u: Tensor, s: Tensor, vh: Tensor) -> Tensor:
     k = s.shape[-1]
     thin, g_thin, row = u[..., :k], g[..., :k], s[..., None, :]
     inner = transposed_matrices(thin) @ g_thin
-    found = thin @ _divide_or_zero(
-        (inner - transposed_matrices(inner)) * row, _gaps(s) * (row + s[..., None]), are_close(s)
-    )
+    is_tied = are_close(s)
+    share = _divide_or_zero(row, row + s[..., None], is_tied)  # s/(s² − t²) in two steps, as a square could overflow
+    found = thin @ _divide_or_zero((inner - transposed_matrices(inner)) * share, _gaps(s), is_tied)
     if u.shape[-2] > k:
         outward = g_thin - thin @ inner - u[..., k:] @ (transposed_matrices(g[..., k:]) @ thin)
         found = found + _divide_or_zero(outward, row, known_value(row) <= rounding_of(known_value(row)))

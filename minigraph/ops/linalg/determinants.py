@@ -10,8 +10,9 @@ from ...core import Array, Op, chain_mul, readonly_copy, unbroadcast
 from ..base.node import Node, Tensor
 from ..base.registry import implements
 from ..base.signatures import Numbers
-from ..base.tracing import is_traced
-from .matrices import as_matrices, per_matrix, same_shape, stack_shape, transposed_matrices
+from ..base.tracing import is_traced, known_value, may_hold
+from ..math.elementwise import where
+from .matrices import as_matrices, largest_entry, per_matrix, same_shape, stack_shape, transposed_matrices
 
 HIGHEST_ORDER = 8
 
@@ -77,6 +78,16 @@ def _cofactors_rule(i: int, g: Tensor, out: Tensor, a: Tensor, *directions: Tens
     return unbroadcast(cofactors_op(a, *others, g), (a, *directions)[i].shape)
 
 
+def _det_rule(g: Tensor, out: Tensor, a: Tensor) -> Any:
+    """Return g times the cofactors. If the cofactor of a huge entry could underflow, that is (g·det) times a⁻ᵀ."""
+    g, det, limits = per_matrix(g), per_matrix(out), np.finfo(out.dtype)
+    usual, size = chain_mul(g, cofactors_op(a)), abs(known_value(det))
+    is_small = (size >= limits.tiny) & (size < largest_entry(a) * (limits.tiny / limits.eps))
+    if not may_hold(is_small):
+        return usual
+    return where(is_small, chain_mul(chain_mul(g, det), transposed_matrices(inverse_or_nan(a))), usual)
+
+
 def _inverse_or_nan(a: Tensor) -> Tensor:
     try:
         return np.linalg.inv(a)
@@ -102,7 +113,7 @@ cofactors_op: Op = Op(
 # For rules: a singular matrix has no finite slope, which is for the backward pass to report, and is no error.
 inverse_or_nan = Op("inverse_or_nan", _inverse_or_nan, inverse_rule, symbol="inv", shape=same_shape, stacked=True)
 _numbers: Any = {"shape": stack_shape, "stacked": True}
-det_op = Op("det", np.linalg.det, lambda g, out, a: chain_mul(per_matrix(g), cofactors_op(a)), **_numbers)
+det_op = Op("det", np.linalg.det, _det_rule, **_numbers)
 det_sign_op = Op("det_sign", lambda a: np.linalg.slogdet(a).sign, None, **_numbers)
 logabsdet_op = Op(
     "logabsdet",

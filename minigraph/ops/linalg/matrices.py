@@ -10,6 +10,8 @@ import numpy as np
 from ...core import Shape
 from ..base.node import Tensor
 from ..base.operands import as_operand
+from ..base.tracing import known_value
+from ..math.elementwise import detach
 
 
 def transposed_matrices(a: Tensor) -> Tensor:
@@ -36,3 +38,8 @@ def same_shape(*shapes: Shape, **options: Any) -> Shape:
 
 def stack_shape(shape: Shape, **options: Any) -> Shape:
     return shape[:-2]
+
+
+def largest_entry(a: Tensor) -> Any:
+    """Return the size of each matrix's largest entry, with no slope, and shaped to broadcast against it."""
+    return detach(np.max(np.abs(known_value(a)), (-2, -1), keepdims=True, initial=0))

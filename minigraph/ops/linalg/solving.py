@@ -16,7 +16,7 @@ from ..base.tracing import is_traced, known_value
 from ..math.elementwise import where
 from .decompositions import svd, svdvals
 from .determinants import inverse_rule
-from .matrices import as_matrices, per_matrix, same_shape, transposed_matrices
+from .matrices import as_matrices, largest_entry, per_matrix, same_shape, transposed_matrices
 
 NEGLIGIBLE = 1e-10  # a singular value this far below the smallest that pinv keeps does not affect its slopes
 
@@ -41,15 +41,17 @@ def _solve_rule(g: Tensor, out: Tensor, a: Tensor, b: Tensor) -> Any:
     return unbroadcast(back[..., None] * out[..., None, :] if b.ndim == 1 else back @ transposed_matrices(out), a.shape)
 
 
-def _pinv_rule(g: Tensor, out: Tensor, a: Tensor, rcond: float) -> Tensor:
+def _pinv_rule(g: Tensor, out: Tensor, a: Tensor, rcond: float) -> Any:
     """Return Golub and Pereyra's gradient, for a constant rank. No product in it is long on both sides."""
     if a.shape[-2] < a.shape[-1]:
         return transposed_matrices(
             _pinv_rule(transposed_matrices(g), transposed_matrices(out), transposed_matrices(a), rcond)
         )
     back, small = transposed_matrices(out), out @ transposed_matrices(g)
-    gram = out @ back
-    return back @ (small - transposed_matrices(small) - small @ (out @ a)) + (transposed_matrices(g) - a @ small) @ gram
+    size = largest_entry(out) + np.finfo(out.dtype).smallest_normal
+    gram = (out / size) @ back  # over the size, as a square could underflow
+    outward = ((transposed_matrices(g) - a @ small) * size) @ gram
+    return back @ (small - transposed_matrices(small) - small @ (out @ a)) + outward
 
 
 solve_op: Op = Op(

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike
 
-from ...core import Array, Function, Op, chain_mul, sum_op
+from ...core import Array, Function, Op, sum_op
 from ..arrays.shapes import concatenate, reshape
 from ..base.kinds import entry_count, operand_and_axes
 from ..base.node import Node, Operand, Tensor
@@ -15,6 +15,7 @@ from ..base.registry import Unsupported, implements, in_numpy, public, refuse_op
 from ..base.signatures import Axes, Axis, DType, Mask, Number, Numbers, composite_function
 from ..base.tracing import reduced_shape
 from ..math.elementwise import cast, isnan, maximum, minimum, square, where
+from .products import prod_op, running_products
 from .reductions import (
     apply_reduction,
     clip_op,
@@ -23,8 +24,6 @@ from .reductions import (
     mean_op,
     min_op,
     norm_op,
-    prefix_scan,
-    prod_op,
     std_op,
     var_op,
 )
@@ -178,7 +177,7 @@ def _cumsum(a: Numbers, axis: Axis = None, dtype: DType = None, out: None = None
 @composite_function(np.cumprod)
 def _cumprod(a: Numbers, axis: Axis = None, dtype: DType = None, out: None = None) -> Any:
     a, (position,) = operand_and_axes(a.ravel() if axis is None or not a.shape else a, axis or 0)
-    return prefix_scan(chain_mul, _as_dtype(a, dtype or _product_dtype(a)), position)
+    return running_products(_as_dtype(a, dtype or _product_dtype(a)), position)
 
 
 def _cumulative(accumulate: Function, first: int) -> Function:

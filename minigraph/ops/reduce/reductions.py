@@ -1,14 +1,13 @@
 """The ops that collapse axes: sums, extremes, means and their kin."""
 
 import math
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from ...core import Op, chain_mul, sum_op
-from ..arrays.shapes import concatenate, on_axis, reshape, stack
-from ..base.kinds import Axes, Composite, Reduction, entry_count, operand_and_axes, with_axes
+from ..arrays.shapes import on_axis
+from ..base.kinds import Axes, Composite, Reduction, entry_count, operand_and_axes
 from ..base.node import Node, Tensor
 from ..base.tracing import reduced_shape
 from ..math.elementwise import kink_at, maximum, minimum, square
@@ -63,46 +62,12 @@ def _std(x: Tensor, axis: Axes, keepdims: bool, ddof: float) -> Tensor:
     return length(_deviations(x, axis), axis=axis, keepdims=keepdims) / math.sqrt(_degrees_of_freedom(x, axis, ddof))
 
 
-def _prod(x: Tensor, axis: Axes, keepdims: bool) -> Tensor:
-    """Return the product along the axes. With no division, zeros need no care."""
-    return (
-        reduce_pairwise(chain_mul, x, axis, keepdims)
-        if entry_count(x, axis)
-        else sum_op(x, axis=axis, keepdims=keepdims) + 1
-    )
-
-
-def reduce_pairwise(combine: Callable[[Any, Any], Any], x: Tensor, axis: Axes, keepdims: bool) -> Any:
-    """Reduce along the axes by combining halves, until one entry is left."""
-    shape = reduced_shape(x.shape, axis, keepdims)
-    for k in axis:
-        while (n := x.shape[k]) > 1:
-            pairs = combine(x[on_axis(k, slice(n // 2))], x[on_axis(k, slice(n // 2, n // 2 * 2))])
-            x = concatenate([pairs, x[on_axis(k, slice(n - 1, n))]], k) if n % 2 else pairs
-    return reshape(x, shape)
-
-
-def prefix_scan(combine: Callable[[Any, Any], Any], x: Any, axis: int) -> Any:
-    """Return every prefix along an axis, in log n steps. Those that end on a pair come from the pairs' prefixes."""
-    if (n := x.shape[axis]) < 2:
-        return x
-
-    def part(y: Any, *ends: int | None) -> Any:
-        return y[on_axis(axis, slice(*ends))]
-
-    odd = prefix_scan(combine, combine(part(x, 0, n - 1, 2), part(x, 1, n, 2)), axis)
-    even = concatenate([part(x, 1), combine(part(odd, (n - 1) // 2), part(x, 2, n, 2))], axis)
-    woven = stack([part(even, n // 2), odd], axis + 1).reshape((*x.shape[:axis], n // 2 * 2, *x.shape[axis + 1 :]))
-    return concatenate([woven, part(even, -1, None)], axis) if n % 2 else woven
-
-
 max_op = Reduction("max", np.maximum.reduce, _slope_of_extreme, selects=True, integers=True)
 min_op = Reduction("min", np.minimum.reduce, _slope_of_extreme, selects=True, integers=True)
 norm_op = Reduction("norm", _norm, _direction, expansion=True)
 cumsum_op = Op("cumsum", np.cumsum, _cumsum_rule, linear=True, along=True)
 mean_op = Composite("mean", lambda x, axis, keepdims: sum_op(x, axis=axis, keepdims=keepdims) / entry_count(x, axis))
 var_op, std_op = Composite("var", _var), Composite("std", _std)
-prod_op = Composite("prod", _prod, lambda g, out, x, axis, keepdims: with_axes(g * out, x, axis) / x, integers=True)
 clip_op = Composite("clip", lambda x, low, high: minimum(maximum(x, low), high), integers=True)
 
 

@@ -7,7 +7,7 @@ from typing import Any
 from ... import ops
 from ...core import Function, Op, Rule
 from ...ops import FLOAT64, Elementwise, Node, as_node, placeholder
-from ...ops.linalg.determinants import det_op, inverse_or_nan
+from ...ops.linalg.determinants import cofactors_op, det_op, inverse_or_nan
 from ...ops.linalg.einsum import einsum_op
 from ...ops.linalg.matrices import per_matrix, transposed_matrices
 from .algebra import numbers_and_arrays
@@ -60,7 +60,7 @@ def step_back(f: Call, i: int, g: Formula, out: Formula, on_paper: bool = False)
         others = [k for k in range(len(terms)) if k != i]
         subscripts = f"{','.join([result, *(terms[k] for k in others)])}->{terms[i]}"
         return Call(f.op, (g, *(f.args[k] for k in others)), f.args[i].shape, {"subscripts": subscripts})
-    if shown := SHOWN.get(f.op) or (on_paper and ON_PAPER.get(f.op)) or f.op.facts.shown:
+    if shown := (on_paper and ON_PAPER.get(f.op)) or SHOWN.get(f.op) or f.op.facts.shown:
         return trace_formula(lambda *operands: shown(*operands, **f.options), [g, out, *f.args])
     return _by_the_ops_rule(f, i, g, out, on_paper)
 
@@ -114,5 +114,8 @@ def _jacobi(g: Node, out: Node, a: Node) -> Any:
     return per_matrix(g * out) * transposed_matrices(inverse_or_nan(a))
 
 
-SHOWN: dict[Op, Rule] = {ops.log_softmax_op: _log_softmax_rule}
+SHOWN: dict[Op, Rule] = {
+    ops.log_softmax_op: _log_softmax_rule,
+    det_op: lambda g, out, a: ops.chain_mul(per_matrix(g), cofactors_op(a)),
+}
 ON_PAPER: dict[Op, Rule] = {det_op: _jacobi}
