@@ -84,11 +84,9 @@ class Compiled:
         trace = self._latest = Trace(
             self._f, args, options, data, self._wanted, PATH_CHANGES if keeps_changing else None
         )
-        result = trace.first_call(args, options, data)
+        result = OFF_PATH if trace.has_failed else trace.replay(args, options, data)
         if result is OFF_PATH:  # a step raised, or rounding has turned a decision
             return trace.run_as_written(args, options)
-        if trace.has_failed:
-            return result
         self._new_paths += bool(paths)
         # A new dict, so that other threads never see one that is changing.
         self._traces = dict([*self._traces.items(), (key, (trace, *paths)[:MOST_PATHS])][-MOST_TRACES:])

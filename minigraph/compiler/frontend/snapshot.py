@@ -3,6 +3,7 @@
 import copy
 import operator
 import pickle
+import threading
 from collections.abc import Callable
 from types import CellType
 from typing import Any
@@ -10,9 +11,11 @@ from typing import Any
 import numpy as np
 
 from ... import ops
+from ..executors.threads import HELPER_NAME
 
 MISSING = object()
 PLAIN = (int, float, complex, str, bytes, np.number, np.bool_)
+SERVICE_THREADS = {thread for thread in threading.enumerate() if thread.daemon}  # at import, such as a notebook's
 
 
 class Snapshot:
@@ -22,9 +25,14 @@ class Snapshot:
         self.bindings: list[tuple[Callable[[], Any], Any, str]] = []  # how to read it, what it was, and its name
         self.contents: list[tuple[Callable[[], bool], str]] = []  # whether it is unchanged, and its name
         self.generators: list[tuple[Any, bytes]] = []
+        self.drawn: list[tuple[Any, bytes]] = []  # those that the function has drawn from
         self.places: dict[int, tuple[Any, Any, str]] = {}  # each list, namespace and cell, with what it held
         self.volatility: str | None = None
         self.may_draw = False  # whether the function can reach a generator
+
+    @property
+    def is_volatile(self) -> bool:
+        return bool(self.volatility or self.drawn)
 
     def change(self) -> str | None:
         """Return what has changed, in words."""
@@ -34,7 +42,7 @@ class Snapshot:
         for is_unchanged, name in self.contents:
             if not is_unchanged():
                 return f"what {name} holds keeps changing"
-        return self.volatility
+        return "it draws random numbers" if self.drawn else self.volatility
 
     def watch(self, read: Callable[[], Any], name: str) -> Any:
         """Return what `read` gives now, which it must go on giving."""
@@ -67,8 +75,16 @@ class Snapshot:
 
     def note_draws(self) -> None:
         """Call this after the function has run."""
-        if any(pickle.dumps(x) != before for x, before in self.generators):
-            self.volatility = "it draws random numbers"
+        self.drawn = [(x, before) for x, before in self.generators if pickle.dumps(x) != before]
+
+    def undo_draws(self) -> None:
+        """Put the generators back, so that a run as written can take the place of the traced one.
+
+        If another thread may have drawn from them too, that would repeat its numbers. Then the run gets new ones.
+        """
+        for generator, before in self.drawn if _is_only_thread() else ():
+            generator.__setstate__(pickle.loads(before).__reduce__()[2])
+        self.drawn = []
 
     def remember(self, place: Any, name: str) -> None:
         """Note what a place holds, if the function could store a traced value there."""
@@ -89,6 +105,11 @@ class Snapshot:
             elif _holds_traced(place) and not _holds_traced(before):
                 place[:], found = before, name
         return found
+
+
+def _is_only_thread() -> bool:
+    others = {thread for thread in threading.enumerate() if thread.name != HELPER_NAME} - SERVICE_THREADS
+    return others == {threading.current_thread()}
 
 
 def cell_contents(cell: CellType) -> Any:

@@ -46,23 +46,6 @@ class Trace:
         self.has_failed = self.has_gradients = False
         self.shortcut: list[Pass] = []  # the passes to try instead, for so many calls
         self.shortcut_calls = 0
-
-    def first_call(self, args: Any, options: Options, data: list[Any]) -> Any:
-        """Trace the function, and return its result or OFF_PATH.
-
-        A trace may take several runs, and random numbers must be drawn once. So a function that can reach a generator
-        runs as written first, and is traced only if it then drew none.
-        """
-        if not self.snapshot.may_draw or self.remote or self.why_eager:
-            self._try_to_trace(data)
-            return OFF_PATH if self.has_failed else self.replay(args, options, data)
-        result = self.run_as_written(args, options)
-        self.snapshot.note_draws()
-        self.why_eager = self.snapshot.change()
-        self._try_to_trace(data)
-        return result
-
-    def _try_to_trace(self, data: list[Any]) -> None:
         try:
             if not self.why_eager:
                 self._trace(data)
@@ -71,12 +54,13 @@ class Trace:
                 raise CannotTrace(f"This function cannot run on Dask data, because {error}.") from error
             error.withdraw()
             self.why_eager, self.has_failed = str(error), error.__cause__ is not None
+        if self.why_eager and not why_eager:
+            self.snapshot.note_draws()
+            self.snapshot.undo_draws()
 
     def _trace(self, data: list[Any]) -> None:
         """Choose the passes to try. The first is unmasked wherever a NaN would show that it is not enough."""
-        has_one_try = self.snapshot.volatility or (self.remote and self.snapshot.may_draw)  # a second could differ
-        run = self._run(Pass.WIDE if has_one_try else Pass.UNMASKED, data)
-        self.snapshot.note_draws()
+        run = self._first_run(data)
         graph = walk(run.outputs, as_computed)
         self.has_gradients = bool(run.alarm) or any(node.requires_grad for node in graph)
         if _reads_outer_variable(graph, run.placeholders):
@@ -94,6 +78,17 @@ class Trace:
             passes = [Pass.UNMASKED, *careful] if has_skipped_guard or self.has_gradients else [Pass.UNMASKED]
         self.runner = self._program(passes[0], data)[0]
         self.passes = passes[-1:] if self.runner.is_lazy else passes  # a NaN could not be seen in time
+
+    def _first_run(self, data: list[Any]) -> Run:
+        """Return an unmasked run, or a wide one if the function draws numbers or reads a file, and so runs once."""
+        if self.snapshot.volatility or self.snapshot.may_draw:
+            run = self._run(Pass.WIDE, data)
+            self.snapshot.note_draws()
+            if self.snapshot.is_volatile:
+                return run
+        run = self._run(Pass.UNMASKED, data)
+        self.snapshot.note_draws()
+        return run
 
     def _run(self, kind: Pass, data: list[Any]) -> Run:
         """Return a run with this kind of pass, or with a wide one if Python would act on a fault of that kind."""
@@ -164,7 +159,8 @@ class Trace:
             self.shortcut, self.shortcut_calls = passes, SHORTCUT_CALLS
 
     def run_as_written(self, args: Any, options: Options) -> Any:
-        """Call the function on copies of its caller's arrays."""
+        """Call the function on copies of its caller's arrays, and with any random numbers that tracing drew."""
+        self.snapshot.undo_draws()
         args, options = tree.map_leaves(lambda x: x.copy("K") if type(x) is np.ndarray else x, (args, options))
         return self.f(*args, **options)
 
@@ -180,7 +176,7 @@ class Trace:
 
         An eager run has the graph as written, so it can name the op to blame.
         """
-        if not self.remote and sum(x.size for x in data) <= MOST_ENTRIES_TO_DIAGNOSE and not self.snapshot.volatility:
+        if not self.remote and sum(x.size for x in data) <= MOST_ENTRIES_TO_DIAGNOSE and not self.snapshot.is_volatile:
             args, options = tree.map_leaves(lambda x: x if is_static(x) else ops.as_node(x), (args, options))
             if not all(np.isfinite(x.raw_value).all() for x in outputs_of(self.f(*args, **options))):
                 return

@@ -391,12 +391,17 @@ def test_another_threads_draw_is_not_repeated_when_the_function_cannot_be_traced
     rng, drawn = np.random.default_rng(0), []
 
     def f(x):
-        with ThreadPoolExecutor(1) as pool:
-            drawn.append(pool.submit(rng.random).result())
+        drawn.append(pool.submit(rng.random).result())
         return types.SimpleNamespace(x=x)
 
-    mg.compile(f)(1.0)
-    assert len(set(drawn)) == len(drawn) == 1
+    with ThreadPoolExecutor(1) as pool:
+        mg.compile(f)(1.0)
+    assert len(set(drawn)) == len(drawn) == 2
+
+
+def test_a_function_that_draws_has_its_stable_forms_from_the_first_call():
+    rng = np.random.default_rng(0)
+    assert mg.compile(lambda x: np.log(1 + np.exp(x + 0 * rng.random())))(800.0) == 800
 
 
 def test_a_function_that_could_draw_and_does_not_is_compiled():
