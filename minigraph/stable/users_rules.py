@@ -67,7 +67,7 @@ def _call_rule(rule: Rule, true: Any, scaled: Any, scale: Any) -> tuple[Arrivals
     reports = []
     with np.errstate(under="call", call=lambda *report: reports.append(report)):
         arrivals = list(rule(true))
-    if not reports and not any(_may_have_underflowed(ops.dense(x)) for _, x in arrivals):
+    if not any(_may_have_underflowed(ops.dense(x), ops.dense(true), bool(reports)) for _, x in arrivals):
         return arrivals, []
     with contextlib.suppress(Exception):  # a rule may refuse so large a gradient, and then its first results stand
         pairs = zip(arrivals, rule(scaled), strict=True)
@@ -75,9 +75,12 @@ def _call_rule(rule: Rule, true: Any, scaled: Any, scale: Any) -> tuple[Arrivals
     return arrivals, []
 
 
-def _may_have_underflowed(x: Any) -> bool:
-    """Return whether x is a node with an entry that is too small. Unlike NumPy, nodes do not report an underflow."""
-    return isinstance(x, Node) and ops.may_hold(_is_below_normal(x))
+def _may_have_underflowed(result: Any, g: Any, is_reported: bool) -> bool:
+    """Return whether the rule has made an entry of g too small for a float. NumPy reports that, and nodes do not."""
+    if result is g or not (is_reported or isinstance(result, Node)):
+        return False
+    is_small = _is_below_normal(result)
+    return ops.may_hold(is_small & (ops.known_value(g) != 0) if result.shape == g.shape else is_small)
 
 
 def _shortfall(first: Any, second: Any, scale: Any) -> Any:

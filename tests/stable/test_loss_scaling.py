@@ -394,3 +394,10 @@ def test_a_rule_without_an_underflow_is_called_once():
     logged = mg.Op("logged", lambda x: x, lambda g, out, x: seen.append(g) or g)
     mg.grad(lambda x: np.sum(logged(x) * [0, 3]))(np.ones(2))
     assert_array_equal(seen, [[0, 3]])
+
+
+def test_and_so_is_one_whose_underflow_is_not_in_its_result():
+    squares = []
+    logged = mg.Op("logged", lambda x: x, lambda g, out, x: squares.append(g * g) or 2 * g)
+    mg.grad(lambda x: np.sum(logged(x) * [0, 1e-200, 3]))(np.ones(3))
+    assert_array_equal(squares, [[0, 0, 9]])
