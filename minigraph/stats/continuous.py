@@ -7,7 +7,7 @@ import numpy as np
 
 from ..ops import Node, Tensor, log, square, where
 from ..ops.special import normals, tails
-from .distribution import Univariate
+from .distribution import Univariate, precise_if_large
 
 LOG_ROOT_2PI = math.log(2 * math.pi) / 2
 
@@ -83,6 +83,10 @@ class Beta(Continuous):
     def _log_density(self, z: Node, *shapes: Node) -> Any:
         return tails.BETA.log_density(*shapes, z)
 
+    def _precise_log_density(self, z: Node, *shapes: Node) -> Any:
+        a, b = shapes
+        return precise_if_large(a + b, self._log_density(z, a, b), lambda: tails.BETA.precise_log_density(a, b, z))
+
     def _tail(self, is_upper: bool, is_log: bool, z: Node, *shapes: Node) -> Node:
         return tails.tail_op(tails.BETA, is_upper, is_log)(*shapes, z)
 
@@ -96,7 +100,7 @@ class Exponential(Continuous):
     def _tail(self, is_upper: bool, is_log: bool, z: Node, *shapes: Node) -> Any:
         if is_upper:
             return -z if is_log else np.exp(-z)
-        return np.log(-np.expm1(-z)) if is_log else -np.expm1(-z)
+        return where(z > 1, np.log1p(-np.exp(-z)), np.log(-np.expm1(-z))) if is_log else -np.expm1(-z)
 
 
 class LogNormal(Continuous):
@@ -132,9 +136,10 @@ class Uniform(Continuous):
     def _log_density(self, z: Node, *shapes: Node) -> Node:
         return 0 * z
 
-    def _tail(self, is_upper: bool, is_log: bool, z: Node, *shapes: Node) -> Node:
-        share = 1 - z if is_upper else z
-        return log(share) if is_log else share
+    def _tail(self, is_upper: bool, is_log: bool, z: Node, *shapes: Node) -> Any:
+        if is_upper:
+            return np.log1p(-z) if is_log else 1 - z
+        return log(z) if is_log else z
 
 
 norm, t, gamma, chi2, beta = Normal(), Student(), Gamma(), ChiSquared(), Beta()

@@ -5,11 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from ..ops import Elementwise, Node, Tensor
+from ..ops import Elementwise, Node, Tensor, where
 from ..ops.special import tails
+from ..ops.special.declaration import as_float64
 from ..ops.special.entropies import xlog1py, xlogy
 from ..ops.special.gammas import gammaln
-from .distribution import Univariate
+from .distribution import Univariate, precise_if_large
 
 
 def _is_no_count(k: Any) -> Any:
@@ -27,6 +28,10 @@ class Discrete(Univariate):
 
     def logpmf(self, *args: Tensor | float, **options: Any) -> Any:
         return self._apply("logpmf", args, options)
+
+    def _with_wide_counts(self, z: Node, *shapes: Node) -> tuple[Any, ...]:
+        *counts, rate = shapes  # which stays as it is, and so keeps its stable forms
+        return *map(as_float64, (z, *counts)), rate
 
     def _is_outside(self, z: Node, *shapes: Node) -> Node:
         return is_no_count(z)
@@ -66,6 +71,11 @@ class Binomial(Discrete):
         n, p = shapes
         return gammaln(n + 1) - (gammaln(z + 1) + gammaln(n - z + 1)) + xlogy(z, p) + xlog1py(n - z, -p)
 
+    def _precise_log_density(self, z: Node, *shapes: Node) -> Any:
+        n, p = shapes
+        usual = self._log_density(z, n, p)
+        return precise_if_large(n, usual, lambda: tails.BETA.precise_log_density(z + 1, n - z + 1, p) - np.log1p(n))
+
     def _tail(self, is_upper: bool, is_log: bool, z: Node, *shapes: Node) -> Any:
         (n, p), k = shapes, _floor(z)
         return tails.tail_op(tails.BETA, not is_upper, is_log)(k + 1, n - k, p)
@@ -80,7 +90,13 @@ class NegativeBinomial(Discrete):
 
     def _log_density(self, z: Node, *shapes: Node) -> Node:
         n, p = shapes
-        return gammaln(n + z) - gammaln(z + 1) - gammaln(n) + n * np.log(p) + xlog1py(z, -p)
+        ways = where(z == 0, 0.0, gammaln(n + z) - gammaln(z + 1) - gammaln(n))  # whose slopes cancel there
+        return ways + n * np.log(p) + xlog1py(z, -p)
+
+    def _precise_log_density(self, z: Node, *shapes: Node) -> Any:
+        n, p = shapes
+        usual = self._log_density(z, n, p)
+        return precise_if_large(n + z, usual, lambda: tails.BETA.precise_log_density(n, z + 1, p) + np.log(p / (n + z)))
 
     def _tail(self, is_upper: bool, is_log: bool, z: Node, *shapes: Node) -> Node:
         n, p = shapes
@@ -103,8 +119,10 @@ class Bernoulli(Discrete):
         return xlogy(z, shapes[0]) + xlog1py(1 - z, -shapes[0])
 
     def _tail(self, is_upper: bool, is_log: bool, z: Node, *shapes: Node) -> Any:
-        share = (shapes[0] if is_upper else 1 - shapes[0]) + 0 * z
-        return np.log(share) if is_log else share
+        (p,) = shapes
+        if is_upper:
+            return (np.log(p) if is_log else p) + 0 * z
+        return (np.log1p(-p) if is_log else 1 - p) + 0 * z
 
 
 def _floor(z: Node) -> Any:

@@ -3,6 +3,7 @@
 import functools
 import inspect
 import math
+from collections.abc import Callable
 from importlib import import_module
 from typing import Any, ClassVar
 
@@ -15,6 +16,8 @@ from ..ops.base import decisions
 from ..ops.base.operands import on_values
 from ..ops.base.scope import Refusal
 from ..ops.base.tracing import sample_type
+from ..ops.special.declaration import as_float64
+from ..ops.special.gammas import LARGE
 from ..pickles import stored
 
 
@@ -101,6 +104,11 @@ def require(holds: Any, message: str) -> Any:
     return _nan_unless(holds) if ops.is_traced(holds) else 0.0
 
 
+def precise_if_large(shape: Node, usual: Node, precise: Callable[[], Any]) -> Any:
+    """Return the usual log density or, where the shape is so large that its terms cancel, a slower one."""
+    return where(shape > LARGE, precise(), usual) if ops.may_hold(shape > LARGE) else usual
+
+
 def _nan_unless(holds: Any) -> Any:
     return where(holds, np.float32(0), np.float32(math.nan))  # which widens no dtype
 
@@ -121,6 +129,14 @@ class Univariate(Distribution):
 
     def _log_density(self, z: Any, *shapes: Any) -> Any:
         raise NotImplementedError
+
+    def _precise_log_density(self, z: Any, *shapes: Any) -> Any:
+        """Return the same for `pdf` or `pmf`, where SciPy keeps more digits of those than of their logs."""
+        return self._log_density(z, *shapes)
+
+    def _with_wide_counts(self, z: Any, *shapes: Any) -> tuple[Any, ...]:
+        """Return the arguments, with those that go into log Γ in float64, since its large values cancel."""
+        return z, *map(as_float64, shapes)
 
     def _tail(self, is_upper: bool, is_log: bool, z: Any, *shapes: Any) -> Any:
         raise NotImplementedError
@@ -168,7 +184,9 @@ class Univariate(Distribution):
         checks = [*self._checks(*shapes), *([] if scale is None else [scale > 0])]
         is_valid, is_log = functools.reduce(np.logical_and, checks) if checks else None, method.startswith("log")
         if method.endswith(("pdf", "pmf")):
-            log = self._log_density(z, *shapes) if scale is None else self._log_density(z, *shapes) - np.log(scale)
+            log = (self._log_density if is_log else self._precise_log_density)(*self._with_wide_counts(z, *shapes))
+            log = log if log.dtype == x.dtype else log.astype(x.dtype)
+            log = log if scale is None else log - np.log(scale)
             if not (is_log and self.is_everywhere):
                 log = where(self._is_outside(z, *shapes), -math.inf, log)
             log = log if is_valid is None else log + _nan_unless(is_valid)

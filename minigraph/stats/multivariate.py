@@ -7,6 +7,7 @@ import numpy as np
 
 from .. import ops
 from ..ops import Node, Operand, Tensor, where
+from ..ops.special.declaration import as_float64
 from ..ops.special.entropies import xlogy
 from ..ops.special.gammas import digamma, gammaln
 from .distribution import Distribution, require
@@ -31,7 +32,10 @@ class Dirichlet(Distribution):
         return self.op("entropy")(alpha)
 
     def _expanded(self, method: str, *args: Node, **options: Any) -> Any:
-        return _dirichlet_logpdf(*args, **options) if method == "logpdf" else _dirichlet_entropy(*args)
+        *x, alpha = args
+        wide = as_float64(alpha)  # as large values of log Γ cancel
+        found = _dirichlet_logpdf(x[0], wide) if method == "logpdf" else _dirichlet_entropy(wide)
+        return found if found.dtype == alpha.dtype else found.astype(alpha.dtype)
 
 
 def _log_beta(alpha: Node) -> Any:

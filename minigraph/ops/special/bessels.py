@@ -9,7 +9,7 @@ from ..base.registry import implements
 from ..math.elementwise import POSITIVE, sign
 from .approximations import polynomial
 from .asymptotics import Fraction, power_law_slope
-from .declaration import AsFraction, Special
+from .declaration import Special, SpecialWithFractions
 
 FAR = 1000  # times one more than the order
 
@@ -48,7 +48,7 @@ def _scaled(name: str, slope: Rule, order: int | None = None, **facts: Any) -> S
         return power_law_slope(slope(out, *inputs), out, x, abs(x) > FAR * (1.0 + abs(n)), exponent)
 
     for_order = [None] if order is None else []
-    return Special(name, *for_order, AsFraction(fraction), shown=[*for_order, slope], **facts)
+    return SpecialWithFractions(name, *for_order, fraction, shown=[*for_order, slope], **facts)
 
 
 ive: Special = _scaled(

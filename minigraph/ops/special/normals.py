@@ -13,7 +13,7 @@ from ..math.elementwise import square, where
 from . import approximations
 from .approximations import ROOT_2PI, polynomial
 from .asymptotics import Fraction, power_law_slope
-from .declaration import AsFraction, Special, scipy_kernel
+from .declaration import Special, SpecialWithFractions, scipy_kernel
 
 ROOT_2, ROOT_PI = math.sqrt(2), math.sqrt(math.pi)
 FAR = 20  # beyond which x + φ(x)/Φ(x) comes from this asymptotic series, as do the slopes of erfcx and dawsn
@@ -46,16 +46,16 @@ def _bell(x: Tensor) -> Tensor:
 erf = Special("erf", lambda out, x: _bell(x), sympy="erf(a)")
 erfc = Special("erfc", lambda out, x: -_bell(x), sympy="erfc(a)")
 erfi = Special("erfi", lambda out, x: 2 / ROOT_PI * exp(square(x)), sympy="erfi(a)")
-erfcx = Special(
+erfcx = SpecialWithFractions(
     "erfcx",
-    AsFraction(_erfcx_slope),
+    _erfcx_slope,
     shown=[lambda out, x: 2 * x * out - 2 / ROOT_PI],
     sympy="exp(a**2)*erfc(a)",
 )
 erfinv = Special("erfinv", lambda out, y: ROOT_PI / 2 * exp(square(out)), domain=(-1.0, 1.0), sympy="erfinv(a)")
 erfcinv = Special("erfcinv", lambda out, y: -ROOT_PI / 2 * exp(square(out)), domain=(0.0, 2.0), sympy="erfcinv(a)")
-dawsn = Special(
-    "dawsn", AsFraction(_dawsn_slope), shown=[lambda out, x: 1 - 2 * x * out], sympy="sqrt(pi)/2*exp(-a**2)*erfi(a)"
+dawsn = SpecialWithFractions(
+    "dawsn", _dawsn_slope, shown=[lambda out, x: 1 - 2 * x * out], sympy="sqrt(pi)/2*exp(-a**2)*erfi(a)"
 )
 
 ndtr = Special(

@@ -17,12 +17,13 @@ from ..base.registry import implements
 from ..base.tracing import may_hold
 from ..math.elementwise import abs, log1p, softplus, square, where
 from .asymptotics import Fraction, power_law_slope
-from .declaration import scipy_kernel
+from .declaration import as_float64, scipy_kernel
 from .entropies import xlog1py, xlogy
-from .gammas import HUGE, betaln, digamma, digamma_rise, gammaln, is_large
+from .gammas import HUGE, LARGE, betaln, digamma, digamma_rise, gammaln
 from .quadrature import beta_integral, gamma_integral
 
 SMALLEST = 1e-250  # SciPy's tails lose digits a little before they underflow
+LEAST_SHAPE = 1e-9  # below which a mass is so near 1 that the slope of the rest has no digits left
 FAR = -100  # the log of a tail
 
 
@@ -122,7 +123,7 @@ def _sign(is_positive: Tensor, like: Tensor) -> Tensor:
 def _gamma_log_density(a: Any, x: Any) -> Any:
     """Return the log of xᵃ⁻¹e⁻ˣ/Γ(a). Near the mode of a large shape its terms cancel, so Stirling's series serves."""
     usual, gap = GAMMA.log_density(a, x), (x - a) / a
-    is_near_mode = is_large(a) & (abs(gap) < 0.5)
+    is_near_mode = (a > LARGE) & (abs(gap) < 0.5)
     if not may_hold(is_near_mode):
         return usual
     log_ratio = apply_without_rewrite(log1p, gap)
@@ -145,7 +146,7 @@ def _beta_part(i: int | None, a: Tensor, b: Tensor | float, z: Tensor) -> TailMa
     p, q, s = where(is_lower, a, b), where(is_lower, b, a), where(is_lower, z, -z)
     mass, log_x, log_y = beta_integral(0, 0)(p, q, s), -softplus(-s), -softplus(s)
     log_term = chain_mul(p, log_x) + chain_mul(q, log_y) - betaln(a, b)
-    cancels = is_large(a + b) & (abs(z) < -np.log(np.finfo(z.dtype).tiny))
+    cancels = (a + b > LARGE) & (abs(z) < -np.log(np.finfo(z.dtype).tiny))
     if may_hold(cancels):
         log_term = where(cancels, _beta_log_density(a, b, sigmoid(z), sigmoid(-z)) + log_x + log_y, log_term)
     log_mass = log_term + log(mass)
@@ -186,7 +187,7 @@ def _log_tail(family: Family, is_upper: bool, *args: Array | float) -> Any:
 
 
 def _slope(family: Family, is_upper: bool, is_log: bool, i: int, out: Tensor, *args: Tensor) -> Any:
-    args = tuple(x if x.dtype == out.dtype else x.astype(out.dtype) for x in args)
+    args = tuple(map(as_float64, args))
     if i == family.shapes and is_log:
         log_hazard = family.precise_log_density(*args) - out
         slope = exp(log_hazard + _hazard_error(family)(log_hazard, out, *args))
@@ -196,6 +197,8 @@ def _slope(family: Family, is_upper: bool, is_log: bool, i: int, out: Tensor, *a
         log_mass, log_slope, sign, _ = family.part(i, *args)
         slope = chain_mul(exp(log_mass - out if is_log else log_mass), chain_mul(sign, log_slope))
         slope = where((log_mass > -math.inf) | (out != out), slope, 0)  # at an end of the support, no mass moves
+        is_rest = (sign > 0) == is_upper  # this tail is what the quadrature's mass leaves of 1
+        slope = where(is_rest & (functools.reduce(np.minimum, args[:-1]) < LEAST_SHAPE), math.nan, slope)
     return -slope if is_upper else slope
 
 

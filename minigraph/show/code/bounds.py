@@ -14,6 +14,7 @@ from ... import ops
 from ...ops.linalg.determinants import cofactors_op
 from ...ops.linalg.from_scipy import all_pole_op, expm_op
 from ...ops.math import trigonometry
+from ...ops.special.gammas import digamma_rise
 from ...ops.special.tails import gamma_log_density
 from ...stable.overflow_risk import MOST_FACTORS, POWERS
 from ..formula.algebra import base_and_exponent, without_broadcast
@@ -164,7 +165,7 @@ class Bounds:
         self.may_hide_overflow |= not self.holds_gradient(f) and any(map(self._has_own_product, f.args))
         size = Counter[Formula]([] if f.op in BOUNDED else [f])
         gain = _bound_of_product(list(map(self.of, f.args))).gain
-        if not isinstance(f.op, ops.Elementwise) and f.op not in (*BOUNDED, gamma_log_density):
+        if not isinstance(f.op, ops.Elementwise) and f.op not in (*BOUNDED, digamma_rise, gamma_log_density):
             return Bound(size, Counter[Formula]([UNREPORTED]) + (Counter() if gain is None else gain + size + size))
         if gain is None:
             return Bound(size, Counter() if f.op in DECAYING else None)

@@ -75,6 +75,12 @@ def cofactors(A):
     others = np.prod(np.where(np.eye(s.shape[-1], dtype=bool), 1, s[..., None, :]), -1)
     return np.linalg.det(U @ Vh)[..., None, None] * (U * others[..., None, :]) @ Vh
 """,
+    "digamma_rise": """
+@np.errstate(all="ignore")
+def digamma_rise(a, b):
+    usual = scipy.special.digamma(a + b) - scipy.special.digamma(a)  # whose terms cancel if a is large
+    return np.where((a > 30000) & (a + b > 30000), np.log1p(np.divide(b, a - 0.5)), usual)
+""",
     "gamma_log_density": """
 @np.errstate(all="ignore")
 def gamma_log_density(a, x):

@@ -8,6 +8,7 @@ from ... import ops
 from ...core import Array, Op
 from ...ops import Composite
 from ...ops.linalg.decompositions import TIE
+from ...ops.special.gammas import digamma_rise
 from ...ops.special.tails import gamma_log_density
 from .patterns import is_matrix_transpose
 from .tree import ONE, Call, Formula, Value, call
@@ -34,6 +35,7 @@ DEFINITIONS: dict[Op, str] = {
     half_tril: "half_tril(M) is the lower triangle of M, with its diagonal halved.",
     fold_lower: "fold_lower(M) moves each entry above the diagonal onto its mirror image, as only that one is read.",
     inverse_gaps: "inverse_gaps(w) holds 1/(w[j] − w[i]) in row i and column j, and 0 where the two are equal.",
+    digamma_rise: "digamma_rise(a, b) is ψ(a + b) − ψ(a).",
     gamma_log_density: "gamma_log_density(a, x) is the log of xᵃ⁻¹e⁻ˣ/Γ(a).",
 }
 

@@ -4,6 +4,7 @@ import mpmath as mp
 import numpy as np
 import pytest
 import scipy.special as sp
+import scipy.stats
 from numpy.testing import assert_allclose
 from printed import code_of, function_in
 
@@ -77,7 +78,7 @@ def test_so_it_does_in_float32(name):
     x = np.float32([20, 90, 900, 2e4, 1e7])
     found = mg.grad(lambda x: np.sum(function(x)))(x)
     assert found.dtype == np.float32
-    assert_allclose(found, [float(derivatives(exact, float(each))[0]) for each in x], rtol=1e-3)
+    assert_allclose(found, [float(derivatives(exact, float(each))[0]) for each in x], rtol=1e-6)
 
 
 @pytest.mark.parametrize("df", [1e3, 1e5, 1e8, 1e10])
@@ -110,3 +111,60 @@ def test_and_so_has_their_printed_code():
     printed = function_in(code_of(sp.gammainc(mg.constant(2.0, "a"), mg.Node(1.0, "x"))))
     for a, x in [(1e12, 1e12 + 1e6), (2.0, 3.0), (1.0, 0.0)]:
         assert_allclose(printed(x, a)[1]["x"], mg.grad(sp.gammainc, 1)(a, x), rtol=1e-9)
+
+
+@pytest.mark.parametrize("run", [lambda f: f, mg.compile])
+@pytest.mark.parametrize("k", [2.0, 5.0, 2.5, -2.0, -1.3])
+@pytest.mark.parametrize("n", [0.0, 1e-15, 1.0, 1 + 1e-15, 1.5, 3.0, 7.0, -0.7, -1 + 1e-6, -2.7])
+def test_binom_has_two_derivatives_at_its_zeros_and_beside_its_poles(n, k, run):
+    def f(x):
+        return sp.binom(x[0], x[1])
+
+    with mp.workdps(60):
+        point = mp.mpf(n), mp.mpf(k)
+        slopes, curvatures = (
+            [float(mp.diff(mp.binomial, point, orders)) for orders in each]
+            for each in ([(1, 0), (0, 1)], [(2, 0), (1, 1), (1, 1), (0, 2)])
+        )
+    for derivative, expected in (mg.grad, slopes), (mg.hessian, curvatures):
+        assert_allclose(
+            run(derivative(f))(np.array([n, k])).ravel(), expected, 1e-7, 1e-9 + 1e-18 * np.max(np.abs(expected))
+        )
+
+
+@pytest.mark.parametrize(
+    ("name", "method", "args"),
+    [
+        ("binom", "logpmf", (3, 10**6, np.float32(1e-6))),
+        ("poisson", "pmf", (10**6, np.float32(1001000))),
+        ("gamma", "pdf", (np.float32(1000300), 1e6)),
+        ("beta", "pdf", (np.float32(0.501), 1e5, 1e5)),
+        ("beta", "pdf", (0.5 + 1e-7, 1e13, 1e13)),
+        ("binom", "pmf", (3, 1e15, 1e-15)),
+        ("binom", "pmf", (0, 1e15, 0.0)),
+        ("nbinom", "pmf", (40, 1e12, 1 - 4e-12)),
+        ("expon", "logcdf", (40.0,)),
+        ("uniform", "logsf", (1e-20,)),
+    ],
+)
+def test_a_distribution_keeps_as_many_digits_as_scipys(name, method, args):
+    expected = getattr(getattr(scipy.stats, name), method)(*map(float, args))
+    assert_allclose(getattr(getattr(stats, name), method)(*args), expected, rtol=2e-6)
+
+
+def test_the_negative_binomial_has_its_slope_for_a_tiny_n_and_in_float32():
+    slope = mg.grad(stats.nbinom.logpmf, 1)
+    assert_allclose([slope(0, n, 0.5) for n in (1e-17, 1.0, 1e17)], np.log(0.5))
+    p = np.float32(0.99996)
+    assert_allclose(slope(3, np.float32(1e5), p), slope(3, 1e5, float(p)), rtol=1e-5)
+
+
+def test_a_slope_in_a_shape_that_has_no_digits_left_is_nan():
+    slope = mg.grad(sp.gammaincc)
+    assert_allclose(slope(1e-8, 0.5), sp.exp1(0.5), rtol=1e-6)
+    with pytest.warns(mg.NotFiniteWarning):
+        assert np.isnan(slope(1e-14, 0.5))
+
+
+def test_the_log_of_a_nearly_certain_failure_keeps_its_digits():
+    assert_allclose(stats.bernoulli.logcdf(0, 1e-20), -1e-20)
