@@ -14,8 +14,9 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from .. import ops
-from ..core import as_computed, next_serial, walk
+from ..core import next_serial
 from ..ops import Node
+from ..ops.base.kinds import steps_since
 from .faults import Gradients, all_finite
 from .scaled_sweep import RUNNING_SCALE, Pass
 
@@ -54,7 +55,7 @@ def node_gradients(sweep: Sweep) -> Gradients:
     """Return gradients that are nodes. People may draw those, so they get no scale unless they may have underflowed."""
     start = next_serial()
     gradients = sweep(Pass.UNSCALED_MASKED)
-    if _have_products_in_range(_steps_since(start, gradients)):
+    if _have_products_in_range(steps_since(start, _nodes_of(gradients))):
         return gradients
     return _with_scale_noted(lambda: masked_gradients(sweep))
 
@@ -63,16 +64,14 @@ def _with_scale_noted(run: Callable[[], Gradients]) -> Gradients:
     """Return the gradients, and note that the steps towards them are large because they hold the scale."""
     start = next_serial()
     gradients = run()
-    for node in _steps_since(start, gradients):
+    for node in steps_since(start, _nodes_of(gradients)):
         if node.serial > start:
             ops.annotate(node).has_scale = True
     return gradients
 
 
-def _steps_since(start: int, gradients: Gradients) -> list[Node]:
-    """Return the steps that were made for the gradients, with the older nodes that those read."""
-    results = [x for x in map(ops.dense, gradients.values()) if isinstance(x, Node)]
-    return walk(results, lambda node: as_computed(node) if node.serial > start else ())
+def _nodes_of(gradients: Gradients) -> list[Node]:
+    return [x for x in map(ops.dense, gradients.values()) if isinstance(x, Node)]
 
 
 @np.errstate(over="raise", under="raise")

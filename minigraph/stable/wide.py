@@ -9,8 +9,9 @@ from collections.abc import Sequence
 from typing import Any
 
 from .. import ops
-from ..core import Cotangent, Function, Op, Options, as_computed, walk
+from ..core import Cotangent, Function, Op, Options, as_computed
 from ..ops import Node, Tensor
+from ..ops.base.kinds import steps_since
 from .masks import Masked, TakesCotangent, live_in_either, map_cotangent
 
 # These leave each entry its size, and so in its part.
@@ -62,7 +63,7 @@ class Wide(Cotangent):
 def _steps_between(g: Node, result: Node) -> list[Node]:
     """Return the steps from g to the result, inputs first."""
     reached = {g: None}
-    for node in walk([result], lambda x: as_computed(x) if x.serial > g.serial else ()):
+    for node in steps_since(g.serial, [result]):
         if any(x in reached for x in as_computed(node)):
             reached[node] = None
     return list(reached)[1:]

@@ -11,9 +11,10 @@ from typing import Any
 import numpy as np
 
 from .. import ops
-from ..core import Array, Function, Op, Path, as_computed, step_on_nodes, walk
+from ..core import Array, Function, Op, Path, as_computed, step_on_nodes
 from ..loops.scan import NO_VALUE, Body, final, history, result_op, scan_op, stand_in
 from ..ops import Node, Tensor, op_of
+from ..ops.base.kinds import steps_since
 from ..ops.base.scope import revisiting
 from ..ops.base.tracing import as_traced
 from ..stable.faults import Gradients, all_finite
@@ -65,7 +66,7 @@ def _rows_in_batches(tape: NestedTape, result: Node, path: Path, kind: Pass) -> 
     seed = ops.placeholder(result.shape, result.dtype)
     arrived = sweep_back(result, seed, seed != 0, steps, step_on_nodes, tape.leaves, kind)
     gradients = list(map(ops.as_node, tape.gradients(arrived)))
-    order = walk(gradients, lambda node: as_computed(node) if node.serial > seed.serial else ())
+    order = steps_since(seed.serial, gradients)
     largest = max(1, *(node.size for node in order))
     size = max(1, result.size if ops.is_traced(result) else BATCH_ENTRIES // largest)
     batches = []

@@ -3,7 +3,7 @@
 import functools
 import itertools
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -16,12 +16,14 @@ from ...core import (
     Options,
     Rule,
     Shape,
+    as_computed,
     backprop,
     chain_mul,
     new_variable,
     step_on_nodes,
     step_on_values,
     steps_between,
+    walk,
 )
 from ...core.graph import AnyNode
 from .node import Node, Operand, Tensor
@@ -42,6 +44,11 @@ def apply_without_rewrite(op: Op, *args: Any, **options: Any) -> Any:
     """Apply an op with no rewrite. The rewrites themselves are written with this."""
     operands = coerce_operands(op, args)
     return op.record(operands, options, rewrite=False) if type(operands[0]) is Node else op.evaluate(operands, options)
+
+
+def steps_since(serial: int, results: Iterable[Node]) -> list[Node]:
+    """Return the steps towards the results that are newer than the serial, with the older nodes that those read."""
+    return walk(results, lambda node: as_computed(node) if node.serial > serial else ())
 
 
 def expansion_of(op: Op) -> Rule | None:

@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from enum import IntEnum
 from functools import partial, reduce
@@ -116,7 +116,21 @@ class Magnitudes:
 
     def may_underflow(self, node: Node, terms: Sequence[Formula]) -> bool:
         """Return whether a term of a huge step's gradient is likely to underflow, as 1/cosh² does."""
-        return self.is_huge(node) and any(_factor_count(term, self.is_far) > 1 for term in terms)
+        return self.is_huge(node) and any(self._far_factors(term) > 1 for term in terms)
+
+    def _far_factors(self, f: Formula) -> int:
+        """Return how many factors that are far from 1 one term of the formula can have."""
+        if not self.is_far(f):
+            return 0
+        if is_call(f, ops.mul, ops.div, ops.square, *POWERS) and (powers := _small_powers(f)[1]) != {f: 1}:
+            return sum(self._far_factors(x) if n == 1 else abs(n) * self.is_far(x) for x, n in powers.items())
+        if not isinstance(f, Call):
+            return 1
+        if f.op is safe_product:
+            return sum(map(abs, f.options["powers"]))
+        if f.op.facts.linear or f.op in (ops.add, ops.sub, ops.neg, ops.where):
+            return max(self._far_factors(x) for x in f.args)
+        return sum(self._far_factors(x) for x in f.args) if f.op is ops.matmul else 1
 
     def _at_risk(self, powers: Powers) -> Powers:
         """Return the factors of which some could leave the range together, while the others bring it back."""
@@ -141,21 +155,6 @@ class Magnitudes:
 
     def _varies(self, x: Formula) -> bool:
         return self.is_far(x) or not all(isinstance(part, Number | Count | Call) for part in x.parts())
-
-
-def _factor_count(f: Formula, counts: Callable[[Formula], bool]) -> int:
-    """Return how many factors that count one term of the formula can have."""
-    if not counts(f):
-        return 0
-    if is_call(f, ops.mul, ops.div, ops.square, *POWERS) and (powers := _small_powers(f)[1]) != {f: 1}:
-        return sum(_factor_count(x, counts) if n == 1 else abs(n) * counts(x) for x, n in powers.items())
-    if not isinstance(f, Call):
-        return 1
-    if f.op is safe_product:
-        return sum(map(abs, f.options["powers"]))
-    if f.op.facts.linear or f.op in (ops.add, ops.sub, ops.neg, ops.where):
-        return max(_factor_count(x, counts) for x in f.args)
-    return sum(_factor_count(x, counts) for x in f.args) if f.op is ops.matmul else 1
 
 
 def _degree(powers: Powers) -> int:
