@@ -120,9 +120,7 @@ class _Expansion:
 
     def _partial(self, numerator: Any, denominator: Node | None = None) -> _Partial:
         reciprocal = (
-            None
-            if denominator is None
-            else self._term(ops.apply_without_rewrite(ops.div, 1.0, ops.as_node(denominator)))
+            None if denominator is None else self._term(ops.apply_without_rewrite(ops.div, 1.0, as_node(denominator)))
         )
         return _Partial(self._term(as_node(numerator)), reciprocal)
 

@@ -54,7 +54,7 @@ from .arrays import creation, joining, padding, picks, positions, rearranging
 from .mutation import in_place, items
 from .reduce import moments, quantiles
 from .linalg import decompositions, einsum, from_scipy
-from .special import bessels, entropies, gammas, normals, tails
+from .special import bessels, betas, entropies, gammas, normals, tails
 from .dispatch import conversions, fast_path, numpy_calls, protocols, ufunc_methods
 # fmt: on
 

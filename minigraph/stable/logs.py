@@ -8,7 +8,7 @@ from ..core import Function, Op, as_computed
 from ..ops import Node, annotate, apply_without_rewrite, op_of, where
 from ..ops.base.tracing import is_weak
 from ..ops.math import trigonometry
-from ..ops.special import bessels, gammas, normals
+from ..ops.special import bessels, betas, gammas, normals
 from . import scaled
 from .forms import Steps, build_form, collector, complement, typed_normal
 from .overflow_risk import POWERS, PRODUCTS, has_form_of_equivalent, is_worth_a_product, is_worth_a_sum
@@ -192,7 +192,7 @@ def _with_exponent(op: Op, rest: Function, sign: int) -> Callable[..., Scaled]:
 
 
 def _log_binom(n: Node, k: Node) -> Node:
-    return -ops.log1p(n) - gammas.betaln(n - k + 1, k + 1)
+    return -ops.log1p(n) - betas.betaln(n - k + 1, k + 1)
 
 
 def _erfc(x: Node) -> Scaled:
@@ -214,8 +214,8 @@ FUNCTIONS: dict[Op, Callable[..., Scaled]] = {
     ops.det_op: lambda a: Scaled(ops.det_sign_op(a), ops.logabsdet_op(a), is_sign=True),
     gammas.gamma: _gamma,
     gammas.rgamma: _where_regular(gammas.rgamma, lambda x: x > 0, lambda x: -gammas.gammaln(x)),
-    gammas.beta: _where_regular(gammas.beta, lambda a, b: (a > 0) & (b > 0), gammas.betaln),
-    gammas.binom: _where_regular(gammas.binom, lambda n, k: (k >= 0) & (n >= k), _log_binom),
+    betas.beta: _where_regular(betas.beta, lambda a, b: (a > 0) & (b > 0), betas.betaln),
+    betas.binom: _where_regular(betas.binom, lambda n, k: (k >= 0) & (n >= k), _log_binom),
     trigonometry.cosh: _with_exponent(trigonometry.cosh, lambda x: 0.5, 1),
     bessels.i0: _with_exponent(bessels.i0, bessels.i0e, 1),
     bessels.i1: _with_exponent(bessels.i1, bessels.i1e, 1),

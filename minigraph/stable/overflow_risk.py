@@ -9,7 +9,7 @@ import numpy as np
 from .. import ops
 from ..ops import Node, annotate, notes_of, op_of
 from ..ops.math import trigonometry
-from ..ops.special import bessels, gammas, normals
+from ..ops.special import bessels, betas, gammas, normals
 from .patterns import MOVES
 
 MOST_FACTORS = 4  # a product of so few stays in range, unless one is beyond 10^±75
@@ -20,7 +20,7 @@ MOST_SUBTRACTIONS = 30  # what lies behind so many, one inside the other, is not
 
 EXPONENTIALS = {
     *(ops.exp, ops.one_minus_exp, ops.sigmoid, ops.sigmoid_slope, ops.softmax_op, trigonometry.exp2, trigonometry.cosh),
-    *(normals.ndtr, normals.erfc, gammas.gamma, gammas.rgamma, gammas.beta, gammas.binom),
+    *(normals.ndtr, normals.erfc, gammas.gamma, gammas.rgamma, betas.beta, betas.binom),
     *(bessels.i0, bessels.i1, bessels.iv, bessels.k0, bessels.k1, bessels.kv),
 }
 PRODUCTS = (ops.mul, ops.chain_mul, ops.weighted, ops.gated, ops.div)

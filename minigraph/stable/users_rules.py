@@ -3,7 +3,6 @@
 Then the gradient can underflow, on its way into the rule or inside it. The rule is called again for what was lost.
 """
 
-import contextlib
 from collections.abc import Callable, Iterable
 from typing import Any
 
@@ -17,6 +16,7 @@ from .wide import Wide, times, without_scale
 
 Arrivals = list[tuple[Node, Any]]  # each input of a step, with its gradient
 Rule = Callable[[Any], Iterable[tuple[Node, Any]]]
+ROUNDINGS = 1024  # of the smallest float, that a rule's underflows may add up to
 
 
 def has_users_rule(node: Node) -> bool:
@@ -34,7 +34,7 @@ def through_users_rule(rule: Rule, g: Any, scale: Any) -> Arrivals:
 
 
 def _scaled_step(rule: Rule, g: Any, scale: Any) -> Arrivals:
-    """If a float cannot hold the true gradient, give the rule zeros, and return NaN to ask for a wide pass."""
+    """Take the step on the true gradient. If a float cannot hold that, return NaN, which asks for a wide pass."""
     array = ops.dense(g)
     fits = np.all(_lost_without_scale(ops.known_value(array), scale) == 0)
     factor = ops.where(fits, scale, scale.dtype.type(np.nan))
@@ -45,34 +45,36 @@ def _scaled_step(rule: Rule, g: Any, scale: Any) -> Arrivals:
         return times(x, factor) if link is None else times(x, factor) + link
 
     g = _only_if(fits, g)
-    arrivals, underflows = _call_rule(rule, without_scale(g, scale), g, scale)
-    return [(source, map_cotangent(scale_result, gradient)) for source, gradient in arrivals] + underflows
+    arrivals, corrections = _call_rule(rule, without_scale(g, scale), g, scale)
+    return [(source, map_cotangent(scale_result, gradient)) for source, gradient in arrivals] + corrections
 
 
 def _wide_step(rule: Rule, g: Wide) -> Arrivals:
     """Call the rule on the true gradient, and then on what that loses to underflow, which is too small to clip."""
     lost = _lost_without_scale(g.small, g.scale)
-    arrivals, underflows = _call_rule(rule, without_scale(g, g.scale), Masked(g.small - lost, g.live), g.scale)
+    arrivals, corrections = _call_rule(rule, without_scale(g, g.scale), Masked(g.small - lost, g.live), g.scale)
     has_lost = np.any(ops.known_value(lost) != 0)
     if ops.may_hold(has_lost):
-        underflows += [(source, _only_if(has_lost, gradient)) for source, gradient in rule(Masked(lost, g.live))]
+        corrections += [(source, _only_if(has_lost, gradient)) for source, gradient in rule(Masked(lost, g.live))]
     small = [
-        (source, Wide(g.scale, np.zeros(x.array.shape, x.array.dtype), x.array, x.live)) for source, x in underflows
+        (source, Wide(g.scale, np.zeros(x.array.shape, x.array.dtype), x.array, x.live)) for source, x in corrections
     ]
     return [(source, Wide.of(g.scale, gradient)) for source, gradient in arrivals] + small
 
 
-def _call_rule(rule: Rule, true: Any, scaled: Any, scale: Any) -> tuple[Arrivals, Arrivals]:
-    """Return the rule's results for the true gradient and, with the scale, what they have lost to underflow."""
+def _call_rule(rule: Rule, unscaled: Any, scaled: Any, scale: Any) -> tuple[Arrivals, Arrivals]:
+    """Return the rule's results for the true gradient and, with the scale, corrections for their underflows."""
     reports = []
     with np.errstate(under="call", call=lambda *report: reports.append(report)):
-        arrivals = list(rule(true))
-    if not any(_may_have_underflowed(ops.dense(x), ops.dense(true), bool(reports)) for _, x in arrivals):
+        arrivals = list(rule(unscaled))
+    if not any(_may_have_underflowed(ops.dense(x), ops.dense(unscaled), bool(reports)) for _, x in arrivals):
         return arrivals, []
-    with contextlib.suppress(Exception):  # a rule may refuse so large a gradient, and then its first results stand
-        pairs = zip(arrivals, rule(scaled), strict=True)
-        return arrivals, [(source, _shortfall(first, second, scale)) for (source, first), (_, second) in pairs]
-    return arrivals, []
+    try:
+        again = list(rule(scaled))
+    except Exception:  # the rule refuses so large a gradient, so its first results stand
+        return arrivals, []
+    pairs = zip(arrivals, again, strict=True)
+    return arrivals, [(source, _correction(first, second, scale)) for (source, first), (_, second) in pairs]
 
 
 def _may_have_underflowed(result: Any, g: Any, is_reported: bool) -> bool:
@@ -83,13 +85,18 @@ def _may_have_underflowed(result: Any, g: Any, is_reported: bool) -> bool:
     return ops.may_hold(is_small & (ops.known_value(g) != 0) if result.shape == g.shape else is_small)
 
 
-def _shortfall(first: Any, second: Any, scale: Any) -> Any:
-    """Return what the first result lacks of the scaled second, in the entries where both are too small for a float."""
-    true = ops.dense(first)
+def _correction(first: Any, second: Any, scale: Any) -> Any:
+    """Return what the first result lacks of the scaled second, where an underflow explains the difference.
+
+    Where it does not, the rule is not linear in the gradient, and the second result means nothing.
+    """
+    unscaled = ops.dense(first)
+    rounding = ROUNDINGS * np.finfo(np.result_type(unscaled.dtype, 0.5)).smallest_subnormal * scale
 
     def difference(scaled: Any) -> Any:
-        has_underflowed = _is_below_normal(true) & _is_below_normal(times(scaled, 1 / scale)) & (scaled != 0)
-        return ops.where(has_underflowed, scaled - times(true, scale), 0.0)
+        gap = scaled - times(unscaled, scale)
+        has_underflowed = _is_below_normal(unscaled) & (abs(ops.known_value(gap)) <= rounding) & (scaled != 0)
+        return ops.where(has_underflowed, gap, 0.0)
 
     return map_cotangent(difference, second)
 

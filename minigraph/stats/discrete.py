@@ -29,7 +29,7 @@ class Discrete(Univariate):
     def logpmf(self, *args: Tensor | float, **options: Any) -> Any:
         return self._apply("logpmf", args, options)
 
-    def _with_wide_counts(self, z: Node, *shapes: Node) -> tuple[Any, ...]:
+    def _gamma_arguments_in_float64(self, z: Node, *shapes: Node) -> tuple[Any, ...]:
         *counts, rate = shapes  # which stays as it is, and so keeps its stable forms
         return *map(as_float64, (z, *counts)), rate
 

@@ -131,10 +131,10 @@ class Univariate(Distribution):
         raise NotImplementedError
 
     def _precise_log_density(self, z: Any, *shapes: Any) -> Any:
-        """Return the same for `pdf` or `pmf`, where SciPy keeps more digits of those than of their logs."""
+        """Return the log of `pdf` or `pmf`. For large shapes, some of SciPy's are more precise than its `logpdf`."""
         return self._log_density(z, *shapes)
 
-    def _with_wide_counts(self, z: Any, *shapes: Any) -> tuple[Any, ...]:
+    def _gamma_arguments_in_float64(self, z: Any, *shapes: Any) -> tuple[Any, ...]:
         """Return the arguments, with those that go into log Γ in float64, since its large values cancel."""
         return z, *map(as_float64, shapes)
 
@@ -184,7 +184,8 @@ class Univariate(Distribution):
         checks = [*self._checks(*shapes), *([] if scale is None else [scale > 0])]
         is_valid, is_log = functools.reduce(np.logical_and, checks) if checks else None, method.startswith("log")
         if method.endswith(("pdf", "pmf")):
-            log = (self._log_density if is_log else self._precise_log_density)(*self._with_wide_counts(z, *shapes))
+            log_density = self._log_density if is_log else self._precise_log_density
+            log = log_density(*self._gamma_arguments_in_float64(z, *shapes))
             log = log if log.dtype == x.dtype else log.astype(x.dtype)
             log = log if scale is None else log - np.log(scale)
             if not (is_log and self.is_everywhere):

@@ -68,3 +68,8 @@ def test_a_product_is_in_range_wherever_numpys_is(x, run):
 def test_and_so_is_its_printed_code(x):
     printed = function_in(code_of(np.prod(mg.Node(np.ones(len(x)), "x"))))
     assert_allclose(printed(x)[1]["x"], exact_slopes(x), atol=1e-240)
+
+
+@RUNS
+def test_and_over_several_axes_whichever_way_they_lie_in_memory(run):
+    assert_allclose(run(mg.value_and_grad(lambda x: np.prod(x.T)))(np.array([[1e200, 1e-200]] * 2))[0], 1)

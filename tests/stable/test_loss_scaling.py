@@ -389,6 +389,14 @@ def test_a_rule_that_drops_or_refuses_some_gradients_still_does_beside_an_underf
     assert_array_equal(run(mg.grad(lambda x: np.sum(0.5 * sparse(x))))(x), 0)
 
 
+@pytest.mark.parametrize("run", [lambda f: f, mg.compile])
+def test_and_beside_a_result_that_has_nearly_underflowed(run):
+    clipped = mg.Op("clipped", lambda x: x, lambda g, out, x: np.clip(g, -1, 1) * np.exp(-x))
+    sparse = mg.Op("sparse", lambda x: x, lambda g, out, x: np.where(abs(g) > 1, g, 0) * np.exp(-x))
+    assert_allclose(run(mg.grad(lambda x: clipped(1e300 * x)))(7.1e-298), 1e300 * np.exp(-710))
+    assert run(mg.grad(lambda x: 0.5 * sparse(1e300 * x)))(7.1e-298) == 0
+
+
 def test_a_rule_without_an_underflow_is_called_once():
     seen = []
     logged = mg.Op("logged", lambda x: x, lambda g, out, x: seen.append(g) or g)

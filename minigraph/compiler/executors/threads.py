@@ -4,7 +4,7 @@ import contextlib
 import functools
 import os
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from typing import Any, TypeVar
 
 from threadpoolctl import ThreadpoolController
@@ -111,11 +111,16 @@ def in_parallel(work: Callable[[int, threading.Event], Result], count: int, thre
     return [results[k] for k in range(count)]
 
 
+def is_only_thread(but_for: Collection[threading.Thread] = ()) -> bool:
+    """Return whether the process has no other thread than this one, these and our helpers."""
+    others = [thread for thread in threading.enumerate() if thread.name != HELPER_NAME and thread not in but_for]
+    return others == [threading.current_thread()]
+
+
 @contextlib.contextmanager
 def blas_on_one_thread() -> Iterator[None]:
     """Lower BLAS's number of threads to one, if no other thread could see that. It is one number for the process."""
-    others = [thread for thread in threading.enumerate() if thread.name != HELPER_NAME]
-    is_alone = others == [threading.current_thread()] and not pool.in_use.locked()
+    is_alone = is_only_thread() and not pool.in_use.locked()
     counts = [(library, library.num_threads) for library in _blas() if is_alone]
     try:
         for library, _ in counts:

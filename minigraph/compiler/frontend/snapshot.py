@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from ... import ops
-from ..executors.threads import HELPER_NAME
+from ..executors.threads import is_only_thread
 
 MISSING = object()
 PLAIN = (int, float, complex, str, bytes, np.number, np.bool_)
@@ -82,8 +82,9 @@ class Snapshot:
 
         If another thread may have drawn from them too, that would repeat its numbers. Then the run gets new ones.
         """
-        for generator, before in self.drawn if _is_only_thread() else ():
-            generator.__setstate__(pickle.loads(before).__reduce__()[2])
+        if is_only_thread(but_for=SERVICE_THREADS):
+            for generator, before in self.drawn:
+                generator.__setstate__(pickle.loads(before).__reduce__()[2])
         self.drawn = []
 
     def remember(self, place: Any, name: str) -> None:
@@ -105,11 +106,6 @@ class Snapshot:
             elif _holds_traced(place) and not _holds_traced(before):
                 place[:], found = before, name
         return found
-
-
-def _is_only_thread() -> bool:
-    others = {thread for thread in threading.enumerate() if thread.name != HELPER_NAME} - SERVICE_THREADS
-    return others == {threading.current_thread()}
 
 
 def cell_contents(cell: CellType) -> Any:

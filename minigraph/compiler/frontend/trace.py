@@ -23,7 +23,7 @@ from .lowering import lower_graph, where_nan_could_hide
 from .placeholders import STORED, TRACING, ArgumentSpec, Ending, Run, outputs_of, run_on_placeholders
 
 MOST_ENTRIES_TO_DIAGNOSE = 50_000_000
-SHORTCUT_CALLS = 20  # that skip the programs which have just overflowed. Large gradients often stay large
+SHORTCUT_CALLS = 20  # how many calls skip a program after it overflows. Large gradients often stay large
 OFF_PATH = object()  # what a replay gives if a decision comes out otherwise
 
 

@@ -14,7 +14,7 @@ from ..base.registry import IMPLEMENTATIONS
 from ..base.signatures import Axes, Axis, DType, Mask, Number, Numbers
 from ..base.tracing import reduced_shape
 from ..reduce.exponentials import logsumexp
-from ..reduce.products import prefix_scan, reduce_pairwise
+from ..reduce.pairwise import prefix_scan, reduce_pairwise
 
 REDUCTIONS = {np.add: np.sum, np.multiply: np.prod, np.maximum: np.max, np.minimum: np.min}
 ACCUMULATIONS = {np.add: np.cumsum, np.multiply: np.cumprod}

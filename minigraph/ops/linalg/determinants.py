@@ -82,10 +82,11 @@ def _det_rule(g: Tensor, out: Tensor, a: Tensor) -> Any:
     """Return g times the cofactors. If the cofactor of a huge entry could underflow, that is (g·det) times a⁻ᵀ."""
     g, det, limits = per_matrix(g), per_matrix(out), np.finfo(out.dtype)
     usual, size = chain_mul(g, cofactors_op(a)), abs(known_value(det))
-    is_small = (size >= limits.tiny) & (size < largest_entry(a) * (limits.tiny / limits.eps))
-    if not may_hold(is_small):
+    # A cofactor that counts in det is at least eps·det over its entry.
+    may_underflow = (size >= limits.tiny) & (size < largest_entry(a) * (limits.tiny / limits.eps))
+    if not may_hold(may_underflow):
         return usual
-    return where(is_small, chain_mul(chain_mul(g, det), transposed_matrices(inverse_or_nan(a))), usual)
+    return where(may_underflow, chain_mul(chain_mul(g, det), transposed_matrices(inverse_or_nan(a))), usual)
 
 
 def _inverse_or_nan(a: Tensor) -> Tensor:

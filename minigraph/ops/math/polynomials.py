@@ -9,7 +9,7 @@ from ..arrays.shapes import at_least, concatenate
 from ..base.node import Node
 from ..base.registry import implements
 from ..base.signatures import Number, Numbers, composite_function
-from ..reduce.products import prefix_scan
+from ..reduce.pairwise import prefix_scan
 
 
 @composite_function(np.polyval, in_formulas=False)

@@ -8,10 +8,10 @@ from ..base.node import Tensor
 from ..base.registry import implements
 from ..math.elementwise import POSITIVE, sign
 from .approximations import polynomial
-from .asymptotics import Fraction, power_law_slope
-from .declaration import Special, SpecialWithFractions
+from .asymptotics import power_law_slope
+from .declaration import Quotient, Special, SpecialWithFractions
 
-FAR = 1000  # times one more than the order
+FAR = 1000  # a series gives the slope where |x| > FAR·(1 + |order|)
 
 jv: Special = Special("jv", None, lambda out, n, x: (jv(n - 1, x) - jv(n + 1, x)) / 2, sympy="besselj(a, b)")
 yv: Special = Special("yv", None, lambda out, n, x: (yv(n - 1, x) - yv(n + 1, x)) / 2, sympy="bessely(a, b)")
@@ -31,42 +31,55 @@ k0: Special = Special("k0", lambda out, x: -k1(x), domain=POSITIVE, sympy="besse
 k1: Special = Special("k1", lambda out, x: -k0(x) - out / x, domain=POSITIVE, sympy="besselk(1, a)")
 
 
-def _scaled(name: str, slope: Rule, order: int | None = None, **facts: Any) -> Special:
-    """Return I·exp(−|x|) or K·exp(x), which stay in range. With no `order`, that is the first input.
+def _declare_scaled(name: str, slope: Rule, *, is_k: bool, order: int | None = None, **facts: Any) -> Special:
+    """Return the op for K·exp(x) or I·exp(−|x|), which stay in range. With no `order`, that is its first input.
 
-    Both fall like 1/√x, and far out the terms of `slope` cancel. Bessel's equation gives the series for there.
+    Far out, the terms of `slope` cancel. There Bessel's equation gives x·f′/f = −½ + c·r − c·r² + ½c(3 + c)·r³, where
+    r is 1/x for K, and −1/|x| for I.
     """
 
-    def fraction(out: Tensor, *inputs: Tensor) -> Fraction:
+    def fraction(out: Tensor, *inputs: Tensor) -> Quotient:
         n: Any = inputs[0] if order is None else order
         x, c = inputs[-1], 0.5 * (0.5 - n) * (0.5 + n)
-        series = [c * (3 + c) / 2, -c, c, -0.5]
 
         def exponent(r: Any) -> Any:
-            return polynomial(r if name.startswith("k") else -abs(r), series)
+            return polynomial(r if is_k else -abs(r), [c * (3 + c) / 2, -c, c, -0.5])
 
         return power_law_slope(slope(out, *inputs), out, x, abs(x) > FAR * (1.0 + abs(n)), exponent)
 
-    for_order = [None] if order is None else []
-    return SpecialWithFractions(name, *for_order, fraction, shown=[*for_order, slope], **facts)
+    no_rule_for_order = [None] if order is None else []
+    return SpecialWithFractions(name, *no_rule_for_order, fraction, shown=[*no_rule_for_order, slope], **facts)
 
 
-ive: Special = _scaled(
+ive: Special = _declare_scaled(
     "ive",
     lambda out, n, x: (ive(n - 1, x) + ive(n + 1, x)) / 2 - chain_mul(sign(x), out),
+    is_k=False,
     kink=lambda n, x: x,
     sympy="besseli(a, b)*exp(-Abs(b))",
 )
-kve: Special = _scaled("kve", lambda out, n, x: out - (kve(n - 1, x) + kve(n + 1, x)) / 2, sympy="besselk(a, b)*exp(b)")
-i0e: Special = _scaled(
-    "i0e", lambda out, x: i1e(x) - chain_mul(sign(x), out), 0, kink=lambda x: x, sympy="besseli(0, a)*exp(-Abs(a))"
+kve: Special = _declare_scaled(
+    "kve", lambda out, n, x: out - (kve(n - 1, x) + kve(n + 1, x)) / 2, is_k=True, sympy="besselk(a, b)*exp(b)"
 )
-i1e: Special = _scaled(
+i0e: Special = _declare_scaled(
+    "i0e",
+    lambda out, x: i1e(x) - chain_mul(sign(x), out),
+    is_k=False,
+    order=0,
+    kink=lambda x: x,
+    sympy="besseli(0, a)*exp(-Abs(a))",
+)
+i1e: Special = _declare_scaled(
     "i1e",
     lambda out, x: (i0e(x) + ive(2, x)) / 2 - chain_mul(sign(x), out),
-    1,
+    is_k=False,
+    order=1,
     kink=lambda x: x,
     sympy="besseli(1, a)*exp(-Abs(a))",
 )
-k0e: Special = _scaled("k0e", lambda out, x: out - k1e(x), 0, domain=POSITIVE, sympy="besselk(0, a)*exp(a)")
-k1e: Special = _scaled("k1e", lambda out, x: out - k0e(x) - out / x, 1, domain=POSITIVE, sympy="besselk(1, a)*exp(a)")
+k0e: Special = _declare_scaled(
+    "k0e", lambda out, x: out - k1e(x), is_k=True, order=0, domain=POSITIVE, sympy="besselk(0, a)*exp(a)"
+)
+k1e: Special = _declare_scaled(
+    "k1e", lambda out, x: out - k0e(x) - out / x, is_k=True, order=1, domain=POSITIVE, sympy="besselk(1, a)*exp(a)"
+)

@@ -11,6 +11,8 @@ from ..base.operands import FLOAT64
 from ..base.registry import implements
 from ..base.scope import Refusal
 
+Quotient = tuple[Any, Any]  # a numerator and a denominator
+
 
 def scipy_kernel(name: str) -> Rule:
     return lambda *args: getattr(import_module("scipy.special"), name)(*args)

@@ -7,8 +7,7 @@ from ..base.node import Tensor
 from ..base.registry import implements
 from ..base.tracing import may_hold
 from ..math.elementwise import POSITIVE, denominator_for, expm1, log1p, where
-from .asymptotics import Fraction
-from .declaration import Special
+from .declaration import Quotient, Special
 
 
 def _ratio(x: Tensor, y: Tensor) -> Tensor:
@@ -16,7 +15,7 @@ def _ratio(x: Tensor, y: Tensor) -> Tensor:
     return x / (y + ((x == 0) & (y == 0)))
 
 
-def _ratio_as_fraction(x: Tensor, y: Tensor) -> Fraction:
+def _ratio_as_fraction(x: Tensor, y: Tensor) -> Quotient:
     denominator = denominator_for(x, y)
     return _ratio(x, y / denominator), denominator
 

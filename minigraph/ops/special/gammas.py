@@ -1,6 +1,5 @@
-"""The gamma and beta functions."""
+"""The gamma function, its log and their derivatives."""
 
-import functools
 import math
 from typing import Any
 
@@ -13,8 +12,8 @@ from ..base.registry import FORMULA_FUNCTIONS, implements
 from ..base.tracing import may_hold
 from ..math.elementwise import POSITIVE, cos, log1p, sin, where
 from . import approximations
-from .asymptotics import Fraction, power_law_slope
-from .declaration import Special, SpecialWithFractions, scipy_kernel
+from .asymptotics import power_law_slope
+from .declaration import Quotient, Special, SpecialWithFractions, scipy_kernel
 
 LARGE = 30_000  # beyond which one term of Stirling's series loses fewer digits than a difference of ψ or log Γ does
 HUGE = 1e17  # beside which 1 is lost
@@ -24,7 +23,7 @@ def _polygamma(n: Array | float, x: Array) -> Any:
     return scipy_kernel("polygamma")(n, x).astype(np.result_type(x, 0.5))
 
 
-def _polygamma_slope(out: Tensor, n: Any, x: Tensor) -> Fraction:
+def _polygamma_slope(out: Tensor, n: Any, x: Tensor) -> Quotient:
     return power_law_slope(polygamma(n + 1, x), out, x, (x > HUGE) & (n > 0), lambda r: -1.0 * n)
 
 
@@ -78,57 +77,3 @@ polygamma: Special = SpecialWithFractions(
 polygamma.forward = _polygamma
 implements("special.psi")(digamma)
 FORMULA_FUNCTIONS["Γ"] = gamma
-
-
-def _times_rise(out: Tensor, a: Tensor, b: Any) -> Fraction:
-    """Return out·(ψ(a + b) − ψ(a)), which is the slope in a of a multiple of Γ(a + b)/Γ(a)."""
-    return power_law_slope(chain_mul(out, digamma_rise(a, b)), out, a, a > HUGE * (1 + abs(b)), lambda r: b)
-
-
-def _binom_slope(out: Tensor, n: Any, k: Any, is_in_n: bool) -> Fraction:
-    """Return the slope of n!/(k!·(n − k)!) in n or in k. The usual form fails where a factorial is near a pole."""
-    numerator, denominator = _times_rise(out, n - k + 1, k) if is_in_n else _times_rise(out, k + 1, n - 2 * k)
-    is_k_negative = (k < -0.5) & ((k == np.rint(k)) | (k - n <= 0.5))
-    is_reflected = is_k_negative | (k - n > 0.5)
-    if not may_hold(is_reflected):
-        return numerator, denominator
-    # By the reflection formula, binom is B(n + 1, j)·sin(πj)/π there.
-    j = where(is_k_negative, -k, k - n)
-    sine = cos(math.pi * np.rint(j)) * sin(math.pi * (j - np.rint(j))) / math.pi  # exactly 0 at a whole j
-    by_j = cos(math.pi * j) - sine * digamma_rise(j, n + 1)
-    slope = by_j * where(is_k_negative, 0.0 if is_in_n else -1.0, -1.0 if is_in_n else 1.0)
-    slope = beta(n + 1, j) * (slope - sine * digamma_rise(n + 1, j) if is_in_n else slope)
-    if is_in_n:  # for a whole k, the poles of n! and (n − k)! cancel. Their cotangents only have a slope in k
-        offset = k - np.rint(k)
-        cotangents = math.pi * sin(math.pi * offset) / sin(math.pi * n) / sin(math.pi * (n - offset))
-        slope = where((n < -0.5) & (k >= 0) & (offset == 0), out * (cotangents - digamma_rise(-n, k)), slope)
-    return where(is_reflected, slope, numerator), where(is_reflected, 1.0, denominator)
-
-
-betaln = SpecialWithFractions(
-    "betaln",
-    lambda out, a, b: (-digamma_rise(a, b), 1.0),
-    lambda out, a, b: (-digamma_rise(b, a), 1.0),
-    shown=[lambda out, a, b: digamma(a) - digamma(a + b), lambda out, a, b: digamma(b) - digamma(a + b)],
-    sympy="log(Abs(beta(a, b)))",
-)
-beta: Special = SpecialWithFractions(
-    "beta",
-    lambda out, a, b: _times_rise(-out, a, b),
-    lambda out, a, b: _times_rise(-out, b, a),
-    shown=[
-        lambda out, a, b: out * (digamma(a) - digamma(a + b)),
-        lambda out, a, b: out * (digamma(b) - digamma(a + b)),
-    ],
-    sympy="beta(a, b)",
-)
-binom = SpecialWithFractions(
-    "binom",
-    functools.partial(_binom_slope, is_in_n=True),
-    functools.partial(_binom_slope, is_in_n=False),
-    shown=[
-        lambda out, n, k: out * (digamma(n + 1) - digamma(n - k + 1)),
-        lambda out, n, k: out * (digamma(n - k + 1) - digamma(k + 1)),
-    ],
-    sympy="binomial(a, b)",
-)

@@ -12,8 +12,8 @@ from ..base.tracing import known_value, may_hold
 from ..math.elementwise import square, where
 from . import approximations
 from .approximations import ROOT_2PI, polynomial
-from .asymptotics import Fraction, power_law_slope
-from .declaration import Special, SpecialWithFractions, scipy_kernel
+from .asymptotics import power_law_slope
+from .declaration import Quotient, Special, SpecialWithFractions, scipy_kernel
 
 ROOT_2, ROOT_PI = math.sqrt(2), math.sqrt(math.pi)
 FAR = 20  # beyond which x + φ(x)/Φ(x) comes from this asymptotic series, as do the slopes of erfcx and dawsn
@@ -29,14 +29,16 @@ def _gap(x: Tensor, ratio: Tensor) -> Any:
     return where(is_far, chain_mul(r, polynomial(square(r), GAP_SERIES)), x + ratio)
 
 
-def _erfcx_slope(out: Tensor, x: Tensor) -> Fraction:
-    near = 2 * chain_mul(x, out) - 2 / ROOT_PI
-    return power_law_slope(near, out, x, x > FAR, lambda r: -polynomial(square(r) / 2, GAP_SERIES))
+def _erfcx_slope(out: Tensor, x: Tensor) -> Quotient:
+    """Return the slope of erfcx. That is a multiple of Φ/φ at −√2·x, so its log has a multiple of the gap as slope."""
+    usual = 2 * chain_mul(x, out) - 2 / ROOT_PI
+    return power_law_slope(usual, out, x, x > FAR, lambda r: -polynomial(square(r) / 2, GAP_SERIES))
 
 
-def _dawsn_slope(out: Tensor, x: Tensor) -> Fraction:
-    near = 1 - 2 * chain_mul(x, out)
-    return power_law_slope(near, out, x, np.abs(x) > FAR, lambda r: -polynomial(-square(r) / 2, GAP_SERIES))
+def _dawsn_slope(out: Tensor, x: Tensor) -> Quotient:
+    """Return the slope of dawsn. Far out that is a multiple of erfcx(ix), so −x² takes the place of x²."""
+    usual = 1 - 2 * chain_mul(x, out)
+    return power_law_slope(usual, out, x, np.abs(x) > FAR, lambda r: -polynomial(-square(r) / 2, GAP_SERIES))
 
 
 def _bell(x: Tensor) -> Tensor:

@@ -16,14 +16,15 @@ from ..base.node import Tensor
 from ..base.registry import implements
 from ..base.tracing import may_hold
 from ..math.elementwise import abs, log1p, softplus, square, where
-from .asymptotics import Fraction, power_law_slope
-from .declaration import as_float64, scipy_kernel
+from .asymptotics import power_law_slope
+from .betas import betaln
+from .declaration import Quotient, as_float64, scipy_kernel
 from .entropies import xlog1py, xlogy
-from .gammas import HUGE, LARGE, betaln, digamma, digamma_rise, gammaln
+from .gammas import HUGE, LARGE, digamma, digamma_rise, gammaln
 from .quadrature import beta_integral, gamma_integral
 
 SMALLEST = 1e-250  # SciPy's tails lose digits a little before they underflow
-LEAST_SHAPE = 1e-9  # below which a mass is so near 1 that the slope of the rest has no digits left
+LEAST_REST = 1e-9  # a tiny shape can bring a mass nearer than this to 1. The slope of the rest then loses its digits
 FAR = -100  # the log of a tail
 
 
@@ -135,7 +136,7 @@ gamma_log_density = Composite("gamma_log_density", _gamma_log_density, internal=
 
 
 def _beta_log_density(a: Any, b: Any, x: Tensor, y: Tensor) -> Any:
-    """Return the log of xᵃ⁻¹yᵇ⁻¹/B(a, b), where y is 1 − x, from terms that do not cancel."""
+    """Return the log of xᵃ⁻¹yᵇ⁻¹/B(a, b), where y is 1 − x, as two gamma densities over a third."""
     n = a + b
     return gamma_log_density(a, n * x) + gamma_log_density(b, n * y) - gamma_log_density(n, n) + log(n)
 
@@ -146,7 +147,8 @@ def _beta_part(i: int | None, a: Tensor, b: Tensor | float, z: Tensor) -> TailMa
     p, q, s = where(is_lower, a, b), where(is_lower, b, a), where(is_lower, z, -z)
     mass, log_x, log_y = beta_integral(0, 0)(p, q, s), -softplus(-s), -softplus(s)
     log_term = chain_mul(p, log_x) + chain_mul(q, log_y) - betaln(a, b)
-    cancels = (a + b > LARGE) & (abs(z) < -np.log(np.finfo(z.dtype).tiny))
+    sigmoid_is_normal = abs(z) < -np.log(np.finfo(z.dtype).tiny)
+    cancels = (a + b > LARGE) & sigmoid_is_normal
     if may_hold(cancels):
         log_term = where(cancels, _beta_log_density(a, b, sigmoid(z), sigmoid(-z)) + log_x + log_y, log_term)
     log_mass = log_term + log(mass)
@@ -198,14 +200,14 @@ def _slope(family: Family, is_upper: bool, is_log: bool, i: int, out: Tensor, *a
         slope = chain_mul(exp(log_mass - out if is_log else log_mass), chain_mul(sign, log_slope))
         slope = where((log_mass > -math.inf) | (out != out), slope, 0)  # at an end of the support, no mass moves
         is_rest = (sign > 0) == is_upper  # this tail is what the quadrature's mass leaves of 1
-        slope = where(is_rest & (functools.reduce(np.minimum, args[:-1]) < LEAST_SHAPE), math.nan, slope)
+        slope = where(is_rest & (log_mass > -LEAST_REST), math.nan, slope)
     return -slope if is_upper else slope
 
 
-def _student_slope(is_upper: bool, out: Tensor, df: Tensor, t: Tensor) -> Fraction:
+def _student_slope(is_upper: bool, out: Tensor, df: Tensor, t: Tensor) -> Quotient:
     """Return the slope in t of a tail, which ends like |t| to the power −df."""
-    near = _slope(STUDENT, is_upper, False, 1, out, df, t)
-    return power_law_slope(near, out, t, (t if is_upper else -t) > HUGE, lambda r: -1.0 * df)
+    usual = _slope(STUDENT, is_upper, False, 1, out, df, t)
+    return power_law_slope(usual, out, t, (t if is_upper else -t) > HUGE, lambda r: -1.0 * df)
 
 
 @functools.cache

@@ -1,5 +1,7 @@
 """The few functions that NumPy lacks, as the printed code defines them."""
 
+from ...ops.special.gammas import LARGE
+
 HELPERS = {
     "sigmoid": """
 def sigmoid(z):
@@ -75,18 +77,18 @@ def cofactors(A):
     others = np.prod(np.where(np.eye(s.shape[-1], dtype=bool), 1, s[..., None, :]), -1)
     return np.linalg.det(U @ Vh)[..., None, None] * (U * others[..., None, :]) @ Vh
 """,
-    "digamma_rise": """
+    "digamma_rise": f"""
 @np.errstate(all="ignore")
 def digamma_rise(a, b):
     usual = scipy.special.digamma(a + b) - scipy.special.digamma(a)  # whose terms cancel if a is large
-    return np.where((a > 30000) & (a + b > 30000), np.log1p(np.divide(b, a - 0.5)), usual)
+    return np.where((a > {LARGE}) & (a + b > {LARGE}), np.log1p(np.divide(b, a - 0.5)), usual)
 """,
-    "gamma_log_density": """
+    "gamma_log_density": f"""
 @np.errstate(all="ignore")
 def gamma_log_density(a, x):
     usual = scipy.special.xlogy(a - 1, x) - x - scipy.special.gammaln(a)  # whose terms cancel if a is large
     by_stirling = (a - 1) * np.log1p((x - a) / a) - (x - a) - np.log(2 * np.pi * a) / 2 - 1 / (12 * a)
-    return np.where((a > 30000) & (np.abs(x - a) < a / 2), by_stirling, usual)
+    return np.where((a > {LARGE}) & (np.abs(x - a) < a / 2), by_stirling, usual)
 """,
     "scatter": """
 def scatter(values, index, shape):
