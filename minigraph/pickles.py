@@ -21,7 +21,7 @@ from .core import Elementwise, Facts, Op, Options, alias, hooks, new_variable, r
 from .ops import BUILT_IN, Composite, MultiOp, Node, Reduction, as_node, revisiting
 from .ops.base.kinds import InnerOp
 from .ops.base.registry import F, implements
-from .ops.special.declaration import Special
+from .ops.special.declaration import Special, SpecialWithFractions
 from .ops.special.quadrature import beta_integral, gamma_integral
 from .ops.special.tails import tail_ops
 
@@ -249,7 +249,7 @@ def _find_op(name: str) -> Op | None:
 
 copyreg.pickle(Node, _reduce_graph)
 copyreg.pickle(Facts, lambda record: (facts, (VERSION, _fields(record))))
-for _kind in (*KINDS.values(), InnerOp, Reduction, Special):
+for _kind in (*KINDS.values(), InnerOp, Reduction, Special, SpecialWithFractions):
     copyreg.pickle(_kind, _reduce_op)
 
 

@@ -46,6 +46,11 @@ def test_a_cofactor_may_be_too_small_for_a_float(run):
     assert_allclose(slopes, np.diag([1e-150, 1e250, 1e250]))
 
 
+def test_and_then_a_singular_matrix_beside_it_keeps_its_curvature():
+    matrices = np.array([np.diag([1e200, 1e-250, 1e-250]), np.ones((3, 3)), np.eye(3)])
+    assert_allclose(mg.hessian(lambda s: np.sum(np.linalg.det(s * matrices)))(1.0), 6)
+
+
 def exact_slopes(x):
     factors = [Fraction(float(each)) for each in x]
     slopes = [prod(factors[:k] + factors[k + 1 :]) for k in range(len(x))]

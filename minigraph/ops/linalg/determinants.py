@@ -86,7 +86,8 @@ def _det_rule(g: Tensor, out: Tensor, a: Tensor) -> Any:
     may_underflow = (size >= limits.tiny) & (size < largest_entry(a) * (limits.tiny / limits.eps))
     if not may_hold(may_underflow):
         return usual
-    return where(may_underflow, chain_mul(chain_mul(g, det), transposed_matrices(inverse_or_nan(a))), usual)
+    inverse = inverse_or_nan(where(may_underflow, a, np.eye(a.shape[-1], dtype=a.dtype)))
+    return where(may_underflow, chain_mul(chain_mul(g, det), transposed_matrices(inverse)), usual)
 
 
 def _inverse_or_nan(a: Tensor) -> Tensor:

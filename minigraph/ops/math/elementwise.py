@@ -24,7 +24,7 @@ def nan_at(kink: Tensor, like: Tensor) -> Tensor:
 def denominator_for(a: Tensor, b: Tensor) -> Any:
     """Return d, so that a float can hold the numerator of a/b = (a/(b/d))/d. It is 1 unless a/b would underflow."""
     least = np.finfo(np.result_type(a.dtype, b.dtype, 0.5)).smallest_normal
-    return where((a != 0) & (abs(a) < abs(b) * least), 1 / least, 1.0)
+    return where((a != 0) & (abs(a * (1 / least)) < abs(b)), 1 / least, 1.0)
 
 
 def _exp_of_minus_abs(x: Any) -> Any:

@@ -84,8 +84,8 @@ arctan2 = Elementwise(
     "arctan2",
     np.arctan2,
     lambda out, a, b: div(*_over_square(b, a, b)),
-    lambda out, a, b: div(*_over_square(-a, a, b)),
-    fractions={0: lambda out, a, b: _over_square(b, a, b), 1: lambda out, a, b: _over_square(-a, a, b)},
+    lambda out, a, b: div(*_over_square(-1.0 * a, a, b)),
+    fractions={0: lambda out, a, b: _over_square(b, a, b), 1: lambda out, a, b: _over_square(-1.0 * a, a, b)},
     shown=[lambda out, a, b: b / (a**2 + b**2), lambda out, a, b: -a / (a**2 + b**2)],
     kink=lambda a, b: np.hypot(a, np.maximum(b, 0)),  # the cut along the negative axis
     sympy="atan2(a, b)",

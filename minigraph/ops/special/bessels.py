@@ -13,13 +13,13 @@ from .declaration import Quotient, Special, SpecialWithFractions
 
 FAR = 1000  # a series gives the slope where |x| > FAR·(1 + |order|)
 
-jv: Special = Special("jv", None, lambda out, n, x: (jv(n - 1, x) - jv(n + 1, x)) / 2, sympy="besselj(a, b)")
-yv: Special = Special("yv", None, lambda out, n, x: (yv(n - 1, x) - yv(n + 1, x)) / 2, sympy="bessely(a, b)")
-iv: Special = Special("iv", None, lambda out, n, x: (iv(n - 1, x) + iv(n + 1, x)) / 2, sympy="besseli(a, b)")
-kv: Special = Special("kv", None, lambda out, n, x: -(kv(n - 1, x) + kv(n + 1, x)) / 2, sympy="besselk(a, b)")
+jv: Special = Special("jv", None, lambda out, n, x: (jv(n - 1.0, x) - jv(n + 1.0, x)) / 2, sympy="besselj(a, b)")
+yv: Special = Special("yv", None, lambda out, n, x: (yv(n - 1.0, x) - yv(n + 1.0, x)) / 2, sympy="bessely(a, b)")
+iv: Special = Special("iv", None, lambda out, n, x: (iv(n - 1.0, x) + iv(n + 1.0, x)) / 2, sympy="besseli(a, b)")
+kv: Special = Special("kv", None, lambda out, n, x: -(kv(n - 1.0, x) + kv(n + 1.0, x)) / 2, sympy="besselk(a, b)")
 # These two drop the fraction of the order.
-yn = implements("special.yn")(Composite("yn", lambda n, x: yv(sign(n) * (abs(n) // 1), x)))
-kn = implements("special.kn")(Composite("kn", lambda n, x: kv(abs(n) // 1, x)))
+yn = implements("special.yn")(Composite("yn", lambda n, x: yv(sign(1.0 * n) * (abs(1.0 * n) // 1), x)))
+kn = implements("special.kn")(Composite("kn", lambda n, x: kv(abs(1.0 * n) // 1, x)))
 
 j0: Special = Special("j0", lambda out, x: -j1(x), sympy="besselj(0, a)")
 j1: Special = Special("j1", lambda out, x: (j0(x) - jv(2, x)) / 2, sympy="besselj(1, a)")

@@ -15,8 +15,7 @@ from ..base.kinds import Composite, apply_without_rewrite
 from ..base.node import Tensor
 from ..base.registry import implements
 from ..base.tracing import may_hold
-from ..math.elementwise import abs, log1p, softplus, square, where
-from .asymptotics import power_law_slope
+from ..math.elementwise import abs, kink_at, log1p, softplus, square, where
 from .betas import betaln
 from .declaration import Quotient, as_float64, scipy_kernel
 from .entropies import xlog1py, xlogy
@@ -198,16 +197,23 @@ def _slope(family: Family, is_upper: bool, is_log: bool, i: int, out: Tensor, *a
     else:
         log_mass, log_slope, sign, _ = family.part(i, *args)
         slope = chain_mul(exp(log_mass - out if is_log else log_mass), chain_mul(sign, log_slope))
-        slope = where((log_mass > -math.inf) | (out != out), slope, 0)  # at an end of the support, no mass moves
+        slope = where((log_mass > -math.inf) | (out != out), slope, _no_slope_at_end(family, *args))
         is_rest = (sign > 0) == is_upper  # this tail is what the quadrature's mass leaves of 1
         slope = where(is_rest & (log_mass > -LEAST_REST), math.nan, slope)
     return -slope if is_upper else slope
 
 
+def _no_slope_at_end(family: Family, *args: Tensor) -> Any:
+    """Return 0, as no mass moves at an end of the support. If the density is not 0 there, some does right beside it."""
+    return kink_at(args[-1], family.log_density(*args) > -math.inf) - 1
+
+
 def _student_slope(is_upper: bool, out: Tensor, df: Tensor, t: Tensor) -> Quotient:
-    """Return the slope in t of a tail, which ends like |t| to the power −df."""
-    usual = _slope(STUDENT, is_upper, False, 1, out, df, t)
-    return power_law_slope(usual, out, t, (t if is_upper else -t) > HUGE, lambda r: -1.0 * df)
+    """Return the slope in t of a tail. Beyond HUGE, the density falls like |t| to the power −(df + 1)."""
+    df, t = as_float64(df), as_float64(t)
+    beyond = where(abs(t) > HUGE, abs(t) / HUGE, 1.0)
+    slope = exp(STUDENT.log_density(df, t / beyond) - chain_mul(df, apply_without_rewrite(log, beyond)))
+    return -slope if is_upper else slope, beyond
 
 
 @functools.cache

@@ -1,5 +1,7 @@
 """Slopes at large arguments, where the usual formula cancels, or the slope alone is too small for a float."""
 
+import pickle
+
 import mpmath as mp
 import numpy as np
 import pytest
@@ -168,3 +170,14 @@ def test_a_slope_in_a_shape_that_has_no_digits_left_is_nan():
 
 def test_the_log_of_a_nearly_certain_failure_keeps_its_digits():
     assert_allclose(stats.bernoulli.logcdf(0, 1e-20), -1e-20)
+
+
+def test_a_mixed_derivative_at_the_edge_of_the_support_is_not_a_silent_zero():
+    with pytest.warns(mg.NotFiniteWarning):
+        assert np.isnan(mg.hessian(lambda v: stats.nbinom.cdf(0, v[0], v[1]))(np.array([2.5, 1.0]))[0, 1])
+
+
+@pytest.mark.parametrize("name", FUNCTIONS)
+def test_the_graph_pickles(name):
+    node = FUNCTIONS[name][0](mg.Node(3.0))
+    assert pickle.loads(pickle.dumps(node)).op is node.op
