@@ -19,8 +19,7 @@ class Cells:
         pieces = [[END.join(column) + END for column in zip(*batch, strict=True)] for batch in batches]
         self.columns = ["".join(batch[k] for batch in pieces) for k in range(width)]
         self.starts = np.array([_starts(column) for column in self.columns])
-        without_spaces = ("".join(column.split()) for column in self.columns)
-        self.filled = np.array([np.diff(_starts(column)) > 1 for column in without_spaces]).T
+        self.filled = np.array(list(map(_filled, self.columns, self.starts))).T
 
     def __len__(self) -> int:
         return len(self.filled)
@@ -39,6 +38,11 @@ class Cells:
         """Return the rows whose cell in column k has this text in it."""
         places = [match.start() for match in re.finditer(re.escape(text), self.columns[k])]
         return sorted({*(self.starts[k].searchsorted(places, "right") - 1).tolist()})
+
+
+def _filled(column: str, starts: Positions) -> NDArray[np.bool_]:
+    without_spaces = "".join(column.split())
+    return np.diff(starts if len(without_spaces) == len(column) else _starts(without_spaces)) > 1
 
 
 def _starts(column: str) -> Positions:

@@ -2,7 +2,6 @@
 
 import re
 import warnings
-from functools import cache
 from itertools import islice
 
 import numpy as np
@@ -106,12 +105,18 @@ def _labels(table: Table, rows: Array, texts: list[int], numeric: list[int]) -> 
     blanks = {k: np.flatnonzero(~table.filled[rows, k]).tolist() for k in names}
     found = {row: f"{BLANK} {k}" for k, some in blanks.items() if 2 * len(some) < len(rows) for row in some}
     for k in texts + [k for k in numeric if table.numbers(k).strays]:  # a word may stand in a column of years
-        codes, distinct = table.distinct(k)
-        words = END.join(distinct).casefold().translate(SAME_DIGITS).split(END)
-        if labels := {text for text in set(words) if len(text) < 50 and SUMMARY.search(text)}:
-            is_label = np.array([text in labels for text in words])
-            found |= {row: distinct[codes[rows[row]]] for row in np.flatnonzero(is_label[codes[rows]]).tolist()}
+        texts_to_search = END.join(table.distinct(k)[1]) if table.repeats(k) else table.cells.columns[k]
+        spellings = map(str.strip, set(_words(texts_to_search)))
+        if labels := {text for text in spellings if len(text) < 50 and SUMMARY.search(text)}:
+            words = _words(table.cells.columns[k])
+            found |= {
+                j: table.cells.cell(row, k) for j, row in enumerate(rows.tolist()) if words[row].strip() in labels
+            }
     return found
+
+
+def _words(column: str) -> list[str]:
+    return column.casefold().translate(SAME_DIGITS).split(END)
 
 
 def _left_out(table: Table, rows: list[int], kind: str) -> Table:
@@ -204,7 +209,7 @@ def _remarks(table: Table) -> list[int]:
     lone = table.rows[table.filled.sum(axis=1)[table.rows] == 1]
     if 2 * len(lone) > len(table.rows):
         return []
-    is_numeric = cache(table.without(lone).is_numeric)
+    is_numeric = table.without(lone).is_numeric
     return [
         row
         for row, k in zip(lone.tolist(), table.filled[lone].argmax(axis=1).tolist(), strict=True)

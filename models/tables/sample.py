@@ -183,7 +183,7 @@ def _why_no_measure(table: Table, position: int) -> str | None:
 
 
 def _variety(cells: pd.Series) -> str:
-    return f"{cells.nunique():,} different values in {count_of(len(cells), 'row')}"
+    return f"{len(set(cells.tolist())):,} different values in {count_of(len(cells), 'row')}"
 
 
 def _complete_rows(columns: pd.DataFrame, notes: list[str]) -> pd.DataFrame:

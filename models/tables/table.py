@@ -54,6 +54,7 @@ class Table:
     faults: dict[str, list[int]] = field(default_factory=dict)  # why some rows cannot be read, and which
     _distinct: dict[int, tuple[Positions, NDArray[Any]]] = field(default_factory=dict)
     _numbers: dict[int, Numbers] = field(default_factory=dict, init=False)  # of the rows in use, so not passed on
+    _kinds: dict[int, bool] = field(default_factory=dict, init=False)  # whether each is numeric, likewise
 
     @property
     def filled(self) -> NDArray[np.bool_]:
@@ -112,7 +113,13 @@ class Table:
         return self._distinct[position]
 
     def is_numeric(self, position: int) -> bool:
-        return is_numeric(self._some(position, JUDGED_CELLS))
+        if position not in self._kinds:
+            self._kinds[position] = is_numeric(self._some(position, JUDGED_CELLS))
+        return self._kinds[position]
+
+    def repeats(self, position: int) -> bool:
+        """Return whether the column has few values beside its length, so that its distinct ones are worth finding."""
+        return len(set(self._some(position, JUDGED_CELLS))) < JUDGED_CELLS / 2
 
     def numbers(self, position: int) -> Numbers:
         if position not in self._numbers:
