@@ -53,7 +53,12 @@ def _in_range(multiply_out: Function, x: Any, axis: int) -> Any:
     def multiply(a: Any, b: Any) -> Any:
         return _normalised(chain_mul(a[0], b[0]), a[1] + b[1])
 
-    mantissa, exponent = multiply_out(multiply, _normalised(x, np.zeros(x.shape, x.dtype)), axis + 1)
+    # Zeros are multiplied in last. They would hide the size of the other factors, which is their slope.
+    is_zero = known_value(x) == 0
+    others = where(is_zero, 1.0, x) if may_hold(is_zero) else x
+    mantissa, exponent = multiply_out(multiply, _normalised(others, np.zeros(x.shape, x.dtype)), axis + 1)
+    if may_hold(is_zero):
+        mantissa = chain_mul(mantissa, multiply_out(chain_mul, where(is_zero, x, 1.0), axis))
     power = np.exp2(np.minimum(detach(exponent), np.finfo(x.dtype).maxexp - 1))
     return chain_mul(chain_mul(mantissa, power), power)  # 4ᵉ alone could overflow
 
@@ -72,7 +77,7 @@ def _normalised(mantissa: Any, exponent: Any) -> Any:
     The mantissa is moved into the middle third of a float's range, so that the product of two cannot leave that range.
     """
     number, third, size = mantissa.dtype.type, np.finfo(mantissa.dtype).maxexp // 3, abs(detach(known_value(mantissa)))
-    is_large, is_small = size > 2.0**third, (size > 0) & (size < 2.0**-third)
+    is_large, is_small = size > 2.0**third, size < 2.0**-third
     if not may_hold(is_large | is_small):
         return stack([mantissa, exponent])
 

@@ -51,7 +51,7 @@ rel_entr = Special(
     "rel_entr",
     lambda out, x, y: _log_of_ratio(x, y) + 1,
     lambda out, x, y: -_ratio(x, y),
-    fractions={1: lambda out, x, y: _ratio_as_fraction(x, -y)},
+    fractions={1: lambda out, x, y: _ratio_as_fraction(-1.0 * x, y)},
     shown=[lambda out, x, y: log(x / y) + 1, lambda out, x, y: -x / y],
     domain=POSITIVE,
     sympy="a*log(a/b)",
