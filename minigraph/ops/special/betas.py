@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ...core import chain_mul
+from ...core import chain_mul, div
 from ..base.node import Tensor
 from ..base.tracing import may_hold
 from ..math.elementwise import cos, sin, where
@@ -36,20 +36,22 @@ def _reflection(n: Any, k: Any) -> _Reflection | None:
         return None
     j = where(is_of_k, -k, k - n)
     sine = cos(math.pi * np.rint(j)) * sin(math.pi * (j - np.rint(j))) / math.pi  # exactly 0 at a whole j
-    by_j = cos(math.pi * j) - sine * digamma_rise(j, n + 1)
-    return _Reflection(is_needed, is_of_k, beta(n + 1, j), -sine * digamma_rise(n + 1, j), by_j)
+    by_j = cos(math.pi * j) - chain_mul(sine, digamma_rise(j, n + 1))
+    return _Reflection(is_needed, is_of_k, beta(n + 1, j), -chain_mul(sine, digamma_rise(n + 1, j)), by_j)
 
 
 def _binom_slope_in_n(out: Tensor, n: Any, k: Any) -> Quotient:
     numerator, denominator = _times_rise(out, n - k + 1, k)
     if (form := _reflection(n, k)) is None:
         return numerator, denominator
-    slope = form.size * (form.by_n - where(form.is_of_k, 0.0, form.by_j))
+    slope = chain_mul(form.size, form.by_n - where(form.is_of_k, 0.0, form.by_j))
     # For a whole k and a negative n, the poles of n! and (n − k)! cancel, so both are reflected. Their cotangents add
     # up to 0, and are kept for the second derivative in n and k.
     offset = k - np.rint(k)
-    cotangents = math.pi * sin(math.pi * offset) / sin(math.pi * n) / sin(math.pi * (n - offset))
-    slope = where((n < -0.5) & (k >= 0) & (offset == 0), out * (cotangents - digamma_rise(-n, k)), slope)
+    has_two_poles = (n < -0.5) & (k >= 0) & (offset == 0)
+    negative = where(has_two_poles, n, -0.75)
+    cotangents = div(math.pi * sin(math.pi * offset), sin(math.pi * negative) * sin(math.pi * (negative - offset)))
+    slope = where(has_two_poles, chain_mul(out, cotangents - digamma_rise(-negative, k)), slope)
     return where(form.is_needed, slope, numerator), where(form.is_needed, 1.0, denominator)
 
 
@@ -57,7 +59,7 @@ def _binom_slope_in_k(out: Tensor, n: Any, k: Any) -> Quotient:
     numerator, denominator = _times_rise(out, k + 1, n - 2 * k)
     if (form := _reflection(n, k)) is None:
         return numerator, denominator
-    slope = form.size * form.by_j * where(form.is_of_k, -1.0, 1.0)
+    slope = chain_mul(form.size, form.by_j * where(form.is_of_k, -1.0, 1.0))
     return where(form.is_needed, slope, numerator), where(form.is_needed, 1.0, denominator)
 
 
@@ -82,9 +84,5 @@ binom = SpecialWithFractions(
     "binom",
     _binom_slope_in_n,
     _binom_slope_in_k,
-    shown=[
-        lambda out, n, k: out * (digamma(n + 1) - digamma(n - k + 1)),
-        lambda out, n, k: out * (digamma(n - k + 1) - digamma(k + 1)),
-    ],
     sympy="binomial(a, b)",
 )

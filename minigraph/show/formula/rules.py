@@ -10,6 +10,8 @@ from ...ops import FLOAT64, Elementwise, Node, as_node, placeholder
 from ...ops.linalg.determinants import cofactors_op, det_op, inverse_or_nan
 from ...ops.linalg.einsum import einsum_op
 from ...ops.linalg.matrices import per_matrix, transposed_matrices
+from ...ops.special.betas import binom
+from ...ops.special.gammas import digamma
 from .algebra import numbers_and_arrays
 from .idioms import as_idiom, vjp
 from .tree import ONE, ZERO, Call, Formula, Number, Ones, Symbol, TooLong, call, formula_of, is_call, rewrite_parts
@@ -29,7 +31,7 @@ def local_slope(f: Call, i: int, out: Formula, on_paper: bool = False) -> Formul
 
     Off paper, that must be as safe as σ(1 − σ) is: a polynomial in the result, or a function of a difference.
     """
-    if shown := f.op.facts.shown:
+    if shown := f.op.facts.shown or (on_paper and SLOPES_ON_PAPER.get(f.op)):
         textbook = trace_formula(shown[i], [Ones(out.shape), *f.args])
         is_safe = all(isinstance(x, Ones | Number) or is_call(x, *POLYNOMIAL) for x in textbook.parts())
         if on_paper or is_safe or f.op is ops.logaddexp:
@@ -119,3 +121,9 @@ SHOWN: dict[Op, Rule] = {
     det_op: lambda g, out, a: ops.chain_mul(per_matrix(g), cofactors_op(a)),
 }
 ON_PAPER: dict[Op, Rule] = {det_op: _jacobi}
+SLOPES_ON_PAPER: dict[Op, list[Rule]] = {  # these are 0·∞ where binom is 0
+    binom: [
+        lambda out, n, k: out * (digamma(n + 1) - digamma(n - k + 1)),
+        lambda out, n, k: out * (digamma(n - k + 1) - digamma(k + 1)),
+    ]
+}
