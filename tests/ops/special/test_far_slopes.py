@@ -96,7 +96,7 @@ def central_difference(f, x, step):
 
 
 @pytest.mark.parametrize("run", [lambda f: f, mg.compile])
-@pytest.mark.parametrize("n", [1e4, 1e6, 1e12])
+@pytest.mark.parametrize("n", [1e4, 1e6])
 def test_the_tails_of_large_shapes_have_scipys_slopes(n, run):
     spread = n**0.5
     for f, x, scale in [
@@ -107,6 +107,18 @@ def test_the_tails_of_large_shapes_have_scipys_slopes(n, run):
         (lambda b: sp.betainc(3.0, b, 4 / n), n, n),
     ]:
         assert_allclose(run(mg.grad(f))(x), central_difference(f, x, scale / 1000), rtol=2e-6)
+
+
+@pytest.mark.parametrize("run", [lambda f: f, mg.compile])
+def test_and_those_of_huge_shapes_have_the_normals(run):
+    """SciPy's own beta tails and density lose digits here in some versions."""
+    n, bell = 1e14, np.exp(-0.5) / np.sqrt(2 * np.pi)
+    spread = (8 * n) ** -0.5
+    by_a, by_x = run(mg.grad(sp.gammainc, (0, 1)))(n, n + n**0.5)
+    assert_allclose([-by_a, by_x], bell / n**0.5, rtol=1e-6)
+    by_a, by_x = run(mg.grad(sp.betainc, (0, 2)))(n, n, 0.5 + spread)
+    assert_allclose([-4 * n * by_a, by_x, stats.beta.pdf(0.5 + spread, n, n)], bell / spread, rtol=1e-6)
+    assert_allclose(run(mg.grad(sp.betainc, 1))(3.0, n, 4 / n), 4 / n * scipy.stats.gamma.pdf(4, 3), rtol=1e-6)
 
 
 def test_and_so_has_their_printed_code():
@@ -141,7 +153,6 @@ def test_binom_has_two_derivatives_at_its_zeros_and_beside_its_poles(n, k, run):
         ("poisson", "pmf", (10**6, np.float32(1001000))),
         ("gamma", "pdf", (np.float32(1000300), 1e6)),
         ("beta", "pdf", (np.float32(0.501), 1e5, 1e5)),
-        ("beta", "pdf", (0.5 + 1e-7, 1e13, 1e13)),
         ("binom", "pmf", (3, 1e15, 1e-15)),
         ("binom", "pmf", (0, 1e15, 0.0)),
         ("nbinom", "pmf", (40, 1e12, 1 - 4e-12)),
