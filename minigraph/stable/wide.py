@@ -50,7 +50,8 @@ class Wide(Cotangent):
         if traced.array is g:
             return self.with_mask(traced.live)
         steps = _steps_between(g, ops.as_node(traced.array))
-        normalises = any(node.op is ops.div and node.inputs[1] in set(steps) for node in steps)  # as expm's rule does
+        divisors = {node.inputs[1] for node in steps if node.op is ops.div}
+        normalises = not divisors.isdisjoint(steps)  # as expm's rule does
         if not steps or normalises:
             return _apply_linear(lambda part: rule(part).array, [self], self.scale).with_mask(traced.live)
         found: dict[Node, Any] = {g: self}

@@ -106,7 +106,8 @@ def require(holds: Any, message: str) -> Any:
 
 def precise_if_large(shape: Node, usual: Node, precise: Callable[[], Any]) -> Any:
     """Return the usual log density or, where the shape is so large that its terms cancel, a slower one."""
-    return where(shape > LARGE, precise(), usual) if ops.may_hold(shape > LARGE) else usual
+    is_large = shape > LARGE
+    return where(is_large, precise(), usual) if ops.may_hold(is_large) else usual
 
 
 def _nan_unless(holds: Any) -> Any:
@@ -185,8 +186,7 @@ class Univariate(Distribution):
         is_valid, is_log = functools.reduce(np.logical_and, checks) if checks else None, method.startswith("log")
         if method.endswith(("pdf", "pmf")):
             log_density = self._log_density if is_log else self._precise_log_density
-            log = log_density(*self._gamma_arguments_in_float64(z, *shapes))
-            log = log if log.dtype == x.dtype else log.astype(x.dtype)
+            log = log_density(*self._gamma_arguments_in_float64(z, *shapes)).astype(x.dtype, copy=False)
             log = log if scale is None else log - np.log(scale)
             if not (is_log and self.is_everywhere):
                 log = where(self._is_outside(z, *shapes), -math.inf, log)

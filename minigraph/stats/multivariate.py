@@ -35,7 +35,7 @@ class Dirichlet(Distribution):
         *x, alpha = args
         wide = as_float64(alpha)  # as large values of log Γ cancel
         found = _dirichlet_logpdf(x[0], wide) if method == "logpdf" else _dirichlet_entropy(wide)
-        return found if found.dtype == alpha.dtype else found.astype(alpha.dtype)
+        return found.astype(alpha.dtype, copy=False)
 
 
 def _log_beta(alpha: Node) -> Any:

@@ -14,7 +14,7 @@ from ..base.registry import IMPLEMENTATIONS
 from ..base.signatures import Axes, Axis, DType, Mask, Number, Numbers
 from ..base.tracing import reduced_shape
 from ..reduce.exponentials import logsumexp
-from ..reduce.pairwise import prefix_scan, reduce_pairwise
+from ..reduce.pairwise import prefix_scan, reduce_pairwise, reduced_axes_first
 
 REDUCTIONS = {np.add: np.sum, np.multiply: np.prod, np.maximum: np.max, np.minimum: np.min}
 ACCUMULATIONS = {np.add: np.cumsum, np.multiply: np.cumprod}
@@ -49,8 +49,8 @@ def reduce(
         initial = 0  # a lone entry loses its sign too
     if initial is None and (where is not True or not entry_count(x, axes)) and (initial := ufunc.identity) is None:
         raise ValueError(f"{ufunc.__name__} has no identity, so it needs initial= for when no entry is chosen.")
-    lanes = _reduced_axes_first(x, axes)
-    chosen = None if where is True else _reduced_axes_first(np.broadcast_to(where, x.shape), axes)
+    lanes = reduced_axes_first(x, axes)
+    chosen = None if where is True else reduced_axes_first(np.broadcast_to(where, x.shape), axes)
     if initial is not None:
         initial = np.broadcast_to(as_node(initial).astype(x.dtype), lanes.shape[1:])
     combine = _combine_in_pairs if ufunc in ASSOCIATIVE else _combine_in_order
@@ -71,11 +71,6 @@ def _combine_in_pairs(ufunc: np.ufunc, lanes: Any, initial: Any, chosen: Any) ->
     lanes = lanes if initial is None else concatenate([initial[None], lanes])
     total = logsumexp(lanes, 0) if ufunc is np.logaddexp else reduce_pairwise(ufunc, lanes, 0)[0]
     return total if chosen is None else np.where(chosen.any(0), total, initial)
-
-
-def _reduced_axes_first(x: Any, axes: tuple[int, ...]) -> Any:
-    """Return x with all that one reduction combines along the first axis."""
-    return np.moveaxis(x, axes, range(len(axes))).reshape((entry_count(x, axes), *reduced_shape(x.shape, axes, False)))
 
 
 def accumulate(ufunc: np.ufunc, array: Numbers, axis: Axis = 0, dtype: DType = None) -> Any:

@@ -3,9 +3,18 @@
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
+
 from ..arrays.shapes import concatenate, on_axis, stack
+from ..base.kinds import Axes, entry_count
+from ..base.tracing import reduced_shape
 
 Combine = Callable[[Any, Any], Any]
+
+
+def reduced_axes_first(x: Any, axes: Axes) -> Any:
+    """Return x with all that one reduction combines along the first axis."""
+    return np.moveaxis(x, axes, range(len(axes))).reshape((entry_count(x, axes), *reduced_shape(x.shape, axes, False)))
 
 
 def reduce_pairwise(combine: Combine, x: Any, axis: int) -> Any:

@@ -15,7 +15,7 @@ from ..base.kinds import Axes, Composite, entry_count, with_axes
 from ..base.node import Tensor
 from ..base.tracing import is_traced, known_value, may_hold, reduced_shape
 from ..math.elementwise import detach, where
-from .pairwise import prefix_scan, reduce_pairwise
+from .pairwise import prefix_scan, reduce_pairwise, reduced_axes_first
 
 FEW_FACTORS = 8  # which are simply taken in NumPy's order, so that a picture or printed code of them is short
 
@@ -27,7 +27,7 @@ def _prod(x: Any, axis: Axes, keepdims: bool) -> Any:
     if len(axis) == 1 and count <= FEW_FACTORS:
         return reshape(_in_order(x, *axis)[-1], shape)
     if len(axis) != 1:
-        x, axis = np.moveaxis(x, axis, range(len(axis))).reshape((count, *reduced_shape(x.shape, axis, False))), (0,)
+        x, axis = reduced_axes_first(x, axis), (0,)
     return reshape(_in_range(reduce_pairwise, x, *axis), shape)
 
 

@@ -53,4 +53,4 @@ def _divided(fraction: Rule, *operands: Any) -> Any:
 
 
 def as_float64(x: Any) -> Any:
-    return x if x.dtype == FLOAT64 else x.astype(FLOAT64)
+    return x.astype(FLOAT64, copy=False)

@@ -29,11 +29,8 @@ class Underflows:
     """The checks of a backward pass, or of one round of it."""
 
     def __init__(self, forward: Forward) -> None:
-        self.identifiers, self.magnitudes, self.bounds = (
-            forward.identifiers,
-            forward.hazards.magnitudes,
-            Bounds(forward),
-        )
+        self.identifiers, self.magnitudes = forward.identifiers, forward.hazards.magnitudes
+        self.bounds = Bounds(forward)
         self.has_large_values = any(map(_is_large, forward.hazards.values.values()))
         self.must_always_try = False  # as NumPy does not report every underflow that has been nudged
 
