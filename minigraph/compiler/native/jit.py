@@ -2,6 +2,7 @@
 
 import os
 import threading
+import weakref
 from collections.abc import Collection
 from typing import Any, NamedTuple
 
@@ -77,6 +78,9 @@ def compile_module(text: str, level: int = 2) -> Any:
         target = llvm.Target.from_triple(llvm.get_process_triple())
         # Naming the processor's model as well as its features takes longer to compile, and runs no faster.
         machine = target.create_target_machine("generic", FEATURES, opt=level, jit=True)
-        engine = llvm.create_mcjit_compiler(llvm.parse_assembly(text, _new_context()), machine)
+        context = _new_context()
+        engine = llvm.create_mcjit_compiler(llvm.parse_assembly(text, context), machine)
+        # In a cycle, Python could free the context before the engine, which crashes. So this holds on to it.
+        weakref.finalize(engine, lambda context: None, context).atexit = False
         engine.finalize_object()
     return engine
