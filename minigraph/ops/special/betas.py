@@ -14,7 +14,7 @@ from .declaration import Quotient, Special, SpecialWithFractions
 from .gammas import HUGE, digamma, digamma_rise
 
 
-def _times_rise(out: Tensor, a: Tensor, b: Any) -> Quotient:
+def _times_rise(out: Any, a: Tensor, b: Any) -> Quotient:
     """Return out·(ψ(a + b) − ψ(a)), which is the slope in a of a multiple of Γ(a + b)/Γ(a)."""
     return power_law_slope(chain_mul(out, digamma_rise(a, b)), out, a, a > HUGE * (1 + abs(b)), lambda r: b)
 
@@ -65,8 +65,8 @@ def _binom_slope_in_k(out: Tensor, n: Any, k: Any) -> Quotient:
 
 betaln = SpecialWithFractions(
     "betaln",
-    lambda out, a, b: (-digamma_rise(a, b), 1.0),
-    lambda out, a, b: (-digamma_rise(b, a), 1.0),
+    lambda out, a, b: _times_rise(-1.0, a, b),
+    lambda out, a, b: _times_rise(-1.0, b, a),
     shown=[lambda out, a, b: digamma(a) - digamma(a + b), lambda out, a, b: digamma(b) - digamma(a + b)],
     sympy="log(Abs(beta(a, b)))",
 )

@@ -10,12 +10,13 @@ from ..base.kinds import Composite
 from ..base.node import Tensor
 from ..base.registry import FORMULA_FUNCTIONS, implements
 from ..base.tracing import may_hold
-from ..math.elementwise import POSITIVE, cos, log1p, sin, where
+from ..math.elementwise import POSITIVE, cos, detach, log1p, sin, where
 from . import approximations
 from .asymptotics import power_law_slope
 from .declaration import Quotient, Special, SpecialWithFractions, scipy_kernel
 
 LARGE = 30_000  # beyond which one term of Stirling's series loses fewer digits than a difference of ψ or log Γ does
+TINY_STEP = 1e-5  # relative to a, below which ψ′ at the midpoint loses fewer digits than a difference of ψ does
 HUGE = 1e17  # beside which 1 is lost
 
 
@@ -28,9 +29,14 @@ def _polygamma_slope(out: Tensor, n: Any, x: Tensor) -> Quotient:
 
 
 def _digamma_rise(a: Any, b: Any) -> Any:
-    """Return ψ(a + b) − ψ(a). If both are large they may cancel, and there ψ(x) is log(x − ½)."""
-    usual, is_far = digamma(a + b) - digamma(a), (a > LARGE) & (a + b > LARGE)
-    return where(is_far, log1p(b / (a - 0.5)), usual) if may_hold(is_far) else usual
+    """Return ψ(a + b) − ψ(a). Its terms cancel if both are large, where ψ(x) is log(x − ½), or if b is tiny."""
+    rise, is_far = digamma(a + b) - digamma(a), (a > LARGE) & (a + b > LARGE)
+    is_near = (b != 0) & (abs(b) < TINY_STEP * where(a > 0, a, abs(a - np.rint(a))))
+    if may_hold(is_near):
+        step = detach(b)  # the slopes in b cancel nothing, so they stay as they were
+        by_midpoint = step / a / (a + step) + chain_mul(step, trigamma(a + 1 + step / 2))
+        rise = where(is_near, by_midpoint + (digamma(a + b) - digamma(a + step)), rise)
+    return where(is_far, log1p(b / (a - 0.5)), rise) if may_hold(is_far) else rise
 
 
 digamma_rise = Composite("digamma_rise", _digamma_rise, internal=True)

@@ -1,6 +1,6 @@
 """The few functions that NumPy lacks, as the printed code defines them."""
 
-from ...ops.special.gammas import LARGE
+from ...ops.special.gammas import LARGE, TINY_STEP
 
 HELPERS = {
     "sigmoid": """
@@ -80,7 +80,9 @@ def cofactors(A):
     "digamma_rise": f"""
 @np.errstate(all="ignore")
 def digamma_rise(a, b):
-    usual = scipy.special.digamma(a + b) - scipy.special.digamma(a)  # whose terms cancel if a is large
+    usual = scipy.special.digamma(a + b) - scipy.special.digamma(a)  # whose terms cancel if a is large, or b tiny
+    by_midpoint = np.divide(b, a) / (a + b) + b * scipy.special.polygamma(1, a + 1 + b / 2)
+    usual = np.where(np.abs(b) < {TINY_STEP} * np.where(a > 0, a, np.abs(a - np.rint(a))), by_midpoint, usual)
     return np.where((a > {LARGE}) & (a + b > {LARGE}), np.log1p(np.divide(b, a - 0.5)), usual)
 """,
     "gamma_log_density": f"""

@@ -192,3 +192,11 @@ def test_a_mixed_derivative_at_the_edge_of_the_support_is_not_a_silent_zero():
 def test_the_graph_pickles(name):
     node = FUNCTIONS[name][0](mg.Node(3.0))
     assert pickle.loads(pickle.dumps(node)).op is node.op
+
+
+@pytest.mark.parametrize(("a", "b"), [(2.5, 1e-30), (2.5, 1e-6), (1e-100, 1e-200), (-2.5, 1e-9), (1e200, 1e-200)])
+def test_the_slope_of_betaln_beside_a_tiny_argument(a, b):
+    with mp.workdps(600):
+        exact = float(1e200 * (mp.digamma(a) - mp.digamma(mp.mpf(a) + b)))
+    slope = mg.grad(lambda a, b: 1e200 * sp.betaln(a, b))
+    assert_allclose([slope(a, b), mg.compile(slope)(a, b)], exact, rtol=1e-9)
