@@ -17,8 +17,10 @@ from . import ops
 from .core import Array, Rule, as_computed, walk
 from .ops import Elementwise, Node, Reduction, as_node, op_of, reduced_shape
 from .ops.base.scope import Scope, revisiting
+from .ops.base.underflow import underflow_count
 from .pickles import exported
 from .stable import faults
+from .stable.underflow_errors import NEGLIGIBLE
 
 KINK_SHOWS_AT = 2  # a kink has a slope by convention, but its second derivative is NaN
 
@@ -91,6 +93,7 @@ class _Expansion:
 
     def of(self, result: Node) -> tuple[Any, Any]:
         """Return the coefficients, and the rounding in each."""
+        before = underflow_count()
         root = self._term(result)
         switches = [(node, self._term(node.inputs[0] - node.inputs[1])) for node in _comparisons(result)]
         # Each generation of partials is needed to one order less than the one before.
@@ -106,6 +109,8 @@ class _Expansion:
             if np.any((gap.series[0] == 0) & (gap.series != 0).any(axis=0)):
                 raise self._no_series(f"it switches there, at {faults.describe_step(node)}")
         series = np.concatenate([root.series.ravel(), np.zeros(self.order + 1 - len(root.series))])
+        if underflow_count() != before:
+            self._refuse_if_underflow_matters(root, ends)
         # To see what rounding has done, round every value another way and go again.
         rng = np.random.default_rng(0)
         for term in self.steps:
@@ -113,10 +118,26 @@ class _Expansion:
         self._fill(ends)
         return series, abs(root.series.ravel() - series) * root.moves
 
-    def _fill(self, ends: list[int]) -> None:
+    def _fill(self, ends: list[int], nudge: Callable[[Any], Any] = lambda x: x) -> None:
         for k in range(1, self.order + 1):
             for term in self.steps[: ends[self.order + 1 - k]]:
-                term.series[k] = _coefficient(term, k)
+                term.series[k] = nudge(_coefficient(term, k))
+
+    def _refuse_if_underflow_matters(self, root: _Term, ends: list[int]) -> None:
+        """Go again with every number nudged by what an underflow can lose, and see whether the series changes."""
+        rng, series = np.random.default_rng(0), root.series.copy()
+
+        def nudge(x: Any) -> Any:
+            return x + np.finfo(float).smallest_subnormal * rng.integers(1, 100, np.shape(x))
+
+        for term in self.steps:
+            term.series[0] = nudge(term.series[0])
+        self._fill(ends, nudge)
+        if not np.allclose(root.series, series, rtol=1e-9, atol=NEGLIGIBLE[ops.FLOAT64]):
+            raise ValueError(
+                f"The series at {self.at:g} underflows on the way, before a huge factor. For its first few "
+                "derivatives, nest grad."
+            )
 
     def _partial(self, numerator: Any, denominator: Node | None = None) -> _Partial:
         reciprocal = (

@@ -39,7 +39,7 @@ from .graph import (
     sum_op,
     unbroadcast,
 )
-from .hooks import AbstractValue, Cotangent, hooks
+from .hooks import AbstractValue, Cotangent, hooks, quiet_errors
 from .sweep import (
     as_computed,
     backprop,
@@ -59,7 +59,7 @@ __all__ = [
     "AbstractValue", "Array", "Cotangent", "Elementwise", "Facts", "Function", "Node", "Op", "Options", "Path", "Rule",
     "Shape", "Tape", "add", "alias", "as_computed", "backprop", "broadcast_op", "chain_mul", "constant", "div", "exp",
     "grad", "hooks", "initial_gradient", "input_gradients", "is_constant", "log", "mul", "neg", "new_variable",
-    "next_serial", "power", "readonly_copy", "require_single_number", "reshape_op",
+    "next_serial", "power", "quiet_errors", "readonly_copy", "require_single_number", "reshape_op",
     "sigmoid", "step_on_nodes", "step_on_values",
     "steps_between", "steps_to", "store_gradients", "sub", "sum_op", "unbroadcast", "walk",
 ]

@@ -34,6 +34,7 @@ class Facts:
     domain: tuple[float, float] | None = None  # where the first input must lie
     kink: Rule | None = None  # a function of the inputs that is zero where the slope jumps
     fractions: Mapping[int, Rule] = field(default_factory=dict)  # by input, a partial as (numerator, denominator)
+    tails: Mapping[int, Rule] = field(default_factory=dict)  # by input, a partial that underflows as k·eᵘ: (k, u)
     selects: bool = False  # a zero slope means that the input went unused
     drops: bool = False  # some entries of its input may go unused
     withholds: bool = False  # it changes no value, and only marks where there is no slope

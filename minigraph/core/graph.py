@@ -16,7 +16,7 @@ from numpy.lib.array_utils import normalize_axis_tuple
 from numpy.typing import ArrayLike, NDArray
 
 from .facts import Facts, Rule
-from .hooks import AbstractValue, hooks
+from .hooks import AbstractValue, hooks, quiet_errors
 from .sweep import backward
 
 Array = NDArray[Any]
@@ -272,7 +272,7 @@ class Op:
             return self.record(operands, options)
         return self.evaluate(operands, options)
 
-    @np.errstate(all="ignore")  # a NaN may yet go unused, so it is too early to warn
+    @quiet_errors()
     def evaluate(self, values: Sequence[Any], options: Options) -> Any:
         """Return the result for plain numbers."""
         return self.forward(*values, **options)
@@ -404,6 +404,7 @@ power = Elementwise(
     np.power,
     lambda out, a, b: b * a ** (b - 1),
     lambda out, a, b: out * log(a),
+    tails={0: lambda out, a, b: (b * out, -log(a))},
     symbol="^",
     sympy="a**b",
 )
@@ -421,6 +422,7 @@ sigmoid: Elementwise = Elementwise(
     "sigmoid",
     _sigmoid,
     lambda out, x: out * sigmoid(-x),
+    tails={0: lambda out, x: (1, -abs(x))},
     symbol="σ",
     shown=[lambda out, x: out * (1 - out)],
     sympy="1/(1 + exp(-a))",

@@ -9,6 +9,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
 if TYPE_CHECKING:
     from .graph import Node, Op, Options
 
@@ -25,11 +27,23 @@ class Hooks:
     coerce_operands: Callable[[Op, tuple[Any, ...]], tuple[Any, ...]] | None = None
     # What `backward` calls in place of `backprop`, with the same arguments, to do more around that sweep.
     around_backprop: Callable[..., dict[Any, Any]] | None = None
+    # Is told when a number in an op or a rule leaves the range of a float.
+    on_underflow: Callable[[], None] | None = None
     # Fills in an op from its pickled attributes, which an earlier release may have written.
     restore_op: Callable[[Op, dict[str, Any]], None] | None = None
 
 
 hooks = Hooks()
+
+
+def quiet_errors() -> np.errstate:
+    """Return the context in which NumPy warns of nothing. A NaN may yet go unused, so that would be too early."""
+    return np.errstate(all="ignore", under="call", over="call", call=_tell_of_underflow)
+
+
+def _tell_of_underflow(kind: str, flags: int) -> None:
+    if hooks.on_underflow:
+        hooks.on_underflow()
 
 
 class AbstractValue:

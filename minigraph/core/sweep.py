@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from .hooks import Cotangent, hooks
+from .hooks import Cotangent, hooks, quiet_errors
 
 if TYPE_CHECKING:
     from .graph import AnyNode, Node
@@ -115,7 +115,7 @@ def step_on_nodes(node: AnyNode, g: Any) -> list[tuple[AnyNode, Any]]:
     return input_gradients(node, g, on_nodes=True)
 
 
-@np.errstate(all="ignore")
+@quiet_errors()
 def backprop(
     seeds: Mapping[AnyNode, Any],
     steps: Sequence[AnyNode],

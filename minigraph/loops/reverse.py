@@ -15,7 +15,7 @@ from ..core import Cotangent, Op, Options, step_on_nodes
 from ..ops import Node, Tensor
 from ..ops.base.tracing import as_traced
 from ..stable.masks import Masked, Unmasked
-from ..stable.scaled_sweep import RUNNING_SCALE, carry_back
+from ..stable.passes import RUNNING, SweepMode, carry_back
 from ..stable.wide import Wide
 from .scan import Body, Result, arguments_of, final, history, result_op, scan_op, stand_in
 
@@ -46,14 +46,14 @@ class _Layout:
     """How a scan carries a gradient of one kind, as plain nodes."""
 
     kind: type
-    scale: Any  # the loss scale, or None
+    mode: SweepMode
 
     @property
     def array_count(self) -> int:
         return 2 if self.kind is Wide else 1
 
     def gradient(self, parts: Parts) -> Any:
-        return Wide(self.scale, *parts) if self.kind is Wide else self.kind(*parts)
+        return Wide(self.mode.scale, *parts) if self.kind is Wide else self.kind(*parts)
 
     def placeholders(self, node: Node) -> Parts:
         """Return new inputs for the parts of the node's gradient."""
@@ -73,7 +73,8 @@ class _Layout:
         return [*arrays, _in_full(np.True_ if live is None else live, shape, ops.BOOL)]
 
     def _dtype(self, node: Node) -> np.dtype:
-        return node.dtype if self.scale is None else np.result_type(node.dtype, self.scale)  # it must hold the scale
+        scale = self.mode.scale
+        return node.dtype if scale is None else np.result_type(node.dtype, scale)  # it must hold the scale
 
 
 @dataclass
@@ -90,7 +91,7 @@ def _run_backward(scan: Node, by_result: dict[Result, Any]) -> list[Any]:
     """Return the gradient at each input of the scan."""
     body, rounds = scan.options["body"], scan.options["rounds"]
     kinds = set(map(type, by_result.values()))
-    layout = _Layout(Wide if Wide in kinds else Masked if Masked in kinds else Unmasked, RUNNING_SCALE.get())
+    layout = _Layout(Wide if Wide in kinds else Masked if Masked in kinds else Unmasked, RUNNING.get() or SweepMode())
     key = layout, tuple(sorted(position for position, is_final in by_result if not is_final))
     if key not in body.derived:
         body.derived[key] = _backward_body(body, *key)
@@ -120,7 +121,7 @@ def _backward_body(body: Body, layout: _Layout, with_history: Sequence[int]) -> 
     for node, parts in [*((after, carried[x]) for x, after in pairs if x in carried), *from_histories.items()]:
         seeds[node] = seeds[node] + layout.gradient(parts) if node in seeds else layout.gradient(parts)
     steps = [node for node in body.steps if node.requires_grad]
-    gradients = carry_back(seeds, steps, layout.scale, step_on_nodes, keep=False)
+    gradients = carry_back(seeds, steps, layout.mode, step_on_nodes, keep=False)
     for x in body.fixed:
         if x in carried:
             so_far = layout.gradient(carried[x])

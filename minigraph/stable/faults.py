@@ -46,13 +46,20 @@ def warn_unless_finite(root: Node, variables: Iterable[Node], gradients: Gradien
     for variable in variables:
         if is_faulty(slope := _at(variable, gradients)):
             origin = gradient_origin(variable, gradients)
-            cause = "is on a kink there" if origin.op and origin.op.facts.selects else "has no finite slope there"
+            spoiled = _nonfinite_gradient(origin, gradients)
             warn(
                 f"The gradient{f' of {variable.name}' if variable.name else ''} is {_word(slope)}. "
-                f"That began at {describe_step(origin, _nonfinite_gradient(origin, gradients))}, which {cause}."
+                f"That began at {describe_step(origin, spoiled)}, {_cause(origin, gradients)}."
             )
             return True
     return False
+
+
+def _cause(origin: Node, gradients: Gradients) -> str:
+    if is_faulty(_at(origin, gradients)):  # although no step handed it such a gradient
+        return "whose gradient has left the range of a float on the way. Smaller units may avoid that"
+    is_on_kink = origin.op and origin.op.facts.selects
+    return "which is on a kink there" if is_on_kink else "which has no finite slope there"
 
 
 def warn(message: str, category: type[Warning] = NotFiniteWarning) -> None:
@@ -81,7 +88,7 @@ def gradient_origin(variable: Node, gradients: Gradients) -> Node:
     node = variable
     while is_faulty(_at(node, gradients)):
         culprits = (user for user in users.get(node, []) if _nonfinite_gradient(user, gradients, node) is not None)
-        if (culprit := next(culprits, None)) is None:  # each part is finite, and their sum overflowed
+        if (culprit := next(culprits, None)) is None:  # their sum overflowed, or an underflow was found to matter
             break
         node = culprit
     # Name the op that the user wrote, rather than a step inside its equivalent.

@@ -13,8 +13,8 @@ from ..ops.base.scope import revisiting
 from . import faults
 from .bypass import bypassed_gradients
 from .faults import Gradients
-from .loss_scaling import masked_gradients, unmasked_gradients
-from .scaled_sweep import sweep_back
+from .passes import Pass, sweep_back
+from .retries import masked_gradients, watch
 
 
 def gradients(root: Node) -> Gradients:
@@ -27,12 +27,11 @@ def _guarded_backprop(seeds: Mapping[Node, Array], steps: Sequence[Node], warns:
     """Return the gradient at each of the steps, as users get it."""
     [(root, seed)] = seeds.items()
     sweep = functools.partial(sweep_back, root, seed, None, steps, step_on_values, None)
-    carried = unmasked_gradients(sweep, steps)
-    bypassed = bypassed_gradients(root, steps, carried) if carried else {}
-    # Masks only keep a NaN in an unused entry from spreading. So they are left out, unless one shows.
+    carried, has_underflowed = watch(sweep, Pass.UNMASKED)
+    bypassed = bypassed_gradients(root, steps, carried)
     has_nan = any(np.isnan(ops.dense(g)).any() for g in bypassed.values() if g is not None)
-    if carried is None or has_nan or faults.is_faulty(root.raw_value):
-        carried = masked_gradients(sweep)
+    if has_underflowed or has_nan or not faults.all_finite([root.raw_value, *carried.values()]):
+        carried = masked_gradients(sweep, has_underflowed)
         bypassed = bypassed_gradients(root, steps, carried)
         if warns:
             faults.warn_unless_finite(root, [node for node in steps if node.op is None], carried)

@@ -14,6 +14,7 @@ from ..core import Cotangent, Op, Options
 from ..ops import Node, Tensor
 from ..ops.base.kinds import with_axes
 from ..ops.base.tracing import as_traced
+from ..ops.math.slope_tails import times_slope
 
 
 class TakesCotangent(Op):
@@ -41,15 +42,17 @@ class Masked(Cotangent):
             return op.vjp(i, self, out, inputs, options)  # type: ignore[no-any-return]
         g, live, x = self.array, self.live, inputs[i]
         if isinstance(op, ops.Elementwise):
-            g, live = self._times_partial(op, i, out, inputs)
+            g, live = self._through_elementwise(op, i, out, inputs)
             return Masked(ops.unbroadcast(g, x.shape), _unbroadcast_mask(_mask_with_all_axes(live, g), x.shape))
         if op.facts.reduces:
             if live is not None and not options["keepdims"]:
                 live = ops.expand_dims(_mask_with_all_axes(live, g), options["axis"])
             if isinstance(op, ops.Reduction):
-                partial = op.partial(with_axes(out, x, options["axis"]), x, options["axis"])
+                operands = with_axes(out, x, options["axis"]), x, options["axis"]
+                partial = op.partial(*operands)
                 live = _live_after_selection(op, live, partial)
-                return Masked(zero_unused(ops.chain_mul(with_axes(g, x, options["axis"]), partial), live), live)
+                g = _times_partial(with_axes(g, x, options["axis"]), partial, op, i, operands)
+                return Masked(zero_unused(g, live), live)
             return Masked(op.vjp(i, g, out, inputs, options), live)
         if op.facts.linear:
             if live is not None or op.facts.drops:
@@ -61,9 +64,9 @@ class Masked(Cotangent):
             live, inputs = _live_inputs(op, i, _mask_with_all_axes(live, g), inputs, options)
         return Masked(zero_unused(ops.dense(op.vjp(i, g, out, inputs, options)), live), live)
 
-    def _times_partial(self, op: ops.Elementwise, i: int, out: Any, inputs: Sequence[Any]) -> tuple[Any, Tensor | None]:
+    def _through_elementwise(self, op: ops.Elementwise, i: int, out: Any, inputs: Sequence[Any]) -> tuple[Any, Any]:
         """Return the gradient times the local derivative, and the entries that are still live."""
-        if i in op.facts.fractions:
+        if i in op.facts.fractions and i not in op.facts.tails:
             g = within_domain(op, op.times_partial(i, self.array, out, inputs), inputs)
             return zero_unused(g, self.live), self.live
         partial = within_domain(op, op.rules[i](out, *inputs), inputs)  # type: ignore[misc]
@@ -72,7 +75,12 @@ class Masked(Cotangent):
         live = _live_after_selection(op, self.live, partial)
         if type(partial) is int and partial == 1:
             return self.array, live
-        return zero_unused(ops.chain_mul(self.array, partial), live), live
+        return zero_unused(_times_partial(self.array, partial, op, i, (out, *inputs)), live), live
+
+
+def _times_partial(g: Any, partial: Any, op: Op, i: int, operands: Sequence[Any]) -> Any:
+    tail = op.facts.tails.get(i)
+    return times_slope(g, partial, lambda: tail(*operands)) if tail else ops.chain_mul(g, partial)
 
 
 class Unmasked(Cotangent):
@@ -119,6 +127,10 @@ def live_in_either(a: Tensor | None, b: Tensor | None) -> Tensor | None:
     return None if a is None or b is None else _simplest(a | b)
 
 
+def live_in_both(a: Tensor | None, b: Tensor) -> Tensor | None:
+    return _simplest(b if a is None else a & b)
+
+
 def _simplest(live: Any) -> Tensor | None:
     return live if live is None or ops.is_traced(live) or not np.all(live) else None
 
@@ -126,8 +138,7 @@ def _simplest(live: Any) -> Tensor | None:
 def _live_after_selection(op: Op, live: Tensor | None, partial: Tensor | float) -> Tensor | None:
     if not op.facts.selects:
         return live
-    chosen = np.not_equal(ops.known_value(partial), 0)
-    return _simplest(chosen if live is None else live & chosen)
+    return live_in_both(live, np.not_equal(ops.known_value(partial), 0))
 
 
 def _mask_with_all_axes(live: Tensor | None, g: Tensor) -> Tensor | None:

@@ -13,7 +13,7 @@ import numpy as np
 from .. import ops
 from ..core import Function
 from ..ops import Node, apply_without_rewrite, detach, where
-from ..ops.math.scaling import cancelled, correction, excess_log, lost_in_sum, scaled, sign_power
+from ..ops.math.scaling import cancelled, correction, excess_log, lost_in_sum, scaled, shifted_exp, sign_power
 from .patterns import spread
 
 LOG_2 = math.log(2)
@@ -175,7 +175,7 @@ def _finite(x: Node) -> Node:
 
 def _shifted_value(x: Scaled, shift: Node) -> Any:
     gap = apply_without_rewrite(ops.neg, shift) if x.u is None else apply_without_rewrite(ops.sub, x.u, shift)
-    return ops.exp(gap) if x.k is None else scaled(x.k, gap)
+    return shifted_exp(gap) if x.k is None else scaled(x.k, gap)
 
 
 def _lost_in(x: Scaled, term: Node) -> Node:
@@ -213,7 +213,7 @@ def one_minus_exp(x: Node) -> Scaled:
     """Return 1 − eˣ. Near zero it is all in k. To the left it is all in u, and to the right it is −eˣ·(1 − e⁻ˣ)."""
     is_left, is_right = x < -LOG_2, x > LOG_2
     near = ops.one_minus_exp(where(is_right, -x, x))
-    left = apply_without_rewrite(ops.log1p, -ops.exp(where(is_left, x, -1.0)))
+    left = apply_without_rewrite(ops.log1p, -shifted_exp(where(is_left, x, -1.0)))
     return Scaled(where(is_left, 1.0, where(is_right, -near, near)), where(is_left, left, where(is_right, x, 0.0)))
 
 

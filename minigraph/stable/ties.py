@@ -12,16 +12,8 @@ from .. import ops
 from ..core import Elementwise, Op, backprop, input_gradients, walk
 from ..ops import Node, apply_without_rewrite
 from ..ops.linalg.decompositions import are_close, eigh_op, guard_ties, rounding_of, svd_op, tied_vectors
+from ..ops.math.elementwise import change_in
 from .patterns import Found
-
-change_in = Elementwise(  # dx: zero, with the slope of x. Where `is_tied` it has no second derivative
-    "change_in",
-    lambda x, is_tied: x - x,
-    lambda out, x, is_tied: ops.kink_at(x, is_tied),
-    None,
-    expansion=True,
-    internal=True,
-)
 
 
 def product_at_ties(a: Node, b: Node) -> Found:

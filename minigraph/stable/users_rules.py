@@ -11,6 +11,7 @@ import numpy as np
 from .. import ops
 from ..ops import Node
 from ..ops.base.kinds import InnerOp
+from ..ops.math.slope_tails import is_below_normal
 from .masks import Masked, map_cotangent
 from .wide import Wide, times, without_scale
 
@@ -64,10 +65,8 @@ def _wide_step(rule: Rule, g: Wide) -> Arrivals:
 
 def _call_rule(rule: Rule, unscaled: Any, scaled: Any, scale: Any) -> tuple[Arrivals, Arrivals]:
     """Return the rule's results for the true gradient and, with the scale, corrections for their underflows."""
-    reports = []
-    with np.errstate(under="call", call=lambda *report: reports.append(report)):
-        arrivals = list(rule(unscaled))
-    if not any(_may_have_underflowed(ops.dense(x), ops.dense(unscaled), bool(reports)) for _, x in arrivals):
+    arrivals = list(rule(unscaled))
+    if not any(_may_have_underflowed(ops.dense(x), ops.dense(unscaled)) for _, x in arrivals):
         return arrivals, []
     try:
         again = list(rule(scaled))
@@ -77,11 +76,11 @@ def _call_rule(rule: Rule, unscaled: Any, scaled: Any, scale: Any) -> tuple[Arri
     return arrivals, [(source, _correction(first, second, scale)) for (source, first), (_, second) in pairs]
 
 
-def _may_have_underflowed(result: Any, g: Any, is_reported: bool) -> bool:
-    """Return whether the rule has made an entry of g too small for a float. NumPy reports that, and nodes do not."""
-    if result is g or not (is_reported or isinstance(result, Node)):
+def _may_have_underflowed(result: Any, g: Any) -> bool:
+    """Return whether the rule has made an entry of g too small for a float."""
+    if result is g:
         return False
-    is_small = _is_below_normal(result)
+    is_small = is_below_normal(result)
     return ops.may_hold(is_small & (ops.known_value(g) != 0) if result.shape == g.shape else is_small)
 
 
@@ -95,14 +94,10 @@ def _correction(first: Any, second: Any, scale: Any) -> Any:
 
     def difference(scaled: Any) -> Any:
         gap = scaled - times(unscaled, scale)
-        has_underflowed = _is_below_normal(unscaled) & (abs(ops.known_value(gap)) <= rounding) & (scaled != 0)
+        has_underflowed = is_below_normal(unscaled) & (abs(ops.known_value(gap)) <= rounding) & (scaled != 0)
         return ops.where(has_underflowed, gap, 0.0)
 
     return map_cotangent(difference, second)
-
-
-def _is_below_normal(x: Any) -> Any:
-    return abs(ops.known_value(x)) < np.finfo(np.result_type(x.dtype, 0.5)).smallest_normal
 
 
 def _lost_without_scale(scaled: Any, scale: Any) -> Any:

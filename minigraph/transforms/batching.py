@@ -17,9 +17,10 @@ from ..ops import Node, Tensor, op_of
 from ..ops.base.kinds import steps_since
 from ..ops.base.scope import revisiting
 from ..ops.base.tracing import as_traced
+from ..ops.base.underflow import check_extremes, check_product, hides_underflow
 from ..stable.faults import Gradients, all_finite
-from ..stable.loss_scaling import masked_gradients, node_gradients, traced_gradients
-from ..stable.scaled_sweep import Pass, sweep_back
+from ..stable.passes import Pass, sweep_back
+from ..stable.retries import masked_gradients, node_gradients, traced_gradients, watch
 from .tape import NestedTape
 
 BATCH_ENTRIES = 2**20  # bounds each array while many rows go backward together
@@ -30,20 +31,20 @@ def jacobian_rows(tape: NestedTape, result: Node, path: Path) -> list[Tensor]:
     """Return, for each variable, its gradients from every entry of the result, along a new first axis."""
     if result.size > 2 or not result.size or ops.is_traced(result):
         with contextlib.suppress(TypeError):  # a user's rule may work on arrays only
-            return list(_scaled_rows(tape, result, path).values())
+            return list(_batched_rows(tape, result, path).values())
     found = [tape.pull_back(result, seed, path, seed != 0) for seed in _seeds(result, 0, result.size)]
     return [ops.stack(blocks) for blocks in zip(*found, strict=True)]
 
 
-def _scaled_rows(tape: NestedTape, result: Node, path: Path) -> Gradients:
+def _batched_rows(tape: NestedTape, result: Node, path: Path) -> Gradients:
     sweep = functools.partial(_rows_in_batches, tape, result, path)
     if ops.is_traced(result):
         return traced_gradients(sweep)
     if path.is_nested:
         return node_gradients(sweep)
-    rows = sweep(Pass.UNMASKED)
-    if not all_finite([result.raw_value, *rows.values()]):
-        rows = masked_gradients(sweep)
+    rows, has_underflowed = watch(sweep, Pass.UNMASKED)
+    if has_underflowed or not all_finite([result.raw_value, *rows.values()]):
+        rows = masked_gradients(sweep, has_underflowed)
         _warn_of_first_fault(tape, result, path, rows.values())
     return rows
 
@@ -64,7 +65,7 @@ def _seeds(result: Node, first: int, count: int) -> Any:
 def _rows_in_batches(tape: NestedTape, result: Node, path: Path, kind: Pass) -> Gradients:
     steps, is_nested = path
     seed = ops.placeholder(result.shape, result.dtype)
-    arrived = sweep_back(result, seed, seed != 0, steps, step_on_nodes, tape.leaves, kind)
+    arrived = sweep_back(result, seed, seed != 0, steps, step_on_nodes, tape.leaves, kind, is_row=True)
     gradients = list(map(ops.as_node, tape.gradients(arrived)))
     order = steps_since(seed.serial, gradients)
     largest = max(1, *(node.size for node in order))
@@ -89,11 +90,19 @@ def _replay(order: list[Node], batched: dict[Node, Any], outputs: list[Node], n:
                 batched[node] = batched[node.equivalent]
             else:
                 marks = [x in batched for x in node.inputs]
-                batched[node] = _with_batch_axis(node, list(map(operand, node.inputs)), marks, n)
+                operands = list(map(operand, node.inputs))
+                batched[node] = _with_batch_axis(node, operands, marks, n)
+                _check_for_underflow(op_of(node), [batched[node], *operands])
             for source in as_computed(node):
                 if last_user[source] is node:
                     batched.pop(source, None)
     return [operand(x) if x in batched else ops.broadcast_to(operand(x), (n, *x.shape)) for x in outputs]
+
+
+def _check_for_underflow(op: Op, result_and_operands: list[Any]) -> None:
+    if hides_underflow(op) and op not in (scan_op, result_op) and not any(map(ops.is_traced, result_and_operands)):
+        check = check_product if op is ops.matmul else check_extremes
+        check(*map(ops.known_value, result_and_operands))
 
 
 def _with_batch_axis(node: Node, args: list[Any], marks: list[bool], n: int) -> Any:

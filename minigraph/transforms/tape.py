@@ -23,8 +23,8 @@ from ..ops.base.tracing import Traced, as_traced
 from ..ops.dispatch.fast_path import join_fast_path
 from ..stable import faults
 from ..stable.gradients import as_gradient
-from ..stable.loss_scaling import masked_gradients, node_gradients, traced_gradients, unmasked_gradients
-from ..stable.scaled_sweep import sweep_back
+from ..stable.passes import Pass, sweep_back
+from ..stable.retries import masked_gradients, node_gradients, traced_gradients, watch
 from . import bisection
 
 Argnums = int | Sequence[int]
@@ -67,12 +67,15 @@ class NestedTape(Tape):
         if ops.is_traced(result) or path.is_nested or isinstance(seed, Node):
             return self._sweep_on_nodes(result, seed, path, live)
         sweep = functools.partial(sweep_back, result, seed, live, path.steps, step_on_values)
-        # Masks only keep a NaN in an unused entry from spreading. So they are left out, unless one shows.
-        gradients = unmasked_gradients(functools.partial(sweep, self.leaves), path.steps)
-        if gradients is None or faults.is_faulty(result.raw_value):
-            with revisiting():
-                gradients = masked_gradients(functools.partial(sweep, None))
-                self.warned = self.warned or faults.warn_unless_finite(result, self.leaves, gradients)
+        to_variables = functools.partial(sweep, self.leaves)
+        gradients, has_underflowed = watch(to_variables, Pass.UNMASKED)
+        if not has_underflowed and faults.all_finite([result.raw_value, *gradients.values()]):
+            return gradients
+        with revisiting():
+            gradients = masked_gradients(to_variables, has_underflowed)
+            if not (self.warned or faults.all_finite([result.raw_value, *gradients.values()])):
+                at_every_step = masked_gradients(functools.partial(sweep, None), has_underflowed)
+                self.warned = faults.warn_unless_finite(result, self.leaves, at_every_step)
         return gradients
 
     @revisiting()

@@ -47,6 +47,7 @@ def agrees_at_one_step(f, step=2e-4):
 
 
 ELEMENTWISE = [op for op in BUILT_IN.values() if isinstance(op, Elementwise) and any(op.rules)]
+ELEMENTWISE.remove(BUILT_IN["change_in"])  # which is 0 with a slope of 1 on purpose. test_ties.py checks it
 
 
 @pytest.mark.parametrize("op", ELEMENTWISE, ids=lambda op: op.name)

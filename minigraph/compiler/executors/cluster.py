@@ -1,16 +1,16 @@
 """The Dask executor: each partition runs a local executor, and only its sums travel."""
 
 import functools
-import operator
 import uuid
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import dask
 import dask.array as da
 import numpy as np
 
 from ...core import Array
+from ...ops.base.underflow import report_underflow, underflow_count
 from ..program.instructions import Program
 from ..program.plan import Stage, plan_over_partitions
 from .blocks import merge_blocks
@@ -20,6 +20,16 @@ from .tiles import Executable, run_stages
 MOST_COLUMNS = 2**14  # a longer axis is taken for the rows, wherever it stands
 MOST_ENTRIES_TO_GATHER = 2**20
 MERGED_AT_ONCE = 16
+
+
+class _Part(NamedTuple):
+    """What a worker makes of some partitions."""
+
+    outputs: list[Any]
+    has_underflowed: bool = False
+
+    def output(self, j: int) -> Any:
+        return self.outputs[j]
 
 
 class OnDask(Runner):
@@ -96,7 +106,9 @@ def _by_partitions(stage: Stage, is_native: bool, rows: int, inputs: Sequence[An
         level, merge = list(parts.to_delayed()), dask.delayed(functools.partial(_merge, stage), pure=False)
         while len(level) > 1:
             level = [merge(*level[k : k + MERGED_AT_ONCE]) for k in range(0, len(level), MERGED_AT_ONCE)]
-        totals = level[0].compute()
+        totals, has_underflowed = level[0].compute()
+        if has_underflowed:
+            report_underflow()
     return [totals[j] if how else _lazy_result(parts, stage, j) for j, how in enumerate(stage.merges)]
 
 
@@ -119,10 +131,10 @@ def _lazy_result(parts: Any, stage: Stage, j: int) -> Any:
     labels = _labels(len(result.shape), stage.axes[k], j)
     added = {label: n for label, n in zip(labels, result.shape, strict=True) if label != "rows"}
     meta = np.empty((0,) * len(labels), result.dtype)
-    return _blockwise(operator.itemgetter(j), labels, parts, ("rows",), new_axes=added, meta=meta)
+    return _blockwise(functools.partial(_Part.output, j=j), labels, parts, ("rows",), new_axes=added, meta=meta)
 
 
-def _run_partition(stage: Stage, is_native: bool, whole: dict[int, Array], *blocks: Array) -> list[Array | None]:
+def _run_partition(stage: Stage, is_native: bool, whole: dict[int, Array], *blocks: Array) -> _Part:
     program, remaining, inputs, rows = stage.program, iter(blocks), [], None
     for j, k in enumerate(stage.arguments):
         # Native code trusts shapes and dtypes, which Dask only declares.
@@ -132,11 +144,13 @@ def _run_partition(stage: Stage, is_native: bool, whole: dict[int, Array], *bloc
             if x.shape != (declared := stage.block_shape(k, rows)):
                 raise ValueError(f"A partition has shape {x.shape}, where its Dask array declares {declared}.")
     if rows:
-        return _executable(stage, is_native, rows)(inputs)
+        before = underflow_count()
+        found = _executable(stage, is_native, rows)(inputs)
+        return _Part(found, underflow_count() != before)
     outputs = zip(program.outputs, stage.merges, strict=True)
-    return [None if merge else np.empty(stage.block_shape(k, 0), program[k].dtype) for k, merge in outputs]
+    return _Part([None if merge else np.empty(stage.block_shape(k, 0), program[k].dtype) for k, merge in outputs])
 
 
-def _merge(stage: Stage, *parts: list[Any]) -> list[Array]:
-    with_rows = [part for part in parts if all(x is not None for x in part)]
-    return merge_blocks(stage, with_rows or parts[:1])
+def _merge(stage: Stage, *parts: _Part) -> _Part:
+    with_rows = [part.outputs for part in parts if all(x is not None for x in part.outputs)]
+    return _Part(merge_blocks(stage, with_rows or [parts[0].outputs]), any(part.has_underflowed for part in parts))

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from ...core import quiet_errors
 from ..program.instructions import Instruction, Program, Scan
 from ..program.numpy_kernels import numpy_kernel
 
@@ -24,7 +25,7 @@ class NumpyInterpreter:
                 finished[last_use[source]].append(source)
         self.steps = [(k, _kernel(program, x), x.inputs, finished[k]) for k, x in enumerate(program) if x.inputs]
 
-    @np.errstate(all="ignore")
+    @quiet_errors()
     def __call__(self, data: Sequence[Any]) -> list[Any]:
         values = self.constants.copy()
         for k, position in self.arguments:

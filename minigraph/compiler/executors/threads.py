@@ -9,6 +9,8 @@ from typing import Any, TypeVar
 
 from threadpoolctl import ThreadpoolController
 
+from ...ops.base.underflow import report_underflow, underflow_count
+
 HELPER_NAME = "minigraph helper"
 Result = TypeVar("Result")
 
@@ -88,12 +90,16 @@ def in_parallel(work: Callable[[int, threading.Event], Result], count: int, thre
     remaining = iter(range(count))
     results: dict[int, Result] = {}
     errors: list[BaseException] = []
-    stopped = threading.Event()
+    stopped, underflowed = threading.Event(), threading.Event()
 
     def take_turns(rank: int = 0) -> None:
         try:
             while not stopped.is_set() and (k := next(remaining, None)) is not None:
-                results[k] = work(k, stopped)
+                before = underflow_count()
+                result = work(k, stopped)
+                if underflow_count() != before:  # each thread has its own count
+                    underflowed.set()
+                results[k] = result
                 if len(results) == count:
                     stopped.set()
         except BaseException as error:
@@ -108,6 +114,8 @@ def in_parallel(work: Callable[[int, threading.Event], Result], count: int, thre
         stopped.set()
     if errors:
         raise errors[0]
+    if underflowed.is_set():
+        report_underflow()
     return [results[k] for k in range(count)]
 
 

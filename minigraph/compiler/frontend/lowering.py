@@ -12,6 +12,7 @@ from ...loops.scan import Result, arguments_of, result_op, scan_op
 from ...ops import BOOL, FLOAT64, Node, op_of
 from ...ops.base.scope import revisiting
 from ...ops.base.tracing import Traced, sample_type
+from ...ops.math import scaling
 from ..program.builder import Builder
 from ..program.instructions import ARITHMETIC, COMPARISONS, FUNCTIONS, LOGICAL, Instruction, OpCall, Program, Scan
 from ..program.rewrites import RULES, strip_op
@@ -296,5 +297,6 @@ OWN_LOWERING: dict[Op, Callable[..., int]] = {
 PASS_NAN = {
     *(ops.alias, ops.identity, ops.detach, ops.where, ops.masked, ops.relu, ops.matmul, *ops.CASTS.values()),
     *(ops.exp, ops.expm1, ops.one_minus_exp, ops.log, ops.log1p, ops.sin, ops.cos, ops.tanh, ops.tanh_slope),
+    scaling.shifted_exp,
     *(ops.max_op, ops.min_op, ops.norm_op, ops.softmax_op, ops.log_softmax_op, ops.logsumexp_op, ops.excess_op),
 }

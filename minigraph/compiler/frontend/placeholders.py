@@ -14,8 +14,8 @@ from ...loops import roll
 from ...objects import is_object
 from ...ops import Node, Tensor, notes_of
 from ...ops.base.scope import CannotTrace, Scope
-from ...stable.loss_scaling import TRACED_SWEEPS, TracedSweeps
-from ...stable.scaled_sweep import Pass
+from ...stable.passes import Pass
+from ...stable.retries import TRACED_SWEEPS, TracedSweeps
 from .arguments import is_static, on_dask
 from .conditions import checks_of, gradient_alarm
 from .snapshot import Snapshot

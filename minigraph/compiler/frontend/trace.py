@@ -1,8 +1,8 @@
 """One path through a function: its programs, and their replay on real arrays.
 
 The first program is *unmasked*: it leaves out the masks, and the other steps that only clear away a NaN. If they were
-needed, the NaN shows in the result, and a *masked* program runs instead. If that is not finite either, the loss scale
-may be to blame. A program with a lower one is next, and a *wide* one last.
+needed, the NaN shows in the result, and a *masked* program runs instead. If either underflows, a *scaled* one does, and
+a *wide* one if that is not finite.
 """
 
 from typing import Any
@@ -14,8 +14,9 @@ from ...core import Array, Function, Options, as_computed, walk
 from ...objects import is_object
 from ...ops import Node, notes_of
 from ...ops.base.scope import CannotTrace, FaultyGradient, Refusal
+from ...ops.base.underflow import underflow_count
 from ...stable import faults
-from ...stable.scaled_sweep import Pass
+from ...stable.passes import Pass
 from ..executors.runner import ExecutorChoice, Runner
 from .arguments import is_static, on_dask
 from .captures import take_snapshot
@@ -23,7 +24,8 @@ from .lowering import lower_graph, where_nan_could_hide
 from .placeholders import STORED, TRACING, ArgumentSpec, Ending, Run, outputs_of, run_on_placeholders
 
 MOST_ENTRIES_TO_DIAGNOSE = 50_000_000
-SHORTCUT_CALLS = 20  # how many calls skip a program after it overflows. Large gradients often stay large
+SHORTCUT_CALLS = 20  # how many calls skip a program after it has left the range, as it may well do again
+WITH_SCALE = [Pass.SCALED, Pass.WIDE]
 OFF_PATH = object()  # what a replay gives if a decision comes out otherwise
 
 
@@ -60,6 +62,7 @@ class Trace:
 
     def _trace(self, data: list[Any]) -> None:
         """Choose the passes to try. The first is unmasked wherever a NaN would show that it is not enough."""
+        before = underflow_count()
         run = self._first_run(data)
         graph = walk(run.outputs, as_computed)
         self.has_gradients = bool(run.alarm) or any(node.requires_grad for node in graph)
@@ -67,7 +70,7 @@ class Trace:
             self.why_eager = "the function uses a variable from outside"
             return
         guarded = where_nan_could_hide(graph)
-        careful = [Pass.MASKED, Pass.LOWER_SCALE, Pass.WIDE] if run.alarm else [Pass.MASKED]
+        careful = [Pass.MASKED, *WITH_SCALE] if run.alarm else [Pass.MASKED]
         if run.kind is Pass.WIDE:
             self._add_program(Pass.WIDE, run, None)
             passes = [Pass.WIDE]
@@ -77,6 +80,8 @@ class Trace:
             has_skipped_guard = self._add_program(Pass.UNMASKED, run, guarded)
             passes = [Pass.UNMASKED, *careful] if has_skipped_guard or self.has_gradients else [Pass.UNMASKED]
         self.runner = self._program(passes[0], data)[0]
+        if Pass.SCALED in passes and underflow_count() != before:  # in constants, so no replay would see it
+            passes = WITH_SCALE
         self.passes = passes[-1:] if self.runner.is_lazy else passes  # a NaN could not be seen in time
 
     def _first_run(self, data: list[Any]) -> Run:
@@ -124,6 +129,9 @@ class Trace:
             return self.run_as_written(args, options)
         passes = self.shortcut if self.shortcut_calls > 0 else self.passes
         self.shortcut_calls -= 1
+        return self._try_passes(passes, args, options, data)
+
+    def _try_passes(self, passes: list[Pass], args: Any, options: Options, data: list[Any]) -> Any:
         for kind in passes:
             try:
                 runner, ending = self._program(kind, data)
@@ -132,13 +140,16 @@ class Trace:
                     raise
                 error.withdraw()
                 return self.run_as_written(args, options)
-            self.runner = runner
+            self.runner, before = runner, underflow_count()
             try:
                 values, is_finite = runner.run(data)
             except (ValueError, IndexError):  # the function may not have come to that step, or may catch the error
                 if self.remote:
                     raise
                 return OFF_PATH if ending.has_decisions else self.run_as_written(args, options)
+            if underflow_count() != before and kind not in WITH_SCALE and Pass.SCALED in passes:
+                self._start_with(WITH_SCALE)
+                return self._try_passes(WITH_SCALE, args, options, data)
             if ending.is_off_path(values, data):
                 return OFF_PATH
             if ending.fails_requirement(values):
@@ -152,7 +163,7 @@ class Trace:
         return ending.result(values)
 
     def _start_with(self, passes: list[Pass]) -> None:
-        """Skip the passes before these. Data that needs masks goes on needing them, but a huge gradient may shrink."""
+        """Skip the passes before these. Data that needs masks goes on needing them, but an underflow may pass."""
         if passes[0] is Pass.MASKED:
             self.passes = passes
         else:

@@ -7,6 +7,7 @@ Waking a thread takes longer than most tasks do, so a helper spins while there i
 import ctypes
 import functools
 import os
+import platform
 
 import numpy as np
 
@@ -17,13 +18,16 @@ from . import jit
 WORD = np.dtype(np.intp).itemsize
 # Where CPython keeps a tuple's items, and NumPy an array's data and strides. These are part of their C interfaces.
 ITEMS, DATA, STRIDES = tuple.__basicsize__, object.__basicsize__, object.__basicsize__ + 3 * WORD
-OTHER_LAYOUT = 4  # the status of a call that did not run. Otherwise it holds the two flags
+BAD_INDEX, UNDERFLOW = 2, 4  # flags of a call's status, after 1 for a result that is not finite
+OTHER_LAYOUT = 8  # the status of a call that did not run
+# As in C's fenv.h. On a machine that is not listed, any flag counts.
+FE_UNDERFLOW = 2 if os.name == "nt" else {"x86_64": 16, "aarch64": 8, "arm64": 8}.get(platform.machine(), -1)
 IDLE_SPINS = 2**14
 # The words of an order, which is the first array in the driver's one argument.
 CHECKS, CHECKS_END, LINKS, LINKS_END, FIRST, END, LOW, HIGH, FLAGS, BOARD = range(10)
 # The words of the board, each group in a cache line of its own. The claims hold the range of chunks that nobody has
 # taken: the caller takes from its start and helpers from its end, so each tends to meet the rows that it has cached.
-CLAIMS, RECORD, HELPERS, ACTIVE, DONE = 0, 1, 2, 3, 16
+CLAIMS, RECORD, HELPERS, ACTIVE, POSTED_FLAGS, DONE = 0, 1, 2, 3, 4, 16
 PAUSE = "call void @llvm.x86.sse2.pause()" if jit.IS_X86 else ""
 
 
@@ -41,6 +45,29 @@ def _array_field(name: str, slot: str, offset: int) -> str:
 TEXT = f"""
 {"declare void @llvm.x86.sse2.pause()" if jit.IS_X86 else ""}
 declare i64 @llvm.smin.i64(i64, i64)
+declare i32 @fetestexcept(i32)
+declare i32 @feclearexcept(i32)
+
+define void @move_underflow(ptr %flags) nounwind {{ ; from this thread's processor to the third of the flags
+start:
+%raised = call i32 @fetestexcept(i32 {FE_UNDERFLOW})
+%is.clear = icmp eq i32 %raised, 0
+br i1 %is.clear, label %leave, label %move
+move:
+call i32 @feclearexcept(i32 %raised)
+%underflow = getelementptr i64, ptr %flags, i64 2
+store atomic i64 {UNDERFLOW}, ptr %underflow monotonic, align 8
+br label %leave
+leave:
+ret void
+}}
+
+define void @forget_underflow() nounwind {{ ; which earlier code may have left
+start:
+%unread = alloca [3 x i64]
+call void @move_underflow(ptr %unread)
+ret void
+}}
 
 define i32 @drive(ptr %tuple) nounwind {{
 start:
@@ -56,6 +83,7 @@ start:
 {_word("most", "order", HIGH)}
 {_word("flags", "order", FLAGS, "ptr")}
 {_word("board", "order", BOARD, "ptr")}
+call void @forget_underflow()
 br label %check.next
 
 check.next: ; each check is an array, an axis and the stride that the kernels expect
@@ -110,6 +138,8 @@ post:
 %posted = getelementptr i64, ptr %board, i64 {RECORD}
 %done = getelementptr i64, ptr %board, i64 {DONE}
 store ptr %record, ptr %posted
+%posted.flags = getelementptr i64, ptr %board, i64 {POSTED_FLAGS}
+store ptr %flags, ptr %posted.flags
 store atomic i64 0, ptr %done monotonic, align 8
 %low.after = add i64 %low, 1
 %upper = shl i64 %low.after, 32
@@ -145,11 +175,14 @@ task.done: ; the task that ends a round of a scan sets a length that leads back
 br label %task.next
 
 finish:
+call void @move_underflow(ptr %flags)
 {_word("not.finite", "flags", 0)}
 {_word("bad.index", "flags", 1)}
+{_word("underflow", "flags", 2)}
 %second = shl i64 %bad.index, 1
 %both = or i64 %not.finite, %second
-%status = trunc i64 %both to i32
+%all = or i64 %both, %underflow
+%status = trunc i64 %all to i32
 ret i32 %status
 }}
 
@@ -159,6 +192,7 @@ start:
 %allowed.at = getelementptr i64, ptr %board, i64 {HELPERS}
 %active.at = getelementptr i64, ptr %board, i64 {ACTIVE}
 %done = getelementptr i64, ptr %board, i64 {DONE}
+call void @forget_underflow()
 br label %look
 look:
 %spins = phi i64 [0, %start], [0, %try], [0, %work], [%spins.after, %rest]
@@ -180,6 +214,8 @@ work: ; the task cannot end before this chunk does, so its record is still the o
 %kernel = load ptr, ptr %record
 %chunk = sub i64 %to, 1
 call void %kernel(ptr %record, i64 %chunk)
+{_word("flags", "board", POSTED_FLAGS, "ptr")}
+call void @move_underflow(ptr %flags)
 %before = atomicrmw add ptr %done, i64 1 release
 br label %look
 rest:

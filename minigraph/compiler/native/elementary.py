@@ -17,6 +17,7 @@ LOG2_LOW = -4.2009150726810846e-11
 HALF_PI = (1.5707963267341256, 6.077100506303966e-11, 2.0222662487959506e-21)  # in three parts, likewise
 LARGEST_ANGLE = 1e5  # for which those are enough
 ROUNDER = 1.5 * 2**52  # adding this rounds to a whole number, and leaves that number in the low bits
+NEGLIGIBLE = 2.0**-200  # added to a square, so that the higher powers flag no underflow
 FRACTION_BITS, BIAS = 52, 1023
 
 EXPM1_SERIES = [1 / math.factorial(k) for k in range(2, 14)]  # of (eʳ − 1 − r)/r², for |r| ≤ ½ log 2
@@ -29,7 +30,7 @@ def _polynomial(x: Vector, coefficients: Sequence[Vector | float]) -> Vector:
     """Return the polynomial at x by Estrin's scheme, whose steps do not wait for one another as Horner's do."""
     pairs = [x.fma(b, a) for a, b in zip(coefficients[::2], coefficients[1::2], strict=False)]
     rest = [*pairs, *coefficients[2 * len(pairs) :]]
-    return _polynomial(x * x, rest) if len(rest) > 1 else pairs[0]
+    return _polynomial(x.fma(x, NEGLIGIBLE), rest) if len(rest) > 1 else pairs[0]
 
 
 def _bits(x: Vector) -> Vector:
@@ -59,7 +60,9 @@ def exp(x: Vector) -> Vector:
     n, e = _split_exp(x, -746)
     half = n.binary("lshr", 1)  # 2ⁿ itself may be subnormal or too large
     scale = _two_to(half)
-    return e.fma(scale, scale) * _two_to(n - half)
+    return e.fma(scale, scale) * _two_to(n - half).replace_where(
+        x.compare("oeq", -math.inf), 0
+    )  # which is no underflow
 
 
 def expm1(x: Vector) -> Vector:

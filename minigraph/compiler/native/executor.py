@@ -11,7 +11,7 @@ from ..executors.interpreter import NumpyInterpreter
 from ..executors.tiles import Executable, in_tiles, tile_rows
 from ..program.instructions import Instruction, Program
 from ..program.plan import Plan, plan_over_rows
-from .driver import OTHER_LAYOUT
+from .driver import BAD_INDEX, OTHER_LAYOUT
 from .factors import with_shared_factors
 from .fusion import fuse
 from .machine import Machine, place_buffers
@@ -44,7 +44,7 @@ class NativeExecutable:
             self.latest = machine = self.machines.get(layout) or self._build(data)
             self.machines = dict([*self.machines.items(), (layout, machine)][-MOST_LAYOUTS:])
             outputs, status = machine(data)
-        if status > 1:  # NumPy words the error for an index that is out of range
+        if status & BAD_INDEX:  # NumPy words the error for an index that is out of range
             outputs = [np.asarray(x)[()] for x in NumpyInterpreter(self.program)(data)]
         return outputs, not status or all(np.isfinite(x).all() for x in outputs)
 

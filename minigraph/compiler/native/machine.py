@@ -7,10 +7,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ...core import Array
+from ...core import Array, quiet_errors
+from ...ops.base.underflow import report_underflow
 from ..executors.threads import allowed_threads, blas_on_one_thread
 from . import jit
-from .driver import OTHER_LAYOUT, drive, drive_with_helpers
+from .driver import BAD_INDEX, OTHER_LAYOUT, UNDERFLOW, drive, drive_with_helpers
 from .schedule import LARGEST_CHUNK, ArrayView, Callout, Schedule, Storage, Task
 
 ALIGNMENT = 64
@@ -101,6 +102,9 @@ class Machine:
         status = drive((space.steps[0][1], *data, *outputs)) if self.is_one_run else self._run(space, data, outputs)
         if status:
             space.memory[:ALIGNMENT] = 0
+            if status & UNDERFLOW:
+                report_underflow()
+                status -= UNDERFLOW
         self.idle.append(space)
         for j in self.numbers:
             outputs[j] = outputs[j][()]
@@ -110,7 +114,7 @@ class Machine:
         status = helpers = 0
         for run, order in space.steps:
             if type(run) is Callout:
-                if not status & 2:  # after a bad index its inputs are not what they should be
+                if not status & BAD_INDEX:  # after a bad index its inputs are not what they should be
                     space.call_out(run, order, (None, *data, *outputs))
                 continue
             if run.is_shared and (helpers := helpers or self.threads or allowed_threads()) > 1:
@@ -166,7 +170,7 @@ class _Workspace:
             return view.storage.constant
         return np.ndarray(view.shape, view.dtype, self.memory, self.offsets[view.storage] + view.offset, view.strides)
 
-    @np.errstate(all="ignore")
+    @quiet_errors()
     def call_out(self, step: Callout, fixed: list[Array | None], arrays: Sequence[Array | None]) -> None:
         views = zip((*step.inputs, step.output), fixed, strict=True)
         *inputs, output = (_array_for(arrays, view) if array is None else array for view, array in views)

@@ -83,7 +83,7 @@ class Callout(NamedTuple):
 class Schedule:
     def __init__(self) -> None:
         self.tasks: list[Task | Callout] = []
-        self.flags = Storage(16)  # set by a kernel that meets a result that is not finite, or an index out of range
+        self.flags = Storage(24)  # for a result that is not finite, an index out of range, and an underflow
 
 
 def chunks_for(work: float) -> int:

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from ...core import Array
+from ...core import Array, quiet_errors
 from ...ops import BOOL, Shape
 from .instructions import COMPARISONS, ELEMENTWISE, LARGEST_COMPARED, REDUCTIONS, VIEWS, Constant, Instruction, Program
 from .numpy_kernels import numpy_kernel
@@ -83,7 +83,7 @@ class Builder(Program):
         inputs = [self.instructions[k] for k in new.inputs]
         kinds = {x.op for x in inputs}
         if kinds == {"constant"} and _is_worth_folding(new, inputs):
-            with np.errstate(all="ignore"):
+            with quiet_errors():
                 value = numpy_kernel(self, new)(*(x.detail.array for x in inputs))
             return self.constant(value, new.dtype, any(x.detail.is_seed for x in inputs))
         if "broadcast" in kinds and new.op in ELEMENTWISE:

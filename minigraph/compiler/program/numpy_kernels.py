@@ -8,10 +8,10 @@ import numpy as np
 
 from ... import ops
 from ...core import Array, Function
+from ...ops.base.underflow import SMALL_PRODUCT, check_extremes, check_product, hides_underflow, is_small_product
 from .instructions import ELEMENTWISE, FUNCTIONS, Instruction, Program
 
 Kernel = Function
-SMALL_PRODUCT = 8192  # entries, too few for BLAS to start threads
 SHORT_AXIS = 32
 REDUCERS = {"sum": np.add, "max": np.maximum, "min": np.minimum}
 # On single numbers, Python's operators are ten times as quick as ufuncs.
@@ -52,7 +52,9 @@ def numpy_kernel(program: Program, instruction: Instruction) -> Kernel:
         case "cumsum":
             return functools.partial(np.cumsum, axis=detail)
         case "matmul":
-            return _product(*(program[k] for k in inputs))
+            a, b = (program[k] for k in inputs)
+            is_small = is_small_product(instruction, a, b)
+            return np.matmul if is_small else functools.partial(_checked_product, _product(a, b))
         case "result":
             return operator.itemgetter(detail)
     return functools.partial(_call_op, instruction)
@@ -98,6 +100,12 @@ def _product(a: Instruction, b: Instruction) -> Kernel:
     return np.dot if max(left, right) <= 2 else np.matmul  # matmul keeps the GIL when its result is small
 
 
+def _checked_product(multiply: Kernel, a: Array, b: Array) -> Any:
+    product = multiply(a, b)
+    check_product(product, a, b)
+    return product
+
+
 def _call_op(instruction: Instruction, *inputs: Array) -> Array:
     call = instruction.detail
     result = np.asarray(call.op.forward(*inputs, **call.options))
@@ -106,4 +114,6 @@ def _call_op(instruction: Instruction, *inputs: Array) -> Array:
             f"{call.op.name} gave {result.dtype} of shape {result.shape}, and {instruction.dtype} of shape "
             f"{instruction.shape} when it was traced. Under compile, these cannot depend on the values."
         )
+    if result.dtype.kind == "f" and hides_underflow(call.op):
+        check_extremes(result, *inputs)
     return result.astype(instruction.dtype, copy=False)

@@ -97,21 +97,13 @@ def _wide_by_narrow(g: Builder, wide: int, narrow: int) -> int:
     return g.add(Instruction("chain_mul", g[wide].dtype, (wide, narrow), None, g.common_shape([wide, narrow])))
 
 
-def _product_or_nan(g: Builder, a: int, b: int) -> int:
-    """Return a·b. Where that underflows it is NaN, so that the masked program runs, which keeps the chain's order."""
-    product, zero = g("chain_mul", a, b), g.like(a, 0)
-    is_tiny = g("less", g("abs", product), g.like(a, np.finfo(g[a].dtype).tiny))
-    has_no_zero = g("logical_and", g("not_equal", a, zero), g("not_equal", b, zero))
-    return g("where", g("logical_and", is_tiny, has_no_zero), g.like(a, math.nan), product)
-
-
 @rewrites("chain_mul")
 def _gather_factors(g: Builder, new: Instruction, a: int, b: int) -> int | None:
     if not g.is_unguarded or not new.shape:
         return None
     wide, narrow = _split_factor(g, strip_op(g, "neg", a))
     if narrow is not None and math.prod(g.common_shape([narrow, b])) < g[wide].size and g.skips_guard():
-        narrow = _product_or_nan(g, narrow, b)
+        narrow = g("chain_mul", narrow, b)
     elif narrow is None and g[wide].size > g[b].size > 1:
         narrow = b
     else:

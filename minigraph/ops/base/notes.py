@@ -60,7 +60,6 @@ class OriginNotes:
     call: RecordedCall | None = None  # of a recorded function
     fill: Fill | None = None  # if it joins many pieces that were assigned
     decisions: Sequence[Decision] = ()  # all those of the recorded run
-    has_scale: bool = False  # it is a step of a backward pass, and so may hold the loss scale
     is_gradient: bool = False  # a traced pass gave it, which may have needed masks or more range
     is_users_step: bool = False  # it is the copy that `code()` made of a step that the user wrote
 

@@ -6,11 +6,11 @@ stable form can apply, and its gradient needs nothing but multiplication.
 
 import math
 import operator
+import sys
 from collections.abc import Callable, Mapping, Sequence
 from operator import attrgetter
 from typing import Any
 
-import numpy as np
 from numpy import float64
 
 from ...core import (
@@ -26,17 +26,18 @@ from ...core import (
     neg,
     next_serial,
     power,
+    quiet_errors,
     store_gradients,
     sub,
 )
 from ..base.node import Node
 from ..base.registry import OPERATORS, implements
 from ..base.tracing import NUMBER
+from ..base.underflow import report_underflow, underflow_count
 from ..math.elementwise import relu, tanh
 from ..mutation.storage import collect_if_due
 
 SCALAR_FAST_PATH: Options = {}  # the options of a node on the fast path, which it is known by
-LOSS_SCALE = float64(2.0**971)  # see stable/loss_scaling.py
 new_node = Node.from_op
 
 
@@ -46,6 +47,8 @@ def _relu_slope(x: float) -> float:
 
 def _tanh_slope(x: float) -> float:
     tail = math.exp(-2 * abs(x))
+    if tail < sys.float_info.min:  # Python's floats report nothing
+        report_underflow()
     return 4 * tail / (1 + tail) ** 2
 
 
@@ -141,9 +144,9 @@ def fast_backprop(
 
 
 @implements("fast backward")
-@np.errstate(all="ignore")
+@quiet_errors()
 def _fast_backward(root: Node) -> bool:
-    """Set every `.grad` if the root is on the fast path and all is finite, and return whether that was so."""
+    """Set every `.grad` if the root is on the fast path and all stays in range, and return whether that was so."""
     if root.options is not SCALAR_FAST_PATH or not root.requires_grad:
         return False
     steps, seen = [root], {root}
@@ -152,10 +155,11 @@ def _fast_backward(root: Node) -> bool:
             if source.inputs and source not in seen:
                 seen.add(source)
                 steps.append(source)
-    gradients = _sweep(sorted(steps, key=attrgetter("serial")), {root: LOSS_SCALE})
-    if not (math.isfinite(root.raw_value) and all(map(math.isfinite, gradients.values()))):
+    before = underflow_count()
+    gradients = _sweep(sorted(steps, key=attrgetter("serial")), {root: float64(1)})
+    if underflow_count() != before or not all(map(math.isfinite, [root.raw_value, *gradients.values()])):
         return False
-    store_gradients({node: g / LOSS_SCALE for node, g in gradients.items()})
+    store_gradients(gradients)
     return True
 
 

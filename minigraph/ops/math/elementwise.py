@@ -12,6 +12,7 @@ from ..base.notes import annotate
 from ..base.operands import BOOL, FLOAT32, FLOAT64, NODE_DTYPES, as_operand
 from ..base.registry import Unsupported, implements
 from ..base.signatures import DType, Numbers
+from ..base.underflow import report_underflow
 
 POSITIVE = (0.0, math.inf)
 
@@ -19,12 +20,6 @@ POSITIVE = (0.0, math.inf)
 def nan_at(kink: Tensor, like: Tensor) -> Tensor:
     """Return the slope of a step: zero, except on the step itself, where there is none."""
     return where(kink, like.dtype.type(math.nan), like.dtype.type(0))
-
-
-def denominator_for(a: Tensor, b: Tensor) -> Any:
-    """Return d, so that a float can hold the numerator of a/b = (a/(b/d))/d. It is 1 unless a/b would underflow."""
-    least = np.finfo(np.result_type(a.dtype, b.dtype, 0.5)).smallest_normal
-    return where((a != 0) & (abs(a * (1 / least)) < abs(b)), 1 / least, 1.0)
 
 
 def _exp_of_minus_abs(x: Any) -> Any:
@@ -74,17 +69,28 @@ def _weigh_with_care(term: Any, weight: Any) -> Any:
     return np.where((weight == 0) & np.isinf(term), 0, chain_mul(term, weight))
 
 
+def _one_after_underflow(*operands: Tensor) -> int:
+    """Return a slope of 1, and have the backward pass start again as if it had underflowed itself."""
+    report_underflow()
+    return 1
+
+
 identity = Elementwise("identity", np.copy, lambda out, x: 1, symbol="+", sympy="a", internal=True)
 square = Elementwise("square", np.square, lambda out, x: 2 * x, sympy="a**2")
 sqrt = Elementwise("sqrt", np.sqrt, lambda out, x: 0.5 / out, symbol="√", domain=POSITIVE, sympy="sqrt(a)")
-expm1 = Elementwise("expm1", np.expm1, lambda out, x: exp(x), sympy="exp(a) - 1")
+expm1 = Elementwise("expm1", np.expm1, lambda out, x: exp(x), tails={0: lambda out, x: (1, x)}, sympy="exp(a) - 1")
 log1p = Elementwise("log1p", np.log1p, lambda out, x: 1 / (1 + x), domain=(-1.0, math.inf), sympy="log(1 + a)")
 sin = Elementwise("sin", np.sin, lambda out, x: cos(x), sympy="sin(a)")
 cos: Elementwise = Elementwise("cos", np.cos, lambda out, x: -sin(x), sympy="cos(a)")
 
 # 1 − out would round to zero in the tails, and σ(x) − σ(−x) near 0. So these slopes are spelled with no subtraction.
 tanh: Elementwise = Elementwise(
-    "tanh", np.tanh, lambda out, x: tanh_slope(x), shown=[lambda out, x: 1 - out**2], sympy="tanh(a)"
+    "tanh",
+    np.tanh,
+    lambda out, x: tanh_slope(x),
+    tails={0: lambda out, x: (4, -2 * np.abs(x))},
+    shown=[lambda out, x: 1 - out**2],
+    sympy="tanh(a)",
 )
 tanh_slope: Elementwise = Elementwise(
     "tanh_slope",
@@ -103,12 +109,20 @@ sigmoid_slope = Elementwise(
     expansion=True,
     internal=True,
 )
-softplus = Elementwise("softplus", _softplus, lambda out, x: sigmoid(x), sympy="log(1 + exp(a))", expansion=True)
+softplus = Elementwise(
+    "softplus",
+    _softplus,
+    lambda out, x: sigmoid(x),
+    tails={0: lambda out, x: (1, x)},
+    sympy="log(1 + exp(a))",
+    expansion=True,
+)
 logaddexp = Elementwise(
     "logaddexp",
     _logaddexp,
     lambda out, a, b: sigmoid(_gap(a, b)),
     lambda out, a, b: sigmoid(_gap(b, a)),
+    tails={0: lambda out, a, b: (1, a - b), 1: lambda out, a, b: (1, b - a)},
     shown=[lambda out, a, b: sigmoid(a - b), lambda out, a, b: sigmoid(b - a)],
     numpy=[np.logaddexp],
     sympy="log(exp(a) + exp(b))",
@@ -211,16 +225,34 @@ kink_at = Elementwise(  # 1, but with no slope in x where `at` holds
     expansion=lambda x, at: x.dtype.type(1),
     internal=True,
 )
+change_in = Elementwise(  # dx: zero, with the slope of x. Where `is_tied` it has no second derivative
+    "change_in",
+    lambda x, is_tied: x - x,
+    lambda out, x, is_tied: kink_at(x, is_tied),
+    None,
+    expansion=True,
+    internal=True,
+)
+with_error = (
+    Elementwise(  # a gradient, beside what it may have lost to underflow. That may be 0, and still have a slope
+        "with_error", lambda g, error: g, _one_after_underflow, None, sympy="a", expansion=True, internal=True
+    )
+)
 one_minus_exp = Elementwise(
-    "one_minus_exp", lambda x: 0.0 - np.expm1(x), lambda out, x: -exp(x), expansion=True, internal=True
+    "one_minus_exp",
+    lambda x: 0.0 - np.expm1(x),
+    lambda out, x: -exp(x),
+    tails={0: lambda out, x: (-1, x)},
+    expansion=True,
+    internal=True,
 )
 
 
 def _power_slope_as_fraction(out: Tensor, a: Tensor, b: Tensor) -> tuple[Tensor, Tensor]:
-    """Return b·aᵇ⁻¹ as b·aᵇ over a where b is negative, and else over 1."""
-    is_negative = b < 0
-    numerator = chain_mul(b, a ** where(is_negative, b, b - 1.0))
-    return masked(numerator, (a != 0) | (b != 0)), where(is_negative, a, a.dtype.type(1))
+    """Return b·aᵇ⁻¹ as b·aᵇ over a where aᵇ⁻¹ is further out of range than aᵇ, and else over 1."""
+    divides = (b < 0) | ((b < 1) & (a > 1))
+    numerator = chain_mul(b, a ** where(divides, b, b - 1.0))
+    return masked(numerator, (a != 0) | (b != 0)), where(divides, a, a.dtype.type(1))
 
 
 any_power: Elementwise = Elementwise(  # power, for an exponent that may be 0 or negative, or a base that may be 0
@@ -229,6 +261,7 @@ any_power: Elementwise = Elementwise(  # power, for an exponent that may be 0 or
     lambda out, a, b: masked(chain_mul(b, a ** (b - 1.0)), (a != 0) | (b != 0)),  # a⁰ is 1 even at a = 0
     lambda out, a, b: masked(chain_mul(out, log(a)), (a != 0) | (b <= 0)),  # 0ᵇ is 0 for every positive b
     fractions={0: _power_slope_as_fraction},
+    tails={1: lambda out, a, b: (log(a), chain_mul(b, log(a)))},
     symbol="^",
     internal=True,
 )
@@ -304,7 +337,7 @@ def _reciprocal(x: Numbers) -> Any:
 def _log_to_base(ufunc: np.ufunc, base: int) -> None:
     """Declare the log to this base as log(x)/log(base), which the stable forms know, with NumPy's exact values."""
     scale = math.log(base)
-    exact = Elementwise(ufunc.__name__, ufunc, lambda out, x: 1 / (x * scale), domain=POSITIVE, internal=True)
+    exact = Elementwise(ufunc.__name__, ufunc, lambda out, x: 1 / x / scale, domain=POSITIVE, internal=True)
 
     @implements(ufunc)
     def spelled(x: Numbers) -> Any:

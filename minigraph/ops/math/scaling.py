@@ -15,13 +15,6 @@ def _times_exp(k: Tensor | float, u: Tensor) -> Tensor:
     return chain_mul(k, np.exp(np.where((k == 0) & (u < math.inf), 0, u)))
 
 
-def _exp_as_fraction(u: Tensor) -> tuple[Tensor, Tensor]:
-    """Return eᵘ as a fraction. Its denominator is 1, unless eᵘ is too small for a float."""
-    least = np.finfo(np.result_type(u.dtype, 0.5)).smallest_normal
-    is_lost = u < np.log(least)
-    return exp(where(is_lost, u - np.log(least), u)), where(is_lost, 1 / least, 1.0)
-
-
 def _sign_power(x: Tensor, n: Tensor | float) -> Any:
     number = (x + n).dtype.type if type(x) is Node else np.result_type(x, n, 0.5).type
     one, zero, nan = number(1), number(0), number(math.nan)
@@ -41,12 +34,23 @@ def _excess_log(k: Any) -> Any:
 excess_log = Elementwise(  # log|k| where k is very large or small, and otherwise 0. It is a shift, and needs no slope
     "excess_log", _excess_log, None, expansion=True, internal=True
 )
-scaled = Elementwise(  # k·eᵘ, which is zero at k = 0 even if eᵘ overflows
+shifted_exp: Elementwise = Elementwise(  # eᵘ, which may underflow where no step of the user's does
+    "shifted_exp",
+    np.exp,
+    lambda out, u: shifted_exp(u),  # not `out`, so that the backward pass sees that
+    shown=[lambda out, u: out],
+    tails={0: lambda out, u: (1, u)},
+    sympy="exp(a)",
+    expansion=exp,
+    internal=True,
+)
+scaled: Elementwise = Elementwise(  # k·eᵘ, which is zero at k = 0 even if eᵘ overflows
     "scaled",
     _times_exp,
     lambda out, k, u: exp(u),
-    lambda out, k, u: out,
-    fractions={0: lambda out, k, u: _exp_as_fraction(u)},
+    lambda out, k, u: scaled(k, u),
+    shown=[lambda out, k, u: exp(u), lambda out, k, u: out],
+    tails={0: lambda out, k, u: (1, u), 1: lambda out, k, u: (k, u)},
     sympy="a*exp(b)",
     expansion=True,
     internal=True,

@@ -11,7 +11,7 @@ from ..base.kinds import apply_without_rewrite
 from ..base.node import Tensor
 from ..base.registry import IMPLEMENTATIONS, implements
 from ..base.signatures import Numbers, composite_function
-from .elementwise import denominator_for, kink_at, logaddexp
+from .elementwise import kink_at, logaddexp
 
 UNIT = (-1.0, 1.0)
 LOG_2 = math.log(2)
@@ -27,11 +27,6 @@ def _cosh(x: Any) -> Any:
 def _over_length(side: Tensor, length: Tensor) -> Tensor:
     """Return side/length. As for `norm`, the slope at the origin is 0, and the curvature NaN."""
     return chain_mul(side / (length + (length == 0)), kink_at(length, length == 0))
-
-
-def _over_length_as_fraction(side: Tensor, length: Tensor) -> tuple[Tensor, Tensor]:
-    denominator = denominator_for(side, length)
-    return _over_length(side, length / denominator), denominator
 
 
 def _over_square(side: Tensor | float, a: Tensor, b: Tensor | float) -> tuple[Tensor, Tensor]:
@@ -86,6 +81,10 @@ arctan2 = Elementwise(
     lambda out, a, b: div(*_over_square(b, a, b)),
     lambda out, a, b: div(*_over_square(-1.0 * a, a, b)),
     fractions={0: lambda out, a, b: _over_square(b, a, b), 1: lambda out, a, b: _over_square(-1.0 * a, a, b)},
+    tails={
+        0: lambda out, a, b: (b, -2 * np.log(hypot(a, b))),
+        1: lambda out, a, b: (-1.0 * a, -2 * np.log(hypot(a, b))),
+    },
     shown=[lambda out, a, b: b / (a**2 + b**2), lambda out, a, b: -a / (a**2 + b**2)],
     kink=lambda a, b: np.hypot(a, np.maximum(b, 0)),  # the cut along the negative axis
     sympy="atan2(a, b)",
@@ -95,10 +94,7 @@ hypot: Elementwise = Elementwise(
     np.hypot,
     lambda out, a, b: _over_length(a, out),
     lambda out, a, b: _over_length(b, out),
-    fractions={
-        0: lambda out, a, b: _over_length_as_fraction(a, out),
-        1: lambda out, a, b: _over_length_as_fraction(b, out),
-    },
+    tails={0: lambda out, a, b: (a, -np.log(out)), 1: lambda out, a, b: (b, -np.log(out))},
     shown=[lambda out, a, b: a / out, lambda out, a, b: b / out],
     kink=np.hypot,
     sympy="sqrt(a**2 + b**2)",

@@ -10,8 +10,11 @@ from ..base.kinds import Axes, Composite, Reduction, apply_without_rewrite, entr
 from ..base.node import Node, Operand, Tensor
 from ..base.operands import as_operand
 from ..base.registry import public
-from ..base.tracing import known_value, may_hold, reduced_shape
+from ..base.tracing import is_traced, known_value, may_hold, reduced_shape
+from ..base.underflow import report_underflow
 from ..math.elementwise import detach, masked
+from ..math.scaling import scaled
+from ..math.slope_tails import is_below_normal, is_tail, times_slope
 from .reductions import apply_reduction
 
 FEW_TERMS = 64  # which one call of NumPy adds sooner, a pair at a time
@@ -46,7 +49,7 @@ def _weighted_logsumexp(x: Tensor, b: Tensor, axis: Axes, keepdims: bool) -> Any
     peak = detach(np.max(np.where(b == 0, -math.inf, x), axis, keepdims=True, initial=-math.inf))
     shift = np.where(np.abs(peak) == math.inf, 0, peak)
     is_left_out = (b == 0) & ~(x - shift < math.log(np.finfo(shift.dtype).max))
-    terms = chain_mul(b, np.exp(np.where(is_left_out, -math.inf, x - shift)))
+    terms = scaled(b, np.where(is_left_out, -math.inf, x - shift))
     return (shift + apply_without_rewrite(log, terms.sum(axis, keepdims=True))).reshape(
         reduced_shape(x.shape, axis, keepdims)
     )
@@ -73,12 +76,16 @@ def _balance_gradient(gradient: Any, p: Any, axis: Axes) -> Any:
 
 
 def _softmax_rule(g: Tensor, out: Tensor, x: Tensor, axis: Axes) -> Any:
-    return _balance_gradient(chain_mul(out, g - chain_mul(g, out).sum(axis, keepdims=True)), out, axis)
+    is_in_doubt = not is_traced(out) and may_hold(is_below_normal(out))
+    if is_in_doubt and may_hold(is_tail(out, _gaps(known_value(x), axis))):  # and not just masked out
+        report_underflow()  # which took place in the forward pass
+    centred = g - chain_mul(g, out).sum(axis, keepdims=True)
+    return _balance_gradient(times_slope(centred, out, lambda: (1, log_softmax_op(x, axis=axis))), out, axis)
 
 
 def _log_softmax_rule(g: Tensor, out: Tensor, x: Tensor, axis: Axes) -> Any:
     p = softmax_op(x, axis=axis) if type(x) is Node else np.exp(out)
-    return _balance_gradient(g - chain_mul(p, g.sum(axis, keepdims=True)), p, axis)
+    return _balance_gradient(g - times_slope(g.sum(axis, keepdims=True), p, lambda: (1, out)), p, axis)
 
 
 def _logsumexp_slope(out: Tensor, x: Tensor, axis: Axes) -> Any:
@@ -97,7 +104,14 @@ def _softmax_shown(g: Node, out: Node, x: Node, axis: Axes) -> Node:
 
 softmax_op: Op = Op("softmax", _softmax, _softmax_rule, along=True, expansion=True, shown=_softmax_shown)
 log_softmax_op = Op("log_softmax", _log_softmax, _log_softmax_rule, along=True, expansion=True)
-logsumexp_op = Reduction("logsumexp", _logsumexp, _logsumexp_slope, expansion=True, shown=_logsumexp_shown)
+logsumexp_op = Reduction(
+    "logsumexp",
+    _logsumexp,
+    _logsumexp_slope,
+    tails={0: lambda out, x, axis: (1, x - out)},
+    expansion=True,
+    shown=_logsumexp_shown,
+)
 weighted_logsumexp_op = Composite("weighted_logsumexp", _weighted_logsumexp, symbol="logsumexp")
 excess_op = Op("excess", _excess, *sum_op.rules, reduces=True, expansion=True, internal=True)
 

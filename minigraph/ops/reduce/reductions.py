@@ -64,7 +64,7 @@ def _std(x: Tensor, axis: Axes, keepdims: bool, ddof: float) -> Tensor:
 
 max_op = Reduction("max", np.maximum.reduce, _slope_of_extreme, selects=True, integers=True)
 min_op = Reduction("min", np.minimum.reduce, _slope_of_extreme, selects=True, integers=True)
-norm_op = Reduction("norm", _norm, _direction, expansion=True)
+norm_op = Reduction("norm", _norm, _direction, tails={0: lambda out, x, axis: (x, -np.log(out))}, expansion=True)
 cumsum_op = Op("cumsum", np.cumsum, _cumsum_rule, linear=True, along=True)
 mean_op = Composite("mean", lambda x, axis, keepdims: sum_op(x, axis=axis, keepdims=keepdims) / entry_count(x, axis))
 var_op, std_op = Composite("var", _var), Composite("std", _std)

@@ -6,18 +6,13 @@ from ...core import chain_mul, log, power
 from ..base.node import Tensor
 from ..base.registry import implements
 from ..base.tracing import may_hold
-from ..math.elementwise import POSITIVE, denominator_for, expm1, log1p, where
-from .declaration import Quotient, Special
+from ..math.elementwise import POSITIVE, expm1, log1p, where
+from .declaration import Special
 
 
 def _ratio(x: Tensor, y: Tensor) -> Tensor:
     """Return x/y, where 0/0 is 0: with x = 0 these functions do not depend on y."""
     return x / (y + ((x == 0) & (y == 0)))
-
-
-def _ratio_as_fraction(x: Tensor, y: Tensor) -> Quotient:
-    denominator = denominator_for(x, y)
-    return _ratio(x, y / denominator), denominator
 
 
 def _log_of_ratio(x: Tensor, y: Tensor) -> Tensor:
@@ -33,7 +28,7 @@ xlogy = Special(
     "xlogy",
     lambda out, x, y: log(y),
     lambda out, x, y: _ratio(x, y),
-    fractions={1: lambda out, x, y: _ratio_as_fraction(x, y)},
+    tails={1: lambda out, x, y: (x, -log(y))},
     shown=[lambda out, x, y: log(y), lambda out, x, y: x / y],
     sympy="a*log(b)",
     expansion=lambda x, y: where((x == 0) & (y == y), 0, chain_mul(x, log(y))),
@@ -42,7 +37,7 @@ xlog1py = Special(
     "xlog1py",
     lambda out, x, y: log1p(y),
     lambda out, x, y: _ratio(x, 1 + y),
-    fractions={1: lambda out, x, y: _ratio_as_fraction(x, 1 + y)},
+    tails={1: lambda out, x, y: (x, -log1p(y))},
     shown=[lambda out, x, y: log1p(y), lambda out, x, y: x / (1 + y)],
     sympy="a*log(1 + b)",
     expansion=lambda x, y: where((x == 0) & (y == y), 0, chain_mul(x, log1p(y))),
@@ -51,7 +46,7 @@ rel_entr = Special(
     "rel_entr",
     lambda out, x, y: _log_of_ratio(x, y) + 1,
     lambda out, x, y: -_ratio(x, y),
-    fractions={1: lambda out, x, y: _ratio_as_fraction(-1.0 * x, y)},
+    tails={1: lambda out, x, y: (-1.0 * x, -log(y))},
     shown=[lambda out, x, y: log(x / y) + 1, lambda out, x, y: -x / y],
     domain=POSITIVE,
     sympy="a*log(a/b)",

@@ -8,7 +8,8 @@ import numpy as np
 from ...core import Elementwise, chain_mul, exp
 from ..base.node import Tensor
 from ..base.registry import FORMULA_FUNCTIONS
-from ..base.tracing import known_value, may_hold
+from ..base.tracing import is_traced, known_value, may_hold
+from ..base.underflow import report_underflow
 from ..math.elementwise import square, where
 from . import approximations
 from .approximations import ROOT_2PI, polynomial
@@ -41,12 +42,19 @@ def _dawsn_slope(out: Tensor, x: Tensor) -> Quotient:
     return power_law_slope(usual, out, x, np.abs(x) > FAR, lambda r: -polynomial(-square(r) / 2, GAP_SERIES))
 
 
+def _log_ndtr_slope(out: Tensor, x: Tensor) -> Any:
+    slope = inverse_mills(x)
+    if not is_traced(slope) and may_hold(known_value(slope) == 0):  # of which SciPy tells nobody
+        report_underflow()
+    return slope
+
+
 def _bell(x: Tensor) -> Tensor:
     return 2 / ROOT_PI * exp(-square(x))
 
 
-erf = Special("erf", lambda out, x: _bell(x), sympy="erf(a)")
-erfc = Special("erfc", lambda out, x: -_bell(x), sympy="erfc(a)")
+erf = Special("erf", lambda out, x: _bell(x), tails={0: lambda out, x: (2 / ROOT_PI, -square(x))}, sympy="erf(a)")
+erfc = Special("erfc", lambda out, x: -_bell(x), tails={0: lambda out, x: (-2 / ROOT_PI, -square(x))}, sympy="erfc(a)")
 erfi = Special("erfi", lambda out, x: 2 / ROOT_PI * exp(square(x)), sympy="erfi(a)")
 erfcx = SpecialWithFractions(
     "erfcx",
@@ -60,15 +68,21 @@ dawsn = SpecialWithFractions(
     "dawsn", _dawsn_slope, shown=[lambda out, x: 1 - 2 * x * out], sympy="sqrt(pi)/2*exp(-a**2)*erfi(a)"
 )
 
+NORMAL_TAIL = {0: lambda out, x: (1 / ROOT_2PI, -square(x) / 2)}
 ndtr = Special(
     "ndtr",
     lambda out, x: exp(-square(x) / 2) / ROOT_2PI,
+    tails=NORMAL_TAIL,
     symbol="Φ",
     sympy="erfc(-a/sqrt(2))/2",
     expansion=approximations.ndtr,
 )
 log_ndtr = Special(
-    "log_ndtr", lambda out, x: inverse_mills(x), sympy="log(erfc(-a/sqrt(2))/2)", expansion=approximations.log_ndtr
+    "log_ndtr",
+    _log_ndtr_slope,
+    tails=NORMAL_TAIL,
+    sympy="log(erfc(-a/sqrt(2))/2)",
+    expansion=approximations.log_ndtr,
 )
 inverse_mills: Elementwise = Elementwise(  # φ(x)/Φ(x)
     "inverse_mills",

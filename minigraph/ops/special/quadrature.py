@@ -18,6 +18,7 @@ NEGLIGIBLE = 60  # an integrand of exp(−60)
 BLOCK = 1024  # entries at a time, so that memory does not grow with the number of nodes
 
 
+@np.errstate(under="ignore", over="ignore")  # in terms that are negligible beside the rest
 def _by_blocks(integral: Function, *args: Array | float) -> Array:
     columns = [np.asarray(x, float).reshape(-1, 1) for x in np.broadcast_arrays(*args)]
     blocks = [integral(*(x[k : k + BLOCK] for x in columns)) for k in range(0, len(columns[0]), BLOCK)]

@@ -17,7 +17,7 @@ from ..base.registry import implements
 from ..base.tracing import may_hold
 from ..math.elementwise import abs, kink_at, log1p, softplus, square, where
 from .betas import betaln
-from .declaration import Quotient, as_float64, scipy_kernel
+from .declaration import as_float64, scipy_kernel
 from .entropies import xlog1py, xlogy
 from .gammas import HUGE, LARGE, digamma, digamma_rise, gammaln
 from .quadrature import beta_integral, gamma_integral
@@ -104,6 +104,12 @@ class StudentTails(Family):
             betaln(df / 2, 0.5) + log(df) / 2
         )
 
+    def precise_log_density(self, *args: Tensor) -> Any:
+        """Return the log density. Beyond HUGE, where t² may overflow, that falls like |t| to the power −(df + 1)."""
+        df, t = args
+        beyond = where(abs(t) > HUGE, abs(t) / HUGE, 1.0)
+        return self.log_density(df, t / beyond) - chain_mul(df + 1, apply_without_rewrite(log, beyond))
+
     def part(self, i: int | None, *args: Tensor) -> TailMass:
         """Return half of a beta's tail at df/(df + t²). At t = 0 that has no slope, so t moves off it by a hair."""
         df, t = args
@@ -168,8 +174,9 @@ def tail_op(family: Family, is_upper: bool, is_log: bool) -> Elementwise:
     slopes = (functools.partial(_slope, family, is_upper, is_log, i) for i in range(family.shapes + 1))
     others = {"log": (family, is_upper, True), "complement": (family, not is_upper, False)}
     facts: Any = {} if is_log else {fact: functools.partial(tail_op, *key) for fact, key in others.items()}
-    if family is STUDENT and not is_log:
-        facts["fractions"] = {1: functools.partial(_student_slope, is_upper)}
+    facts["tails"] = {
+        i: functools.partial(_slope_as_exp, family, is_upper, is_log, i) for i in range(family.shapes + 1)
+    }
     return Elementwise(
         ("log_" if is_log else "") + family.names[is_upper], functools.partial(kernel, is_upper), *slopes, **facts
     )
@@ -188,32 +195,29 @@ def _log_tail(family: Family, is_upper: bool, *args: Array | float) -> Any:
 
 
 def _slope(family: Family, is_upper: bool, is_log: bool, i: int, out: Tensor, *args: Tensor) -> Any:
-    args = tuple(map(as_float64, args))
+    k, u = _slope_as_exp(family, is_upper, is_log, i, out, *args)
+    return chain_mul(exp(u), k)
+
+
+def _slope_as_exp(family: Family, is_upper: bool, is_log: bool, i: int, out: Tensor, *args: Tensor) -> tuple[Any, Any]:
+    """Return k and u, such that the slope in input i is k·eᵘ."""
+    args, direction = tuple(map(as_float64, args)), -1 if is_upper else 1
     if i == family.shapes and is_log:
         log_hazard = family.precise_log_density(*args) - out
-        slope = exp(log_hazard + _hazard_error(family)(log_hazard, out, *args))
-    elif i == family.shapes:
-        slope = exp(family.precise_log_density(*args))
-    else:
-        log_mass, log_slope, sign, _ = family.part(i, *args)
-        slope = chain_mul(exp(log_mass - out if is_log else log_mass), chain_mul(sign, log_slope))
-        slope = where((log_mass > -math.inf) | (out != out), slope, _no_slope_at_end(family, *args))
-        is_rest = (sign > 0) == is_upper  # this tail is what the quadrature's mass leaves of 1
-        slope = where(is_rest & (log_mass > -LEAST_REST), math.nan, slope)
-    return -slope if is_upper else slope
+        return direction, log_hazard + _hazard_error(family)(log_hazard, out, *args)
+    if i == family.shapes:
+        return direction, family.precise_log_density(*args)
+    log_mass, log_slope, sign, _ = family.part(i, *args)
+    is_inside = (log_mass > -math.inf) | (out != out)
+    k = where(is_inside, chain_mul(sign, log_slope), _no_slope_at_end(family, *args))
+    is_rest = (sign > 0) == is_upper  # this tail is what the quadrature's mass leaves of 1
+    k = where(is_rest & (log_mass > -LEAST_REST), math.nan, k)
+    return chain_mul(k, direction), where(is_inside, log_mass - out if is_log else log_mass, 0.0)
 
 
 def _no_slope_at_end(family: Family, *args: Tensor) -> Any:
     """Return 0, as no mass moves at an end of the support. If the density is not 0 there, some does right beside it."""
     return kink_at(args[-1], family.log_density(*args) > -math.inf) - 1
-
-
-def _student_slope(is_upper: bool, out: Tensor, df: Tensor, t: Tensor) -> Quotient:
-    """Return the slope in t of a tail. Beyond HUGE, the density falls like |t| to the power −(df + 1)."""
-    df, t = as_float64(df), as_float64(t)
-    beyond = where(abs(t) > HUGE, abs(t) / HUGE, 1.0)
-    slope = exp(STUDENT.log_density(df, t / beyond) - chain_mul(df, apply_without_rewrite(log, beyond)))
-    return -slope if is_upper else slope, beyond
 
 
 @functools.cache

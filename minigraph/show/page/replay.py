@@ -10,7 +10,7 @@ from ...core import initial_gradient, step_on_nodes, steps_to, walk
 from ...ops import Node, constant, op_of
 from ...ops.math.elementwise import detach
 from ...stable.bypass import bypassed_gradients
-from ...stable.scaled_sweep import Pass, sweep_back
+from ...stable.passes import Pass, sweep_back
 from ...transforms.tape import as_variable
 from ..formula.tree import evaluate_formula
 from ..lesson.readings import Reading

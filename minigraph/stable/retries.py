@@ -1,0 +1,70 @@
+"""Which backward passes to run. The textbook's comes first, and a slower one only if that was not enough.
+
+Masks only keep a NaN in an unused entry from spreading, so they are left out unless one shows. Likewise, a loss scale
+is left out unless something underflows.
+"""
+
+from collections.abc import Callable
+from contextvars import ContextVar
+from dataclasses import dataclass, field
+
+from .. import ops
+from ..core import next_serial
+from ..ops import Node
+from ..ops.base.kinds import steps_since
+from ..ops.base.underflow import check_extremes, underflow_count
+from .faults import Gradients, all_finite
+from .passes import RUNNING, Pass
+
+Sweep = Callable[[Pass], Gradients]
+
+
+def watch(sweep: Sweep, kind: Pass) -> tuple[Gradients, bool]:
+    """Return the gradients of this kind of pass, and whether it underflowed."""
+    before = underflow_count()
+    gradients = sweep(kind)
+    return gradients, underflow_count() != before
+
+
+def masked_gradients(sweep: Sweep, has_underflowed: bool) -> Gradients:
+    """Return the gradients of the first pass with masks that loses nothing, or else of a wide one."""
+    if not has_underflowed:
+        gradients, has_underflowed = watch(sweep, Pass.MASKED)
+        if not has_underflowed:
+            return gradients
+    gradients = sweep(Pass.SCALED)
+    return gradients if all_finite(gradients.values()) else sweep(Pass.WIDE)
+
+
+def node_gradients(sweep: Sweep) -> Gradients:
+    """Return gradients that are nodes. Beside extreme values they get the scale, which their own slopes may need."""
+    before, start = underflow_count(), next_serial()
+    gradients = sweep(Pass.MASKED)
+    results = [x for x in map(ops.dense, gradients.values()) if isinstance(x, Node)]
+    check_extremes(*(node.raw_value for node in steps_since(start, results)))
+    return gradients if underflow_count() == before else masked_gradients(sweep, has_underflowed=True)
+
+
+@dataclass
+class TracedSweeps:
+    """The kind of pass that a trace makes, and the gradients that tell its program whether that was enough."""
+
+    kind: Pass
+    gradients: list[Node] = field(default_factory=list)
+
+
+TRACED_SWEEPS: ContextVar[TracedSweeps | None] = ContextVar("traced sweeps", default=None)
+
+
+def traced_gradients(sweep: Sweep) -> Gradients:
+    """Return traced gradients, by the kind of pass that the compiler is trying."""
+    if RUNNING.get() is not None:  # a rule takes a gradient, and could hide that it is not finite
+        return sweep(Pass.WIDE)
+    if (sweeps := TRACED_SWEEPS.get()) is None:
+        return sweep(Pass.MASKED)
+    gradients = sweep(sweeps.kind)
+    if sweeps.kind is not Pass.WIDE:
+        for g in filter(ops.is_traced, map(ops.dense, gradients.values())):
+            ops.annotate(g).is_gradient = True
+            sweeps.gradients.append(g)
+    return gradients

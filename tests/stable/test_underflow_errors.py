@@ -1,0 +1,139 @@
+"""A gradient that passes beyond even the wide pass's range is NaN, and no other is."""
+
+import dask.array as da
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+
+import minigraph as mg
+from minigraph.stable import passes, underflow_errors
+
+EXECUTORS = pytest.mark.parametrize("executor", [None, "numpy", "native"])
+N = 200  # BLAS starts threads for matrices of this size
+
+
+def run(f, executor):
+    return mg.compile(f, executor) if executor else f
+
+
+def grown(x):
+    return x * 1e200 * 1e200
+
+
+def shrunk(x):
+    return x * 1e-300 * 1e-300 * 1e-50
+
+
+def in_a_loop(x):
+    for factor in [10.0] * 400 + [0.1] * 650:
+        x = x * factor
+    return x
+
+
+def last_entry_tiny(size):
+    return np.diag([1.0] * (N - 1) + [size])
+
+
+BEYOND_RANGE = {  # each has a slope of 1e-250 or more at 0
+    "products": lambda x: shrunk(grown(np.sin(x))),
+    "a loop": in_a_loop,
+    "a tail": lambda x: np.tanh(740 + grown(x)),
+    "a quotient": lambda x: (1e300 + grown(x) ** 0 / (1e-100 * grown(x) + 1e100) * 1e300) * 1e-300 * 1e-300 * 1e-50,
+    "paths that could cancel": lambda x: shrunk(2 * (1e200 * (y := 1e200 * x)) + (-1e200 * y)),
+    "entries that could cancel": lambda x: np.sum(shrunk(x * 1e200 * np.array([1e200, -1e200]) * [2, 1])),
+    "a product of matrices": lambda x: np.sum(shrunk(grown(x * np.ones((N, N))) @ np.eye(N))),
+}
+
+
+@EXECUTORS
+@pytest.mark.parametrize("name", BEYOND_RANGE)
+def test_it_is_nan_with_a_warning(name, executor):
+    with pytest.warns(mg.NotFiniteWarning, match="left the range of a float"):
+        assert np.isnan(run(mg.grad(BEYOND_RANGE[name]), executor)(0.0))
+
+
+@EXECUTORS
+def test_the_other_entries_keep_their_slopes(executor):
+    def f(x):
+        return np.stack([shrunk(grown(x[0])), 3 * x[1], x[1] ** 2])
+
+    with pytest.warns(mg.NotFiniteWarning):
+        assert_array_equal(run(mg.jacobian(f), executor)(np.zeros(2)), [[np.nan, 0], [0, 3], [0, 0]])
+
+
+def test_backward_spoils_only_the_steps_that_the_error_reaches():
+    x = mg.Node(0.0)
+    large = grown(x)
+    with pytest.warns(mg.NotFiniteWarning):
+        shrunk(large).backward()
+    assert np.isnan(x.grad)
+    assert large.grad == 0
+
+
+@EXECUTORS
+def test_an_error_that_is_less_than_a_rounding_does_not_count(executor):
+    assert run(mg.grad(lambda x: x + shrunk(grown(x))), executor)(0.0) == 1
+
+
+@EXECUTORS
+def test_a_second_derivative_may_be_lost_where_the_first_is_zero(executor):
+    def f(x):
+        return shrunk((x * 1e300) ** 2)
+
+    assert run(mg.grad(f), executor)(0.0) == 0
+    with pytest.warns(mg.NotFiniteWarning):
+        assert np.isnan(run(mg.grad(mg.grad(f)), executor)(0.0))
+
+
+@EXECUTORS
+def test_a_step_that_overflows_in_a_negligible_term_is_not_refused(executor):
+    def heat_capacity(theta, x):
+        return np.sum(np.exp(theta * x) / (np.exp(theta * x) - 1) ** 2)
+
+    for order, far in [(mg.grad, 400.0), (mg.grad, 700.0), (mg.hessian, 400.0)][: 2 if executor else 3]:
+        derivative = run(order(heat_capacity), executor)
+        assert_allclose(derivative(1.0, np.array([far, 2])), derivative(1.0, np.array([2.0])))
+
+
+@pytest.mark.parametrize("longest", [2, 100])
+def test_on_dask(longest, monkeypatch):
+    monkeypatch.setattr(underflow_errors, "LONGEST_STORED", longest)
+    slope = mg.compile(mg.grad(lambda x, signs: np.sum(shrunk(x * 1e200 * (1e200 * signs) * (2 + signs)))))
+    with pytest.warns(mg.NotFiniteWarning):
+        assert np.isnan(slope(0.0, da.from_array(np.array([1.0, -1] * 4), 4)))
+
+
+def test_taylor_refuses():
+    with pytest.raises(ValueError, match="underflows on the way"):
+        mg.taylor(lambda x: 1e300 * np.tanh(x), 400, 2)
+    assert_array_equal(mg.taylor(np.tanh, 400, 2).coef, [1, 0, 0])
+
+
+HIDDEN_FROM_NUMPY = {  # each multiplies its last entry by 1e-200, in a routine that may flag no underflow
+    "matmul": lambda x: (last_entry_tiny(1e-200) @ (x * np.ones((N, N))))[-1, -1],
+    "matmul by a vector": lambda x: (last_entry_tiny(1e-200) @ (x * np.ones(N)))[-1],
+    "solve": lambda x: np.linalg.solve(last_entry_tiny(1e200), x * np.ones(N))[-1],
+    "convolve": lambda x: np.convolve(x * np.ones(20), np.full(10, 1e-201), "valid")[-1],
+}
+
+
+@EXECUTORS
+@pytest.mark.parametrize("name", HIDDEN_FROM_NUMPY)
+def test_an_underflow_in_blas_or_lapack_is_seen(name, executor):
+    def f(x):
+        return 1e-150 * HIDDEN_FROM_NUMPY[name](1e300 * x)
+
+    assert_allclose(run(mg.grad(f), executor)(1.0), 1e-50)
+    assert_allclose(run(mg.jacobian(lambda x: f(x) * np.ones(3)), executor)(1.0), 1e-50)
+
+
+@EXECUTORS
+def test_ordinary_work_needs_no_loss_scale(executor, monkeypatch):
+    def loss(w, x):
+        scores = np.where(np.tri(N) > 0, mg.relu(x @ w), -np.inf)
+        return 6e23 * np.sum(mg.softmax(scores) * np.tanh(x)) + np.sum(np.logaddexp(0, 100 * w))
+
+    monkeypatch.setattr(passes, "LOSS_SCALES", {})
+    w, x = np.random.default_rng(0).uniform(-1, 1, (2, N, N))
+    w[:, 0] = 0
+    assert np.isfinite(run(mg.grad(loss), executor)(w, x)).all()
