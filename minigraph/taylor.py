@@ -17,7 +17,7 @@ from . import ops
 from .core import Array, Rule, as_computed, walk
 from .ops import Elementwise, Node, Reduction, as_node, op_of, reduced_shape
 from .ops.base.scope import Scope, revisiting
-from .ops.base.underflow import underflow_count
+from .ops.base.underflow import check_extremes, underflow_count
 from .pickles import exported
 from .stable import faults
 from .stable.underflow_errors import NEGLIGIBLE
@@ -109,6 +109,7 @@ class _Expansion:
             if np.any((gap.series[0] == 0) & (gap.series != 0).any(axis=0)):
                 raise self._no_series(f"it switches there, at {faults.describe_step(node)}")
         series = np.concatenate([root.series.ravel(), np.zeros(self.order + 1 - len(root.series))])
+        check_extremes(*self._factors())  # since einsum reports no underflow
         if underflow_count() != before:
             self._refuse_if_underflow_matters(root, ends)
         # To see what rounding has done, round every value another way and go again.
@@ -123,6 +124,11 @@ class _Expansion:
             for term in self.steps[: ends[self.order + 1 - k]]:
                 term.series[k] = nudge(_coefficient(term, k))
 
+    def _factors(self) -> Iterator[Array]:
+        for term in self.terms.values():
+            yield term.series
+            yield from (np.array(partial.rate) for partial in term.partials.values())
+
     def _refuse_if_underflow_matters(self, root: _Term, ends: list[int]) -> None:
         """Go again with every number nudged by what an underflow can lose, and see whether the series changes."""
         rng, series = np.random.default_rng(0), root.series.copy()
@@ -133,7 +139,8 @@ class _Expansion:
         for term in self.steps:
             term.series[0] = nudge(term.series[0])
         self._fill(ends, nudge)
-        if not np.allclose(root.series, series, rtol=1e-9, atol=NEGLIGIBLE[ops.FLOAT64]):
+        negligible = np.clip(np.finfo(float).eps * abs(series).max(), 1e-300, NEGLIGIBLE[ops.FLOAT64])
+        if not np.allclose(root.series, series, rtol=1e-9, atol=negligible):
             raise ValueError(
                 f"The series at {self.at:g} underflows on the way, before a huge factor. For its first few "
                 "derivatives, nest grad."

@@ -57,7 +57,7 @@ def warn_unless_finite(root: Node, variables: Iterable[Node], gradients: Gradien
 
 def _cause(origin: Node, gradients: Gradients) -> str:
     if is_faulty(_at(origin, gradients)):  # although no step handed it such a gradient
-        return "whose gradient has left the range of a float on the way. Smaller units may avoid that"
+        return "whose gradient has left the range of a float on the way, by underflow or overflow. Try other units"
     is_on_kink = origin.op and origin.op.facts.selects
     return "which is on a kink there" if is_on_kink else "which has no finite slope there"
 

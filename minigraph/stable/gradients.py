@@ -14,7 +14,7 @@ from . import faults
 from .bypass import bypassed_gradients
 from .faults import Gradients
 from .passes import Pass, sweep_back
-from .retries import masked_gradients, watch
+from .retries import retry_gradients, sweep_and_watch
 
 
 def gradients(root: Node) -> Gradients:
@@ -27,11 +27,11 @@ def _guarded_backprop(seeds: Mapping[Node, Array], steps: Sequence[Node], warns:
     """Return the gradient at each of the steps, as users get it."""
     [(root, seed)] = seeds.items()
     sweep = functools.partial(sweep_back, root, seed, None, steps, step_on_values, None)
-    carried, has_underflowed = watch(sweep, Pass.UNMASKED)
+    carried, has_underflowed = sweep_and_watch(sweep, Pass.UNMASKED)
     bypassed = bypassed_gradients(root, steps, carried)
     has_nan = any(np.isnan(ops.dense(g)).any() for g in bypassed.values() if g is not None)
     if has_underflowed or has_nan or not faults.all_finite([root.raw_value, *carried.values()]):
-        carried = masked_gradients(sweep, has_underflowed)
+        carried = retry_gradients(sweep, has_underflowed)
         bypassed = bypassed_gradients(root, steps, carried)
         if warns:
             faults.warn_unless_finite(root, [node for node in steps if node.op is None], carried)

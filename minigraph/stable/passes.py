@@ -6,7 +6,7 @@ chain rule is linear in the gradient, so no digit changes.
 """
 
 import functools
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextvars import ContextVar
 from enum import Enum, auto
 from typing import Any, NamedTuple
@@ -19,26 +19,25 @@ from ..ops import Node, Tensor
 from ..ops.base.tracing import as_traced
 from ..ops.base.underflow import check_extremes, check_product, hides_underflow
 from ..ops.dispatch.fast_path import fast_backprop
-from ..ops.math.slope_tails import TAIL_STEPS
+from ..ops.math.slope_tails import TAIL_FACTORS
 from .faults import Gradients
 from .masks import Masked, Unmasked
-from .underflow_errors import ErrorEstimate
-from .users_rules import has_users_rule, through_users_rule
+from .underflow_errors import ErrorEstimate, Step
+from .users_rules import check_users_rule, has_users_rule, through_users_rule
 from .wide import Wide, times, without_scale
-
-Step = Callable[[Node, Any], Iterable[tuple[Node, Any]]]
 
 
 class Pass(Enum):
     """The kinds of backward pass. The last two give NaN where an underflow may have mattered even so."""
 
     UNMASKED = auto()  # the textbook's. Its result is NaN if it needed masks
-    MASKED = auto()
+    MASKED = auto()  # in which an unused entry adds nothing, even if it is NaN
     SCALED = auto()  # with masks. Its result is not finite if the scale made it overflow
     WIDE = auto()  # with masks, and no overflow from the scale
 
 
-# Beside the scale, a float has room for gradients up to 3e67, or 7e22. A wide pass keeps large ones apart.
+# The first two leave room for gradients up to 3e67 and 7e22, which covers SI units. A wide pass keeps large ones apart,
+# so its scales go as far as they can: what underflows even so, no one float can multiply up to a normal number.
 LOSS_SCALES: dict[tuple[Pass, np.dtype], Any] = {
     (Pass.SCALED, ops.FLOAT64): np.float64(2.0**800),
     (Pass.SCALED, ops.FLOAT32): np.float32(2.0**52),
@@ -51,7 +50,7 @@ class SweepMode(NamedTuple):
     """What a sweep carries back: gradients that hold the `scale`, if any, or an `estimate` of their errors."""
 
     scale: Any = None
-    tail_steps: int = 0  # see ops/math/slope_tails.py
+    tail_factors: int = 0  # into which a tiny slope is split. Each spans the range of a float
     estimate: ErrorEstimate | None = None
 
 
@@ -67,11 +66,11 @@ def sweep_back(
     step_back: Step,
     wanted: Iterable[Node] | None,
     kind: Pass,
-    is_row: bool = False,
+    is_identity_row: bool = False,
 ) -> Gradients:
     """Return the gradients at the `wanted` nodes, or at all. `live` marks the entries of the seed that count.
 
-    `is_row` says that the seed stands for each row of an identity matrix in turn.
+    `is_identity_row` says that the seed stands for each row of an identity matrix in turn.
     """
 
     def carry(g: Any, mode: SweepMode, step: Step) -> Gradients:
@@ -85,7 +84,7 @@ def sweep_back(
     scale = LOSS_SCALES[kind, np.result_type(root.dtype, 1.0)]  # a root may be a truth
     on_nodes = step_back is not step_on_values
     estimate = ErrorEstimate.of(scale, steps, is_last_try=kind is Pass.WIDE)
-    if is_row and kind is Pass.SCALED:  # one sweep gives the errors of all the rows together
+    if is_identity_row and kind is Pass.SCALED:  # one sweep gives the errors of all the rows together
         unit = as_traced(estimate.unit) if ops.is_traced(root) else ops.as_node(estimate.unit)
         error = Masked(ops.broadcast_to(unit, root.shape))
     else:
@@ -93,9 +92,9 @@ def sweep_back(
     # The errors go first, so that a user's rule which keeps its gradient is left with the real one.
     errors = carry(error, SweepMode(scale, estimate=estimate), step_on_nodes if on_nodes else step_on_values)
     if kind is Pass.WIDE:
-        carried = carry(Wide.of(scale, Masked(seed, live)), SweepMode(scale, tail_steps=4), step_back)
+        carried = carry(Wide.of(scale, Masked(seed, live)), SweepMode(scale, tail_factors=4), step_back)
     else:
-        carried = carry(Masked(times(seed, scale), live), SweepMode(scale, tail_steps=2), step_back)
+        carried = carry(Masked(times(seed, scale), live), SweepMode(scale, tail_factors=2), step_back)
     gradients = {node: without_scale(g, scale) for node, g in carried.items()}
     return estimate.nan_where_lost(gradients, errors)
 
@@ -109,17 +108,17 @@ def carry_back(
     elif mode.scale is None:
         step = functools.partial(_watched_step, step_back)
     else:
-        step = functools.partial(_scaled_step, step_back, mode.scale)
+        step = functools.partial(_step_with_scale, step_back, mode.scale)
     sweep = backprop if any(isinstance(g, Cotangent) for g in seeds.values()) else fast_backprop
-    running, tails = RUNNING.set(mode), TAIL_STEPS.set(mode.tail_steps)
+    running, tails = RUNNING.set(mode), TAIL_FACTORS.set(mode.tail_factors)
     try:
         return sweep(seeds, steps, step, keep)
     finally:
         RUNNING.reset(running)
-        TAIL_STEPS.reset(tails)
+        TAIL_FACTORS.reset(tails)
 
 
-def _scaled_step(step_back: Step, scale: Any, node: Node, g: Any) -> Iterable[tuple[Node, Any]]:
+def _step_with_scale(step_back: Step, scale: Any, node: Node, g: Any) -> Iterable[tuple[Node, Any]]:
     if has_users_rule(node):
         return through_users_rule(functools.partial(step_back, node), g, scale)
     return step_back(node, g)
@@ -129,7 +128,9 @@ def _watched_step(step_back: Step, node: Node, g: Any) -> Iterable[tuple[Node, A
     """Take the step, and look for an underflow that nothing would report. A traced one is left to its executor."""
     arrivals = step_back(node, g)
     op = ops.op_of(node)
-    if node.equivalent is not None or not hides_underflow(op) or ops.is_traced(node) or ops.is_traced(ops.dense(g)):
+    if node.equivalent is not None or not (hides_underflow(op) or has_users_rule(node)):
+        return arrivals
+    if ops.is_traced(node) or ops.is_traced(ops.dense(g)):
         return arrivals
     for source, gradient in arrivals:
         if op is ops.matmul:
@@ -137,6 +138,8 @@ def _watched_step(step_back: Step, node: Node, g: Any) -> Iterable[tuple[Node, A
             check_product(_numbers(gradient), _numbers(g), other.raw_value)
         else:
             check_extremes(*map(_numbers, (gradient, g, node, *node.inputs)))
+        if has_users_rule(node):
+            check_users_rule(_numbers(gradient), _numbers(g))
     return arrivals
 
 

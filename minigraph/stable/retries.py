@@ -19,17 +19,17 @@ from .passes import RUNNING, Pass
 Sweep = Callable[[Pass], Gradients]
 
 
-def watch(sweep: Sweep, kind: Pass) -> tuple[Gradients, bool]:
+def sweep_and_watch(sweep: Sweep, kind: Pass) -> tuple[Gradients, bool]:
     """Return the gradients of this kind of pass, and whether it underflowed."""
     before = underflow_count()
     gradients = sweep(kind)
     return gradients, underflow_count() != before
 
 
-def masked_gradients(sweep: Sweep, has_underflowed: bool) -> Gradients:
+def retry_gradients(sweep: Sweep, has_underflowed: bool) -> Gradients:
     """Return the gradients of the first pass with masks that loses nothing, or else of a wide one."""
     if not has_underflowed:
-        gradients, has_underflowed = watch(sweep, Pass.MASKED)
+        gradients, has_underflowed = sweep_and_watch(sweep, Pass.MASKED)
         if not has_underflowed:
             return gradients
     gradients = sweep(Pass.SCALED)
@@ -37,12 +37,15 @@ def masked_gradients(sweep: Sweep, has_underflowed: bool) -> Gradients:
 
 
 def node_gradients(sweep: Sweep) -> Gradients:
-    """Return gradients that are nodes. Beside extreme values they get the scale, which their own slopes may need."""
+    """Return gradients that are nodes.
+
+    If a value is extreme, their slopes could overflow. So they get a loss scale then too, which makes those smaller.
+    """
     before, start = underflow_count(), next_serial()
     gradients = sweep(Pass.MASKED)
     results = [x for x in map(ops.dense, gradients.values()) if isinstance(x, Node)]
     check_extremes(*(node.raw_value for node in steps_since(start, results)))
-    return gradients if underflow_count() == before else masked_gradients(sweep, has_underflowed=True)
+    return gradients if underflow_count() == before else retry_gradients(sweep, has_underflowed=True)
 
 
 @dataclass

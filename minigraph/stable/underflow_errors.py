@@ -1,7 +1,11 @@
-"""Whether an underflow may have mattered in spite of the loss scale. No range is enough for every product of factors.
+"""Estimate what a gradient has lost to underflow in spite of the loss scale. No range is enough for every product.
 
 A step that underflows loses at most the smallest float, and later steps multiply that error as they do the gradient.
 So one more sweep carries errors back, and every step adds its own.
+
+In c·x² at 0, the error of the gradient is multiplied by x, and vanishes. That of the second derivative does not. So a
+gradient that is a graph ends in the op `with_error`, which keeps the graph of its error. An outer `grad` that meets
+that op starts again with a loss scale, and its own sweep of errors goes on into that graph.
 """
 
 import functools
@@ -12,7 +16,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .. import ops
-from ..core import Array, Elementwise
+from ..core import Array, Elementwise, Op
 from ..ops import Node
 from ..ops.base.scope import SCOPE
 from ..ops.base.tracing import as_traced
@@ -23,9 +27,9 @@ from .wide import times
 
 Step = Callable[[Node, Any], Iterable[tuple[Node, Any]]]
 
-NO_FACTOR = {ops.add, ops.sub, ops.neg, ops.alias, ops.where, ops.masked}  # on the way back
+PICK_OR_ADD = {ops.add, ops.sub, ops.neg, ops.alias, ops.where, ops.masked}
 LONGEST_STORED = 2**22  # a longer axis may be the rows of a Dask array, which no constant could match
-# The error that a higher derivative may have. It has less range, and a lower limit would refuse SI units.
+# What an entry of a higher derivative may lose beside a far larger one. Any less would refuse Hessians in SI units.
 NEGLIGIBLE: dict[np.dtype, float] = {ops.FLOAT64: 1e-240, ops.FLOAT32: 1e-30}
 
 
@@ -46,7 +50,7 @@ class ErrorEstimate(NamedTuple):
         return cls(scale, 1 / room, is_higher_order, is_last_try)
 
     def step(self, step_back: Step) -> Step:
-        """Return the step that carries errors. Each entry of each step adds a different one, so that none cancel."""
+        """Return the step that carries errors. Their sizes differ by step, and at random by entry, so none cancel."""
         sizes = (self.unit.dtype.type(1 + np.sin(k) ** 2) * self.unit for k in itertools.count())
 
         def step(node: Node, error: Any) -> Iterable[tuple[Node, Any]]:
@@ -54,7 +58,7 @@ class ErrorEstimate(NamedTuple):
             if op is with_error:
                 gradient, inner_error = node.inputs
                 return [(gradient, error), (inner_error, Masked(times(error.array, self.scale), error.live))]
-            if type(error) is not Masked or node.equivalent is not None or op in NO_FACTOR or op.facts.linear:
+            if type(error) is not Masked or node.equivalent is not None or _has_no_factor(op):
                 return step_back(node, error)
             live = error.live
             if not self.is_higher_order:  # past an overflow, NumPy's function has no slope to lose
@@ -65,20 +69,33 @@ class ErrorEstimate(NamedTuple):
         return step
 
     def nan_where_lost(self, gradients: Gradients, errors: Gradients) -> Gradients:
-        """Return the gradients, with NaN where the error is more than a rounding, and not negligible either."""
+        """Return the gradients, with NaN where the error is more than a rounding, and not too small for a float."""
         dtype, limits = self.scale.dtype, np.finfo(self.scale.dtype)
-        negligible = NEGLIGIBLE[dtype] if self.is_last_try and self.is_higher_order else limits.smallest_normal
+        largest = _largest_at_variables(gradients) if self.is_last_try and self.is_higher_order else None
 
-        def checked(g: Masked, carried: Masked) -> Masked:
+        def nan_if_lost(g: Masked, carried: Masked) -> Masked:
             error = times(carried.array, 1 / (self.unit * self.scale))  # in units of the smallest float
             size, lost = abs(ops.known_value(g.array)), abs(ops.known_value(error))
-            is_small = (lost < negligible / limits.smallest_subnormal) | (times(lost, limits.smallest_normal) < size)
+            against = size
+            if largest is not None:
+                against = ops.where(lost < NEGLIGIBLE[dtype] / limits.smallest_subnormal, largest, size)
+            is_small = (lost < 1 / limits.eps) | (times(lost, limits.smallest_normal) < against)
             array, is_lost = g.array, ~is_small & ops.isfinite(size)
             if ops.may_hold(is_lost):
                 array = times(array, ops.where(is_lost, dtype.type(np.nan), dtype.type(1)))
             return Masked(with_error(array, error) if getattr(error, "requires_grad", False) else array, g.live)
 
-        return {node: checked(g, errors[node]) if type(g) is Masked else g for node, g in gradients.items()}
+        return {node: nan_if_lost(g, errors[node]) if type(g) is Masked else g for node, g in gradients.items()}
+
+
+def _has_no_factor(op: Op) -> bool:
+    """Return whether the op's rules only pick, move or add up entries."""
+    return op in PICK_OR_ADD or (op.facts.linear and ops.is_built_in(op))
+
+
+def _largest_at_variables(gradients: Gradients) -> Any:
+    arrays = [ops.known_value(g.array) for x, g in gradients.items() if x.op in (None, ops.alias) and x.size]
+    return functools.reduce(ops.maximum, (ops.max(ops.where(ops.isfinite(x), abs(x), 0.0)) for x in arrays), 0.0)
 
 
 def _lost_at(node: Node, size: Any, is_traced: bool) -> Any:

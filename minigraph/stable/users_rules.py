@@ -11,6 +11,7 @@ import numpy as np
 from .. import ops
 from ..ops import Node
 from ..ops.base.kinds import InnerOp
+from ..ops.base.underflow import report_underflow
 from ..ops.math.slope_tails import is_below_normal
 from .masks import Masked, map_cotangent
 from .wide import Wide, times, without_scale
@@ -27,6 +28,12 @@ def has_users_rule(node: Node) -> bool:
         return False
     op = op.owner if isinstance(op, InnerOp) else op
     return not (op.facts.internal or ops.is_built_in(op))
+
+
+def check_users_rule(result: Any, g: Any) -> None:
+    """Report an underflow if a factor that only the rule knows could have taken an entry of g straight to 0."""
+    if not np.all(result) and np.any((g != 0) & (abs(g) < np.finfo(np.result_type(g, 0.5)).eps)):
+        report_underflow()
 
 
 def through_users_rule(rule: Rule, g: Any, scale: Any) -> Arrivals:

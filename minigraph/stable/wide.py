@@ -105,7 +105,7 @@ def without_scale(g: Any, scale: Any) -> Any:
     """Return the true gradient, given one of any kind that holds the loss scale."""
     if type(g) is Wide:
         return Masked(g.dense(), g.live)
-    return g if scale is None else map_cotangent(lambda array: times(array, 1 / scale), g)
+    return map_cotangent(lambda array: times(array, 1 / scale), g)
 
 
 def times(x: Any, factor: Any) -> Any:

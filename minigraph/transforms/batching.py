@@ -20,7 +20,7 @@ from ..ops.base.tracing import as_traced
 from ..ops.base.underflow import check_extremes, check_product, hides_underflow
 from ..stable.faults import Gradients, all_finite
 from ..stable.passes import Pass, sweep_back
-from ..stable.retries import masked_gradients, node_gradients, traced_gradients, watch
+from ..stable.retries import node_gradients, retry_gradients, sweep_and_watch, traced_gradients
 from .tape import NestedTape
 
 BATCH_ENTRIES = 2**20  # bounds each array while many rows go backward together
@@ -42,9 +42,9 @@ def _batched_rows(tape: NestedTape, result: Node, path: Path) -> Gradients:
         return traced_gradients(sweep)
     if path.is_nested:
         return node_gradients(sweep)
-    rows, has_underflowed = watch(sweep, Pass.UNMASKED)
+    rows, has_underflowed = sweep_and_watch(sweep, Pass.UNMASKED)
     if has_underflowed or not all_finite([result.raw_value, *rows.values()]):
-        rows = masked_gradients(sweep, has_underflowed)
+        rows = retry_gradients(sweep, has_underflowed)
         _warn_of_first_fault(tape, result, path, rows.values())
     return rows
 
@@ -65,7 +65,7 @@ def _seeds(result: Node, first: int, count: int) -> Any:
 def _rows_in_batches(tape: NestedTape, result: Node, path: Path, kind: Pass) -> Gradients:
     steps, is_nested = path
     seed = ops.placeholder(result.shape, result.dtype)
-    arrived = sweep_back(result, seed, seed != 0, steps, step_on_nodes, tape.leaves, kind, is_row=True)
+    arrived = sweep_back(result, seed, seed != 0, steps, step_on_nodes, tape.leaves, kind, is_identity_row=True)
     gradients = list(map(ops.as_node, tape.gradients(arrived)))
     order = steps_since(seed.serial, gradients)
     largest = max(1, *(node.size for node in order))

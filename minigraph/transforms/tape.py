@@ -24,7 +24,7 @@ from ..ops.dispatch.fast_path import join_fast_path
 from ..stable import faults
 from ..stable.gradients import as_gradient
 from ..stable.passes import Pass, sweep_back
-from ..stable.retries import masked_gradients, node_gradients, traced_gradients, watch
+from ..stable.retries import node_gradients, retry_gradients, sweep_and_watch, traced_gradients
 from . import bisection
 
 Argnums = int | Sequence[int]
@@ -68,13 +68,13 @@ class NestedTape(Tape):
             return self._sweep_on_nodes(result, seed, path, live)
         sweep = functools.partial(sweep_back, result, seed, live, path.steps, step_on_values)
         to_variables = functools.partial(sweep, self.leaves)
-        gradients, has_underflowed = watch(to_variables, Pass.UNMASKED)
+        gradients, has_underflowed = sweep_and_watch(to_variables, Pass.UNMASKED)
         if not has_underflowed and faults.all_finite([result.raw_value, *gradients.values()]):
             return gradients
         with revisiting():
-            gradients = masked_gradients(to_variables, has_underflowed)
+            gradients = retry_gradients(to_variables, has_underflowed)
             if not (self.warned or faults.all_finite([result.raw_value, *gradients.values()])):
-                at_every_step = masked_gradients(functools.partial(sweep, None), has_underflowed)
+                at_every_step = retry_gradients(functools.partial(sweep, None), has_underflowed)
                 self.warned = faults.warn_unless_finite(result, self.leaves, at_every_step)
         return gradients
 

@@ -4,6 +4,7 @@ import dask.array as da
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy import sparse, special
 
 import minigraph as mg
 from minigraph.stable import passes, underflow_errors
@@ -76,9 +77,19 @@ def test_an_error_that_is_less_than_a_rounding_does_not_count(executor):
 
 
 @EXECUTORS
-def test_a_second_derivative_may_be_lost_where_the_first_is_zero(executor):
+def test_a_hessian_in_tiny_units_may_have_entries_that_are_zero(executor):
+    def two_peaks(p, x):
+        return np.sum((np.exp(-(((x - p[0]) / 1e-19) ** 2)) + np.exp(-(((x - p[1]) / 1e-19) ** 2)) - 0.1) ** 2)
+
+    hessian = run(mg.hessian(two_peaks), executor)(np.array([1e-18, 9e-18]), np.linspace(0, 1e-17, 200))
+    assert_array_equal(np.sign(hessian) ** 2, np.eye(2))
+
+
+@EXECUTORS
+@pytest.mark.parametrize("size", [1, 1e-200])
+def test_a_second_derivative_may_be_lost_where_the_first_is_zero(size, executor):
     def f(x):
-        return shrunk((x * 1e300) ** 2)
+        return size * shrunk((x * 1e300) ** 2)
 
     assert run(mg.grad(f), executor)(0.0) == 0
     with pytest.warns(mg.NotFiniteWarning):
@@ -103,10 +114,11 @@ def test_on_dask(longest, monkeypatch):
         assert np.isnan(slope(0.0, da.from_array(np.array([1.0, -1] * 4), 4)))
 
 
-def test_taylor_refuses():
+@pytest.mark.parametrize(("f", "at"), [(np.tanh, 400), (lambda x: 1 / x, 1e120), (np.log, 1e170), (np.arctan, 1e120)])
+def test_taylor_refuses(f, at):
     with pytest.raises(ValueError, match="underflows on the way"):
-        mg.taylor(lambda x: 1e300 * np.tanh(x), 400, 2)
-    assert_array_equal(mg.taylor(np.tanh, 400, 2).coef, [1, 0, 0])
+        mg.taylor(lambda x: 1e300 * f(x), at, 2)
+    assert mg.taylor(f, at, 2).coef[2] == 0
 
 
 HIDDEN_FROM_NUMPY = {  # each multiplies its last entry by 1e-200, in a routine that may flag no underflow
@@ -137,3 +149,28 @@ def test_ordinary_work_needs_no_loss_scale(executor, monkeypatch):
     w, x = np.random.default_rng(0).uniform(-1, 1, (2, N, N))
     w[:, 0] = 0
     assert np.isfinite(run(mg.grad(loss), executor)(w, x)).all()
+
+
+@pytest.mark.parametrize(
+    ("f", "x", "slope"),
+    [
+        (lambda x: 1e300 * special.xlogy(1e-200, x), 1e200, 1e-100),
+        (lambda x: 1e100 * np.hypot(x, 1e200), 1e-200, 1e-300),
+    ],
+)
+def test_an_underflow_in_pythons_floats_is_seen(f, x, slope):
+    assert_allclose(mg.jacobian(lambda x: f(x) * np.ones(3))(x), slope)
+
+
+@pytest.mark.parametrize(("size", "x"), [(1e-200, 1e-150), (1e-250, 0.0)])
+def test_and_one_by_a_factor_that_only_a_users_rule_knows(size, x):
+    matrix = sparse.csr_array(size * np.eye(2))
+    product = mg.Op("product", lambda x: matrix @ x, lambda g, out, x: matrix.T @ g, linear=True)
+    slopes = mg.grad(lambda x: 1e-130 * np.sum(product(x * 1e300)))(np.full(2, x))
+    assert_allclose(slopes, size * 1e170)
+
+
+def test_a_users_linear_op_may_be_a_huge_factor():
+    huge = mg.Op("huge", lambda x: x * 1e300, lambda g, out, x: g * 1e300, linear=True)
+    with pytest.warns(mg.NotFiniteWarning):
+        assert np.isnan(mg.grad(lambda x: shrunk(huge(huge(x))))(0.0))

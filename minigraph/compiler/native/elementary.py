@@ -60,9 +60,8 @@ def exp(x: Vector) -> Vector:
     n, e = _split_exp(x, -746)
     half = n.binary("lshr", 1)  # 2ⁿ itself may be subnormal or too large
     scale = _two_to(half)
-    return e.fma(scale, scale) * _two_to(n - half).replace_where(
-        x.compare("oeq", -math.inf), 0
-    )  # which is no underflow
+    rest = _two_to(n - half).replace_where(x.compare("oeq", -math.inf), 0)  # so that exp(−∞) flags no underflow
+    return e.fma(scale, scale) * rest
 
 
 def expm1(x: Vector) -> Vector:

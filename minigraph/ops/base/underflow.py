@@ -1,7 +1,7 @@
-"""A count of underflows. A backward pass that leaves it as it was has lost nothing for being too small for a float.
+"""Count underflows. A backward pass that leaves the count as it was has lost nothing for being too small for a float.
 
-The processor flags an underflow at no cost, and NumPy tells the core. It tells of an overflow too, which counts because
-1/∞ is an underflow in disguise.
+The processor flags an underflow at no cost, and NumPy tells the core. An overflow counts as one too, since 1/∞ is an
+underflow in disguise. Where the flag does not reach us, the checks here raise it themselves, by a product of extremes.
 """
 
 import contextlib
@@ -42,18 +42,19 @@ def check_extremes(*arrays: Any) -> None:
     """Report an underflow if the arrays hold numbers so extreme that a product of two could leave the range."""
     for x in arrays:
         if np.result_type(x).kind == "f":
-            np.square(x)
+            np.square(x)  # for its flag
 
 
 def check_product(product: Any, a: Any, b: Any) -> None:
-    """Do the same for a product of matrices, but only if it has an entry that is tiny or zero."""
+    """Report an underflow if a product of matrices has an entry that is tiny or zero, and may have tiny terms."""
     if is_small_product(product, a, b) or product.dtype.kind != "f":
         return
     if np.abs(product).min() < np.finfo(product.dtype).smallest_normal:
+        least_a, least_b = (np.abs(x, dtype=product.dtype).min(initial=1, where=x != 0) for x in (a, b))
         with quiet_errors():
-            np.multiply(*(np.abs(x, dtype=product.dtype).min(initial=1, where=x != 0) for x in (a, b)))
+            np.multiply(least_a, least_b)  # for its flag
 
 
 def is_small_product(product: Any, a: Any, b: Any) -> bool:
     """Return whether BLAS starts no threads for it, so that `np.matmul` reports an underflow."""
-    return bool(product.size * a.size * b.size <= SMALL_PRODUCT**2)
+    return bool(product.size * a.size * b.size <= SMALL_PRODUCT**2)  # mn·mk·kn is the square of its multiplications

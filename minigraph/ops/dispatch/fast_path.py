@@ -38,6 +38,7 @@ from ..math.elementwise import relu, tanh
 from ..mutation.storage import collect_if_due
 
 SCALAR_FAST_PATH: Options = {}  # the options of a node on the fast path, which it is known by
+SMALLEST_NORMAL = sys.float_info.min  # Python's floats report no underflow, so we look for one
 new_node = Node.from_op
 
 
@@ -47,7 +48,7 @@ def _relu_slope(x: float) -> float:
 
 def _tanh_slope(x: float) -> float:
     tail = math.exp(-2 * abs(x))
-    if tail < sys.float_info.min:  # Python's floats report nothing
+    if tail < SMALLEST_NORMAL:
         report_underflow()
     return 4 * tail / (1 + tail) ** 2
 
@@ -57,6 +58,7 @@ SLOPES: dict[Op, Callable[[float], float]] = {neg: lambda x: -1, relu: _relu_slo
 
 def _binary(op: Op, on_floats: Callable[[float, float], float]) -> Callable[[Any, Any], Any]:
     """Return `op` with a fast path, on which `on_floats` gives its value."""
+    may_underflow = op not in (add, sub)
 
     def apply(left: Any, right: Any) -> Any:
         a, b = left, right
@@ -74,9 +76,12 @@ def _binary(op: Op, on_floats: Callable[[float, float], float]) -> Callable[[Any
         if not (isinstance(x, float) and isinstance(y, float) and (a.requires_grad or b.requires_grad)):
             return op(left, right)
         try:
-            node = new_node(op, (a, b), SCALAR_FAST_PATH, float64(on_floats(x, y)), True)
+            value = on_floats(x, y)
         except (ArithmeticError, ValueError):  # NumPy answers with an infinity or NaN
             return op(left, right)
+        node = new_node(op, (a, b), SCALAR_FAST_PATH, float64(value), True)
+        if may_underflow and not SMALLEST_NORMAL <= abs(value) < math.inf and x and y:
+            report_underflow()
         if (
             (a.options is SCALAR_FAST_PATH or a.op is None)
             and (b.options is SCALAR_FAST_PATH or b.op is None)

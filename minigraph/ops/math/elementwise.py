@@ -233,10 +233,8 @@ change_in = Elementwise(  # dx: zero, with the slope of x. Where `is_tied` it ha
     expansion=True,
     internal=True,
 )
-with_error = (
-    Elementwise(  # a gradient, beside what it may have lost to underflow. That may be 0, and still have a slope
-        "with_error", lambda g, error: g, _one_after_underflow, None, sympy="a", expansion=True, internal=True
-    )
+with_error = Elementwise(  # the gradient g, beside its error: see stable/underflow_errors.py
+    "with_error", lambda g, error: g, _one_after_underflow, None, sympy="a", expansion=True, internal=True
 )
 one_minus_exp = Elementwise(
     "one_minus_exp",
