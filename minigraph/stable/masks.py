@@ -14,7 +14,7 @@ from ..core import Cotangent, Op, Options
 from ..ops import Node, Tensor
 from ..ops.base.kinds import with_axes
 from ..ops.base.tracing import as_traced
-from ..ops.math.slope_tails import times_slope
+from ..ops.math.slope_tails import TAIL_RULE, times_slope
 
 
 class TakesCotangent(Op):
@@ -86,8 +86,8 @@ def _times_partial(g: Any, partial: Any, op: Op, i: int, operands: Sequence[Any]
 class Unmasked(Cotangent):
     """A traced gradient's first try. It has no masks, so where they were needed the result is NaN."""
 
-    def __init__(self, array: Any, live: Node | None = None) -> None:
-        self.array = array  # and `live` is dropped
+    def __init__(self, array: Any, live: Tensor | None = None) -> None:
+        self.array, self.live = array, None  # the mask is dropped
 
     def __add__(self, other: "Unmasked") -> "Unmasked":
         return Unmasked(self.array + other.array)
@@ -98,6 +98,8 @@ class Unmasked(Cotangent):
     def vjp(self, op: Op, i: int, out: Node, inputs: Sequence[Node], options: Options) -> "Unmasked":
         if isinstance(op, TakesCotangent):
             return op.vjp(i, self, out, inputs, options)  # type: ignore[no-any-return]
+        if i in op.facts.tails and TAIL_RULE.get():
+            return Unmasked(Masked(self.dense()).vjp(op, i, out, inputs, options).array)
         return Unmasked(op.vjp(i, within_domain(op, self.dense(), inputs), out, inputs, options))
 
 

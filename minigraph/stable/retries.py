@@ -1,18 +1,20 @@
 """Which backward passes to run. The textbook's comes first, and a slower one only if that was not enough.
 
-Masks only keep a NaN in an unused entry from spreading, so they are left out unless one shows. Likewise, a loss scale
-is left out unless something underflows.
+Masks only keep a NaN in an unused entry from spreading, so they are left out unless one shows. Likewise, errors are
+estimated only if something underflows, and a wide pass runs only if they may matter.
 """
 
 from collections.abc import Callable
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 
+import numpy as np
+
 from .. import ops
 from ..core import next_serial
 from ..ops import Node
 from ..ops.base.kinds import steps_since
-from ..ops.base.underflow import check_extremes, underflow_count
+from ..ops.base.underflow import underflow_count
 from .faults import Gradients, all_finite
 from .passes import RUNNING, Pass
 
@@ -32,20 +34,33 @@ def retry_gradients(sweep: Sweep, has_underflowed: bool) -> Gradients:
         gradients, has_underflowed = sweep_and_watch(sweep, Pass.MASKED)
         if not has_underflowed:
             return gradients
-    gradients = sweep(Pass.SCALED)
+    gradients = sweep(Pass.MASKED_CHECKED)
     return gradients if all_finite(gradients.values()) else sweep(Pass.WIDE)
 
 
 def node_gradients(sweep: Sweep) -> Gradients:
     """Return gradients that are nodes.
 
-    If a value is extreme, their slopes could overflow. So they get a loss scale then too, which makes those smaller.
+    If a value is huge, their slopes could overflow. So they come from a wide pass then, whose scale shrinks those.
     """
-    before, start = underflow_count(), next_serial()
-    gradients = sweep(Pass.MASKED)
+    start = next_serial()
+    gradients, has_underflowed = sweep_and_watch(sweep, Pass.MASKED)
     results = [x for x in map(ops.dense, gradients.values()) if isinstance(x, Node)]
-    check_extremes(*(node.raw_value for node in steps_since(start, results)))
-    return gradients if underflow_count() == before else retry_gradients(sweep, has_underflowed=True)
+    if _has_huge_value(steps_since(start, results)):
+        return sweep(Pass.WIDE)
+    return retry_gradients(sweep, has_underflowed) if has_underflowed else gradients
+
+
+@np.errstate(all="ignore", over="raise")
+def _has_huge_value(nodes: list[Node]) -> bool:
+    """Return whether the square of a value overflows."""
+    try:
+        for node in nodes:
+            if node.dtype.kind == "f":
+                np.square(node.raw_value)
+    except FloatingPointError:
+        return True
+    return False
 
 
 @dataclass

@@ -1,11 +1,11 @@
-"""Estimate what a gradient has lost to underflow in spite of the loss scale. No range is enough for every product.
+"""Estimate what a backward pass has lost to underflow. Even a wide one may, as no range is enough for every product.
 
 A step that underflows loses at most the smallest float, and later steps multiply that error as they do the gradient.
 So one more sweep carries errors back, and every step adds its own.
 
 In c·x² at 0, the error of the gradient is multiplied by x, and vanishes. That of the second derivative does not. So a
 gradient that is a graph ends in the op `with_error`, which keeps the graph of its error. An outer `grad` that meets
-that op starts again with a loss scale, and its own sweep of errors goes on into that graph.
+that op starts again with a checked pass, and its own sweep of errors goes on into that graph.
 """
 
 import functools
@@ -16,76 +16,93 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .. import ops
-from ..core import Array, Elementwise, Op
+from ..core import Elementwise, Op, readonly_copy
 from ..ops import Node
 from ..ops.base.scope import SCOPE
-from ..ops.base.tracing import as_traced
 from ..ops.math.elementwise import with_error
 from .faults import Gradients
-from .masks import Masked, live_in_both, zero_unused
+from .masks import Masked, Unmasked, live_in_both, map_cotangent, zero_unused
+from .users_rules import error_step_through_rule, has_users_rule
 from .wide import times
 
 Step = Callable[[Node, Any], Iterable[tuple[Node, Any]]]
 
 PICK_OR_ADD = {ops.add, ops.sub, ops.neg, ops.alias, ops.where, ops.masked}
+NOISE = 1e-4  # small, as a long loop raises it to a high power
 LONGEST_STORED = 2**22  # a longer axis may be the rows of a Dask array, which no constant could match
 # What an entry of a higher derivative may lose beside a far larger one. Any less would refuse Hessians in SI units.
 NEGLIGIBLE: dict[np.dtype, float] = {ops.FLOAT64: 1e-240, ops.FLOAT32: 1e-30}
 
 
 class ErrorEstimate(NamedTuple):
-    """The sweep of the errors that belong to a pass with this loss scale."""
+    """The sweep of the errors that belong to a pass with this loss scale, which is 1 unless it is wide."""
 
     scale: Any
-    unit: Any  # what stands for the error of one underflow. It is tiny, to leave room for the factors to come
-    is_higher_order: bool  # the steps include those of a scaled gradient
-    is_last_try: bool
+    unit: Any  # what stands for the error of one underflow. A tiny one leaves room for the factors to come
+    is_higher_order: bool  # the steps include those of a gradient that underflowed
 
     @classmethod
-    def of(cls, scale: Any, steps: Sequence[Node], is_last_try: bool) -> "ErrorEstimate":
+    def of(cls, scale: Any, steps: Sequence[Node]) -> "ErrorEstimate":
         """Return the estimate for these steps. One that an outer `grad` will differentiate leaves it half the room."""
         is_higher_order, scope = any(node.op is with_error for node in steps), SCOPE.get()
         is_inner = scope is not None and scope.order > 0 and not is_higher_order
         room = 2 ** np.floor(np.log2(scale) / 2) if is_inner else scale
-        return cls(scale, 1 / room, is_higher_order, is_last_try)
+        return cls(scale, 1 / room, is_higher_order)
+
+    @property
+    def is_wide(self) -> bool:
+        return bool(self.scale != 1)
 
     def step(self, step_back: Step) -> Step:
-        """Return the step that carries errors. Their sizes differ by step, and at random by entry, so none cancel."""
+        """Return the step that carries errors. Their sizes differ by step and by entry, so that none cancel."""
         sizes = (self.unit.dtype.type(1 + np.sin(k) ** 2) * self.unit for k in itertools.count())
 
         def step(node: Node, error: Any) -> Iterable[tuple[Node, Any]]:
             op = ops.op_of(node)
             if op is with_error:
                 gradient, inner_error = node.inputs
-                return [(gradient, error), (inner_error, Masked(times(error.array, self.scale), error.live))]
-            if type(error) is not Masked or node.equivalent is not None or _has_no_factor(op):
+                return [(gradient, error), (inner_error, map_cotangent(lambda x: times(x, self.scale), error))]
+            if type(error) not in (Masked, Unmasked) or node.equivalent is not None or _has_no_factor(op):
                 return step_back(node, error)
             live = error.live
-            if not self.is_higher_order:  # past an overflow, NumPy's function has no slope to lose
+            if self.is_wide and not self.is_higher_order:  # past an overflow, NumPy's function has no slope to lose
                 live = live_in_both(live, ops.isfinite(_values(node)))
-            total = error.array + _lost_at(node, next(sizes), ops.is_traced(error.array))
-            return step_back(node, Masked(zero_unused(total, live), live))
+            total = _with_noise(error.dense() + _lost_at(node, next(sizes)), node)
+            error = type(error)(zero_unused(total, live), live)
+            if has_users_rule(node):
+                return error_step_through_rule(functools.partial(step_back, node), error)
+            return step_back(node, error)
 
         return step
 
     def nan_where_lost(self, gradients: Gradients, errors: Gradients) -> Gradients:
         """Return the gradients, with NaN where the error is more than a rounding, and not too small for a float."""
-        dtype, limits = self.scale.dtype, np.finfo(self.scale.dtype)
-        largest = _largest_at_variables(gradients) if self.is_last_try and self.is_higher_order else None
+        largest = self.scale * 0
+        if self.is_wide and self.is_higher_order:
+            largest = ops.cast(_largest_at_variables(gradients), self.scale.dtype)
 
-        def nan_if_lost(g: Masked, carried: Masked) -> Masked:
-            error = times(carried.array, 1 / (self.unit * self.scale))  # in units of the smallest float
-            size, lost = abs(ops.known_value(g.array)), abs(ops.known_value(error))
-            against = size
-            if largest is not None:
-                against = ops.where(lost < NEGLIGIBLE[dtype] / limits.smallest_subnormal, largest, size)
-            is_small = (lost < 1 / limits.eps) | (times(lost, limits.smallest_normal) < against)
-            array, is_lost = g.array, ~is_small & ops.isfinite(size)
-            if ops.may_hold(is_lost):
-                array = times(array, ops.where(is_lost, dtype.type(np.nan), dtype.type(1)))
-            return Masked(with_error(array, error) if getattr(error, "requires_grad", False) else array, g.live)
+        def check(carried: Any, g: Any) -> Any:
+            error = times(carried.dense(), 1 / (self.unit * self.scale))  # in units of the smallest float
+            factor = nan_if_lost(*map(ops.known_value, (g, error, largest)))
+            g = times(g, factor) if ops.may_hold(factor != 1) else g
+            return with_error(g, error) if getattr(error, "requires_grad", False) else g
 
-        return {node: nan_if_lost(g, errors[node]) if type(g) is Masked else g for node, g in gradients.items()}
+        return {
+            node: map_cotangent(functools.partial(check, errors[node]), g) if type(g) in (Masked, Unmasked) else g
+            for node, g in gradients.items()
+        }
+
+
+def _nan_if_lost(g: Any, error: Any, largest: Any) -> Any:
+    """Return NaN if the error counts, and else 1. A negligible one is held against the `largest` entry too."""
+    limits, size, lost = np.finfo(largest.dtype), abs(g), abs(error)
+    is_negligible = lost < NEGLIGIBLE[largest.dtype] / limits.smallest_subnormal
+    against = np.where(is_negligible, np.maximum(size, largest), size)
+    is_harmless = (lost < 1 / limits.eps) | (times(lost, limits.smallest_normal) < against) | ~np.isfinite(size)
+    return np.where(is_harmless, limits.dtype.type(1), limits.dtype.type(np.nan))
+
+
+nan_if_lost = Elementwise("nan_if_lost", _nan_if_lost, None, None, None, expansion=True, internal=True)
 
 
 def _has_no_factor(op: Op) -> bool:
@@ -98,14 +115,8 @@ def _largest_at_variables(gradients: Gradients) -> Any:
     return functools.reduce(ops.maximum, (ops.max(ops.where(ops.isfinite(x), abs(x), 0.0)) for x in arrays), 0.0)
 
 
-def _lost_at(node: Node, size: Any, is_traced: bool) -> Any:
+def _lost_at(node: Node, lost: Any) -> Any:
     """Return what the gradient at the node may lose. A rule that divides first loses that much of the quotient."""
-    lost = as_traced(size) if is_traced else size
-    if max(node.shape, default=0) > LONGEST_STORED:
-        lost = times(lost, noise_like(_values(node)))
-    else:
-        for axis, length in enumerate(node.shape):
-            lost = times(lost, _noise(length).reshape((length,) + (1,) * (node.ndim - 1 - axis)))
     for x in _divisors(node):
         lost = times(lost, ops.where(ops.isfinite(x), 1 + abs(x), 1.0))
     return lost
@@ -124,11 +135,19 @@ def _values(node: Node) -> Any:
     return ops.detach(node) if ops.is_traced(node) else node.value
 
 
+def _with_noise(error: Any, node: Node) -> Any:
+    """Return the error, with each entry changed a little at random. All steps share the noise, to save memory."""
+    if max(node.shape, default=0) > LONGEST_STORED:
+        return times(error, noise_like(_values(node)))
+    for axis, length in enumerate(node.shape):
+        if length > 1:
+            error = times(error, _noise((length,) + (1,) * (node.ndim - 1 - axis), error.dtype))
+    return error
+
+
 @functools.lru_cache(maxsize=16)
-def _noise(*shape: int) -> Array:
-    noise = np.random.default_rng(shape).uniform(1, 2, shape).astype(np.float32)
-    noise.flags.writeable = False
-    return noise
+def _noise(shape: ops.Shape, dtype: np.dtype) -> Any:
+    return readonly_copy(np.random.default_rng(shape).uniform(1 - NOISE, 1 + NOISE, shape).astype(dtype))
 
 
-noise_like = Elementwise("noise_like", lambda x: _noise(*x.shape).astype(x.dtype), None, internal=True)
+noise_like = Elementwise("noise_like", lambda x: _noise(x.shape, x.dtype), None, internal=True)

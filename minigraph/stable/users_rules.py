@@ -1,6 +1,6 @@
-"""A step back through a user's own rule. That may clip or check its gradient, so it must get it without the loss scale.
+"""A step back through a user's own rule. That may clip or check its gradient, so it must get one of an ordinary size.
 
-Then the gradient can underflow, on its way into the rule or inside it. The rule is called again for what was lost.
+In a wide pass the gradient can then underflow, on its way into the rule or inside it. So the rule is called again.
 """
 
 from collections.abc import Callable, Iterable
@@ -11,10 +11,10 @@ import numpy as np
 from .. import ops
 from ..ops import Node
 from ..ops.base.kinds import InnerOp
-from ..ops.base.underflow import report_underflow
+from ..ops.base.underflow import report_underflow, underflow_count
 from ..ops.math.slope_tails import is_below_normal
 from .masks import Masked, map_cotangent
-from .wide import Wide, times, without_scale
+from .wide import Wide, times
 
 Arrivals = list[tuple[Node, Any]]  # each input of a step, with its gradient
 Rule = Callable[[Any], Iterable[tuple[Node, Any]]]
@@ -36,31 +36,19 @@ def check_users_rule(result: Any, g: Any) -> None:
         report_underflow()
 
 
-def through_users_rule(rule: Rule, g: Any, scale: Any) -> Arrivals:
-    """Return the gradients at the rule's inputs. They hold the scale, as g does."""
-    return _wide_step(rule, g) if type(g) is Wide else _scaled_step(rule, g, scale)
+def error_step_through_rule(rule: Rule, error: Any) -> Arrivals:
+    """Call the rule on the error, divided by its largest entry. If that is not finite, the results are NaN."""
+    largest = np.max(abs(ops.known_value(error.dense())), initial=0)
+    size = ops.where(ops.isfinite(largest), largest + (largest == 0), np.nan)
+    size = ops.detach(size) if ops.is_traced(size) else size
+    arrivals = rule(map_cotangent(lambda x: ops.where(ops.isnan(size), 1.0, x / size), error))
+    return [(source, map_cotangent(lambda x: times(x, size), gradient)) for source, gradient in arrivals]
 
 
-def _scaled_step(rule: Rule, g: Any, scale: Any) -> Arrivals:
-    """Take the step on the true gradient. If a float cannot hold that, return NaN, which asks for a wide pass."""
-    array = ops.dense(g)
-    fits = np.all(_lost_without_scale(ops.known_value(array), scale) == 0)
-    factor = ops.where(fits, scale, scale.dtype.type(np.nan))
-    # This is 0 or NaN, and so is its slope. Otherwise the zeros would make a second derivative 0.
-    link = times(array.sum(), factor - scale) if getattr(array, "requires_grad", False) else None
-
-    def scale_result(x: Any) -> Any:
-        return times(x, factor) if link is None else times(x, factor) + link
-
-    g = _only_if(fits, g)
-    arrivals, corrections = _call_rule(rule, without_scale(g, scale), g, scale)
-    return [(source, map_cotangent(scale_result, gradient)) for source, gradient in arrivals] + corrections
-
-
-def _wide_step(rule: Rule, g: Wide) -> Arrivals:
+def wide_step_through_rule(rule: Rule, g: Wide) -> Arrivals:
     """Call the rule on the true gradient, and then on what that loses to underflow, which is too small to clip."""
     lost = _lost_without_scale(g.small, g.scale)
-    arrivals, corrections = _call_rule(rule, without_scale(g, g.scale), Masked(g.small - lost, g.live), g.scale)
+    arrivals, corrections = _call_rule(rule, g.narrowed(), Masked(g.small - lost, g.live), g.scale)
     has_lost = np.any(ops.known_value(lost) != 0)
     if ops.may_hold(has_lost):
         corrections += [(source, _only_if(has_lost, gradient)) for source, gradient in rule(Masked(lost, g.live))]
@@ -72,8 +60,13 @@ def _wide_step(rule: Rule, g: Wide) -> Arrivals:
 
 def _call_rule(rule: Rule, unscaled: Any, scaled: Any, scale: Any) -> tuple[Arrivals, Arrivals]:
     """Return the rule's results for the true gradient and, with the scale, corrections for their underflows."""
+    before = underflow_count()
     arrivals = list(rule(unscaled))
-    if not any(_may_have_underflowed(ops.dense(x), ops.dense(unscaled)) for _, x in arrivals):
+    for _, x in arrivals:
+        if not isinstance(x.array, Node):
+            check_users_rule(x.array, unscaled.array)
+    is_reported = underflow_count() != before
+    if not any(_may_have_underflowed(x.array, unscaled.array, is_reported) for _, x in arrivals):
         return arrivals, []
     try:
         again = list(rule(scaled))
@@ -83,9 +76,9 @@ def _call_rule(rule: Rule, unscaled: Any, scaled: Any, scale: Any) -> tuple[Arri
     return arrivals, [(source, _correction(first, second, scale)) for (source, first), (_, second) in pairs]
 
 
-def _may_have_underflowed(result: Any, g: Any) -> bool:
-    """Return whether the rule has made an entry of g too small for a float."""
-    if result is g:
+def _may_have_underflowed(result: Any, g: Any, is_reported: bool) -> bool:
+    """Return whether the rule has made an entry of g too small for a float. NumPy reports that, and nodes do not."""
+    if result is g or not (is_reported or isinstance(result, Node)):
         return False
     is_small = is_below_normal(result)
     return ops.may_hold(is_small & (ops.known_value(g) != 0) if result.shape == g.shape else is_small)

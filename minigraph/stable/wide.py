@@ -1,5 +1,7 @@
 """A gradient in two parts, which has twice the range of a float: `large + small / scale`.
 
+The *loss scale* is a large power of two. The chain rule is linear in the gradient, so it changes no digit.
+
 An entry is in `small` if the loss scale does not make it overflow. Otherwise it is in `large`, and so far above 1 that
 one multiplication cannot make it underflow. After each multiplication, the entries are sorted into the parts again.
 """
@@ -8,14 +10,22 @@ import operator
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
+
 from .. import ops
 from ..core import Cotangent, Function, Op, Options, as_computed
 from ..ops import Node, Tensor
 from ..ops.base.kinds import steps_since
-from .masks import Masked, TakesCotangent, live_in_either, map_cotangent
+from .masks import Masked, TakesCotangent, live_in_either
 
 # These leave each entry its size, and so in its part.
 KEEP_SIZES = {ops.neg, ops.masked, ops.where, ops.reshape_op, ops.transpose_op, ops.broadcast_op, ops.index_op}
+
+
+def loss_scale(dtype: np.dtype) -> Any:
+    """Return 2⁹⁷¹, or 2¹⁰⁴ for float32. What underflows even so, no one float can multiply up to a normal number."""
+    limits = np.finfo(dtype)
+    return dtype.type(2.0 ** (limits.maxexp - limits.nmant - 1))
 
 
 class Wide(Cotangent):
@@ -33,6 +43,9 @@ class Wide(Cotangent):
 
     def dense(self) -> Any:
         return self.large + times(self.small, 1 / self.scale)
+
+    def narrowed(self) -> Masked:
+        return Masked(self.dense(), self.live)
 
     def __add__(self, other: "Wide") -> "Wide":
         return _apply_linear(operator.add, [self, other], self.scale).with_mask(live_in_either(self.live, other.live))
@@ -82,12 +95,19 @@ def _take_step(node: Node, operands: list[Any], scale: Any) -> Any:
         return step(*map(ops.dense, operands))
     if node.op in KEEP_SIZES:
         return Wide(scale, step(*_parts(operands, "large")), step(*_parts(operands, "small")))
-    return _apply_linear(step, operands, scale)
+    is_product = node.op in (ops.mul, ops.chain_mul, ops.div)
+    return _apply_linear(step, operands, scale, is_product)
 
 
-def _apply_linear(f: Function, operands: list[Any], scale: Any) -> Wide:
+def _apply_linear(f: Function, operands: list[Any], scale: Any, is_product: bool = False) -> Wide:
     """Return f of the wide operands. As f is linear, f(g)·scale = f(small) + f(large)·scale."""
-    scaled = f(*_parts(operands, "small")) + times(f(*_parts(operands, "large")), scale)
+    from_large = f(*_parts(operands, "large"))
+    if is_product and getattr(
+        from_large, "requires_grad", False
+    ):  # or an outer `grad` could find ∞ times an empty part
+        wide = next(x for x in operands if type(x) is Wide)
+        from_large = ops.masked(from_large, ops.known_value(wide.large) != 0)
+    scaled = f(*_parts(operands, "small")) + times(from_large, scale)
     return _sorted_into_parts(scale, f(*map(ops.dense, operands)), scaled)
 
 
@@ -99,13 +119,6 @@ def _sorted_into_parts(scale: Any, unscaled: Any, scaled: Any) -> Wide:
     """Return the gradient that is known twice: `unscaled` may have underflowed, and `scaled` overflowed."""
     fits = ops.isfinite(ops.known_value(scaled))
     return Wide(scale, ops.where(fits, 0.0, unscaled), ops.where(fits, scaled, 0.0))
-
-
-def without_scale(g: Any, scale: Any) -> Any:
-    """Return the true gradient, given one of any kind that holds the loss scale."""
-    if type(g) is Wide:
-        return Masked(g.dense(), g.live)
-    return map_cotangent(lambda array: times(array, 1 / scale), g)
 
 
 def times(x: Any, factor: Any) -> Any:

@@ -1,5 +1,7 @@
 """A gradient that passes beyond even the wide pass's range is NaN, and no other is."""
 
+import warnings
+
 import dask.array as da
 import numpy as np
 import pytest
@@ -101,7 +103,7 @@ def test_a_step_that_overflows_in_a_negligible_term_is_not_refused(executor):
     def heat_capacity(theta, x):
         return np.sum(np.exp(theta * x) / (np.exp(theta * x) - 1) ** 2)
 
-    for order, far in [(mg.grad, 400.0), (mg.grad, 700.0), (mg.hessian, 400.0)][: 2 if executor else 3]:
+    for order, far in [(mg.grad, 400.0), (mg.grad, 700.0), (mg.hessian, 400.0)]:
         derivative = run(order(heat_capacity), executor)
         assert_allclose(derivative(1.0, np.array([far, 2])), derivative(1.0, np.array([2.0])))
 
@@ -140,12 +142,12 @@ def test_an_underflow_in_blas_or_lapack_is_seen(name, executor):
 
 
 @EXECUTORS
-def test_ordinary_work_needs_no_loss_scale(executor, monkeypatch):
+def test_ordinary_work_needs_no_estimate(executor, monkeypatch):
     def loss(w, x):
         scores = np.where(np.tri(N) > 0, mg.relu(x @ w), -np.inf)
         return 6e23 * np.sum(mg.softmax(scores) * np.tanh(x)) + np.sum(np.logaddexp(0, 100 * w))
 
-    monkeypatch.setattr(passes, "LOSS_SCALES", {})
+    monkeypatch.delattr(passes, "ErrorEstimate")
     w, x = np.random.default_rng(0).uniform(-1, 1, (2, N, N))
     w[:, 0] = 0
     assert np.isfinite(run(mg.grad(loss), executor)(w, x)).all()
@@ -174,3 +176,46 @@ def test_a_users_linear_op_may_be_a_huge_factor():
     huge = mg.Op("huge", lambda x: x * 1e300, lambda g, out, x: g * 1e300, linear=True)
     with pytest.warns(mg.NotFiniteWarning):
         assert np.isnan(mg.grad(lambda x: shrunk(huge(huge(x))))(0.0))
+
+
+def conjugate_gradients(A, b):
+    x, residual, direction = 0 * b, b, b
+    for _ in b:
+        step = residual @ residual / (direction @ A @ direction)
+        x, new_residual = x + step * direction, residual - step * (A @ direction)
+        direction = new_residual + new_residual @ new_residual / (residual @ residual) * direction
+        residual = new_residual
+    return x
+
+
+def to_a_tolerance(A, b):
+    x = b
+    for _ in range(1000):
+        if np.linalg.norm(b - A @ x) < 1e-10:
+            return x
+        x = x + 0.4 * (b - A @ x)
+    pytest.fail("The rule was given a huge gradient.")
+
+
+@pytest.mark.parametrize("solver", [conjugate_gradients, to_a_tolerance])
+def test_a_users_solver_gets_numbers_of_an_ordinary_size_beside_a_harmless_underflow(solver):
+    A, b = np.array([[2, 0.3, 0], [0.3, 1.5, 0], [0, 0, 1]]), np.array([1, 2, 27.0])
+    solve = mg.Op("solve", lambda b: np.linalg.solve(A, b), lambda g, out, b: solver(A, g))
+    found, expected = (
+        mg.grad(lambda b, f: mg.logsumexp(-(f(b) ** 2)))(b, f) for f in (solve, lambda b: np.linalg.inv(A) @ b)
+    )
+    assert_allclose(found, expected, atol=1e-9)
+
+
+@EXECUTORS
+def test_and_so_does_a_rule_that_divides_by_the_norm(executor):
+    unit = mg.Op("unit", lambda x: 1 * x, lambda g, out, x: g / np.sqrt(np.sum(g * g)))
+    slopes = run(mg.grad(lambda x: np.sum(np.exp(-(unit(x) ** 2)))), executor)(np.array([1, 2, 20.0]))
+    assert_allclose(np.linalg.norm(slopes), 1)
+
+
+@EXECUTORS
+def test_a_tail_that_only_the_second_derivative_feels_is_right_or_nan(executor):
+    with warnings.catch_warnings(action="ignore", category=mg.NotFiniteWarning):
+        curvature = run(mg.grad(mg.grad(lambda x: x + np.tanh(400 + 1e150 * x))), executor)(0.0)
+    assert curvature == pytest.approx(-2.93429966734215e-47, rel=1e-12, abs=0) or (np.isnan(curvature) and not executor)

@@ -13,6 +13,7 @@ from ...ops import BOOL, FLOAT64, Node, op_of
 from ...ops.base.scope import revisiting
 from ...ops.base.tracing import Traced, sample_type
 from ...ops.math import scaling
+from ...stable.underflow_errors import nan_if_lost
 from ..program.builder import Builder
 from ..program.instructions import ARITHMETIC, COMPARISONS, FUNCTIONS, LOGICAL, Instruction, OpCall, Program, Scan
 from ..program.rewrites import RULES, strip_op
@@ -52,7 +53,7 @@ def where_nan_could_hide(graph: Sequence[Node], guarded: set[Node] | None = None
     """Return the nodes that feed a comparison or the like, which would turn a NaN into a plausible answer."""
     guarded = set() if guarded is None else guarded
     for node in reversed(graph):
-        if node.op is None or node.op is ops.kink_at or (node.op in EVERYDAY and node not in guarded):
+        if node.op in (None, ops.kink_at, nan_if_lost) or (node.op in EVERYDAY and node not in guarded):
             continue
         if node.op is scan_op:
             _guard_scan(node, guarded)

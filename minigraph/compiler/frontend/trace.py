@@ -1,8 +1,8 @@
 """One path through a function: its programs, and their replay on real arrays.
 
 The first program is *unmasked*: it leaves out the masks, and the other steps that only clear away a NaN. If they were
-needed, the NaN shows in the result, and a *masked* program runs instead. If either underflows, a *scaled* one does, and
-a *wide* one if that is not finite.
+needed, the NaN shows in the result, and a *masked* program runs instead. If either underflows, one that is *checked*
+for what that loses does, and a *wide* one if that is not finite.
 """
 
 from typing import Any
@@ -25,7 +25,10 @@ from .placeholders import STORED, TRACING, ArgumentSpec, Ending, Run, outputs_of
 
 MOST_ENTRIES_TO_DIAGNOSE = 50_000_000
 SHORTCUT_CALLS = 20  # how many calls skip a program after it has left the range, as it may well do again
-WITH_SCALE = [Pass.SCALED, Pass.WIDE]
+AFTER_UNDERFLOW = {  # the passes that take over from a plain one
+    Pass.UNMASKED: [Pass.UNMASKED_CHECKED, Pass.MASKED_CHECKED, Pass.WIDE],
+    Pass.MASKED: [Pass.MASKED_CHECKED, Pass.WIDE],
+}
 OFF_PATH = object()  # what a replay gives if a decision comes out otherwise
 
 
@@ -70,7 +73,7 @@ class Trace:
             self.why_eager = "the function uses a variable from outside"
             return
         guarded = where_nan_could_hide(graph)
-        careful = [Pass.MASKED, *WITH_SCALE] if run.alarm else [Pass.MASKED]
+        careful = [Pass.MASKED, Pass.WIDE] if run.alarm else [Pass.MASKED]
         if run.kind is Pass.WIDE:
             self._add_program(Pass.WIDE, run, None)
             passes = [Pass.WIDE]
@@ -80,8 +83,8 @@ class Trace:
             has_skipped_guard = self._add_program(Pass.UNMASKED, run, guarded)
             passes = [Pass.UNMASKED, *careful] if has_skipped_guard or self.has_gradients else [Pass.UNMASKED]
         self.runner = self._program(passes[0], data)[0]
-        if Pass.SCALED in passes and underflow_count() != before:  # in constants, so no replay would see it
-            passes = WITH_SCALE
+        if underflow_count() != before:  # in constants, so no replay would see it
+            passes = _after_underflow(passes[0], passes) or passes
         self.passes = passes[-1:] if self.runner.is_lazy else passes  # a NaN could not be seen in time
 
     def _first_run(self, data: list[Any]) -> Run:
@@ -105,7 +108,9 @@ class Trace:
 
     def _program(self, kind: Pass, data: list[Any]) -> tuple[Runner, Ending]:
         if kind not in self.programs:
-            self._add_program(kind, self._run(kind, data), None)
+            run = self._run(kind, data)
+            is_unmasked = run.kind is Pass.UNMASKED_CHECKED
+            self._add_program(kind, run, where_nan_could_hide(walk(run.outputs, as_computed)) if is_unmasked else None)
         return self.programs[kind]
 
     def _add_program(self, kind: Pass, run: Run, guarded: set[Node] | None) -> bool:
@@ -147,9 +152,9 @@ class Trace:
                 if self.remote:
                     raise
                 return OFF_PATH if ending.has_decisions else self.run_as_written(args, options)
-            if underflow_count() != before and kind not in WITH_SCALE and Pass.SCALED in passes:
-                self._start_with(WITH_SCALE)
-                return self._try_passes(WITH_SCALE, args, options, data)
+            if underflow_count() != before and (checked := _after_underflow(kind, passes)):
+                self._start_with(checked)
+                return self._try_passes(checked, args, options, data)
             if ending.is_off_path(values, data):
                 return OFF_PATH
             if ending.fails_requirement(values):
@@ -192,6 +197,11 @@ class Trace:
             if not all(np.isfinite(x.raw_value).all() for x in outputs_of(self.f(*args, **options))):
                 return
         faults.warn("The result is NaN or infinite. To see where that began, call the function on fewer rows in NumPy.")
+
+
+def _after_underflow(kind: Pass, passes: list[Pass]) -> list[Pass] | None:
+    """Return the passes to try instead of this one of the `passes`. Only a program with gradients has a wide one."""
+    return AFTER_UNDERFLOW.get(kind) if Pass.WIDE in passes else None
 
 
 def _reads_outer_variable(graph: list[Node], placeholders: list[Node]) -> bool:

@@ -2,21 +2,31 @@
 
 from typing import Any
 
-from ...core import Rule, chain_mul
+import numpy as np
+
+from ...core import Array, Rule, chain_mul
 from ..base.kinds import Composite
 from ..base.node import Tensor
 from ..base.registry import implements
 from ..math.elementwise import POSITIVE, sign
 from .approximations import polynomial
 from .asymptotics import power_law_slope
-from .declaration import Quotient, Special, SpecialWithFractions
+from .declaration import Quotient, Special, SpecialWithFractions, scipy_kernel
 
 FAR = 1000  # a series gives the slope where |x| > FAR·(1 + |order|)
+
+
+def _iv(n: Array | float, x: Array) -> Any:
+    """Return SciPy's `iv`, which underflows below 1e-150. There its scaled form is the same number, and does not."""
+    usual, is_tiny = scipy_kernel("iv")(n, x), np.abs(x) < 1e-100
+    return np.where(is_tiny, scipy_kernel("ive")(n, x), usual) if np.any(is_tiny & (x != 0)) else usual
+
 
 jv: Special = Special("jv", None, lambda out, n, x: (jv(n - 1.0, x) - jv(n + 1.0, x)) / 2, sympy="besselj(a, b)")
 yv: Special = Special("yv", None, lambda out, n, x: (yv(n - 1.0, x) - yv(n + 1.0, x)) / 2, sympy="bessely(a, b)")
 iv: Special = Special("iv", None, lambda out, n, x: (iv(n - 1.0, x) + iv(n + 1.0, x)) / 2, sympy="besseli(a, b)")
 kv: Special = Special("kv", None, lambda out, n, x: -(kv(n - 1.0, x) + kv(n + 1.0, x)) / 2, sympy="besselk(a, b)")
+iv.forward = _iv
 # These two drop the fraction of the order.
 yn = implements("special.yn")(Composite("yn", lambda n, x: yv(sign(1.0 * n) * (abs(1.0 * n) // 1), x)))
 kn = implements("special.kn")(Composite("kn", lambda n, x: kv(abs(1.0 * n) // 1, x)))

@@ -1,4 +1,4 @@
-"""What the printed backward pass could lose to an underflow. Unlike the engine, it never tries a loss scale.
+"""What the printed backward pass could lose to an underflow. Unlike the engine, it has no wide pass.
 
 A product that underflows loses less than 5e-324, which matters only if later factors are huge: in `p * q * y`, that is
 y. Those factors are the underflow's *gain*, and the code looks at their sizes when it runs. If they are few, a guard

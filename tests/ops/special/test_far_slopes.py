@@ -200,3 +200,8 @@ def test_the_slope_of_betaln_beside_a_tiny_argument(a, b):
         exact = float(1e200 * (mp.digamma(a) - mp.digamma(mp.mpf(a) + b)))
     slope = mg.grad(lambda a, b: 1e200 * sp.betaln(a, b))
     assert_allclose([slope(a, b), mg.compile(slope)(a, b)], exact, rtol=1e-9)
+
+
+def test_the_slope_of_a_bessel_function_where_scipys_next_order_underflows():
+    slope = mg.grad(lambda x: sp.iv(0, x))
+    assert_allclose([slope(1e-200), mg.compile(slope)(1e-200)], 5e-201)
