@@ -69,12 +69,11 @@ def sweep_back(
     if kind is Pass.UNMASKED and not ops.is_traced(root):
         return carry(seed, SweepMode(), step_back)
     cotangent = Unmasked if kind in (Pass.UNMASKED, Pass.UNMASKED_CHECKED) else Masked
-    g = cotangent(seed, live)
     if kind in (Pass.UNMASKED, Pass.MASKED):
-        return carry(g, SweepMode(), step_back)
+        return carry(cotangent(seed, live), SweepMode(), step_back)
 
-    # The errors go first, so that a user's rule which keeps its gradient is left with the real one.
-    dtype = np.result_type(root.dtype, 1.0)  # a root may be a truth
+    dtype = _widest_dtype(root, steps)  # for all gradients, so that every underflow loses the same
+    seed = seed.astype(dtype, copy=False)
     scale = loss_scale(dtype) if kind is Pass.WIDE else dtype.type(1)
     estimate = ErrorEstimate.of(scale, steps)
     if is_identity_row and kind is not Pass.WIDE:  # one sweep gives the errors of all the rows together
@@ -82,13 +81,18 @@ def sweep_back(
         error = cotangent(ops.broadcast_to(unit, root.shape))
     else:
         error = cotangent(times(seed, estimate.unit), live)
+    # The errors go first, so that a user's rule which keeps its gradient is left with the real one.
     errors = carry(error, SweepMode(scale, estimate), step_back if step_back is step_on_values else step_on_nodes)
     if kind is not Pass.WIDE:
-        return estimate.nan_where_lost(carry(g, SweepMode(), step_back), errors)
+        return estimate.nan_where_lost(carry(cotangent(seed, live), SweepMode(scale), step_back), errors)
     carried = carry(Wide.of(scale, Masked(seed, live)), SweepMode(scale), step_back)
-    return estimate.nan_where_lost(
-        {node: x.narrowed() if type(x) is Wide else x for node, x in carried.items()}, errors
-    )
+    gradients = {node: x.narrowed() if type(x) is Wide else x for node, x in carried.items()}
+    return estimate.nan_where_lost(gradients, errors)
+
+
+def _widest_dtype(root: Node, steps: Sequence[Node]) -> np.dtype:
+    dtypes = {x.dtype for node in steps for x in node.inputs if x.requires_grad} | {root.dtype}
+    return np.result_type(1.0, *(dtype for dtype in dtypes if dtype.kind == "f"))
 
 
 def carry_back(
@@ -98,7 +102,7 @@ def carry_back(
     tail_rule: TailRule | None
     if mode.estimate:
         step, tail_rule = mode.estimate.step(step_back), None if mode.estimate.is_wide else lose_tail
-    elif mode.scale is None:
+    elif mode.scale in (None, 1):
         step, tail_rule = functools.partial(_watched_step, step_back), None
     else:
         step, tail_rule = functools.partial(_wide_step, step_back), keep_tail

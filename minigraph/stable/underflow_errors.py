@@ -79,30 +79,34 @@ class ErrorEstimate(NamedTuple):
         """Return the gradients, with NaN where the error is more than a rounding, and not too small for a float."""
         largest = self.scale * 0
         if self.is_wide and self.is_higher_order:
-            largest = ops.cast(_largest_at_variables(gradients), self.scale.dtype)
+            largest = _largest_at_variables(gradients)
 
-        def check(carried: Any, g: Any) -> Any:
-            error = times(carried.dense(), 1 / (self.unit * self.scale))  # in units of the smallest float
-            factor = nan_if_lost(*map(ops.known_value, (g, error, largest)))
+        def check(node: Node, g: Any) -> Any:
+            error = times(errors[node].dense(), 1 / (self.unit * self.scale))  # in units of the smallest float
+            factor = nan_if_lost(*map(ops.known_value, (g, error, self._least_error(node), largest)))
             g = times(g, factor) if ops.may_hold(factor != 1) else g
             return with_error(g, error) if getattr(error, "requires_grad", False) else g
 
         return {
-            node: map_cotangent(functools.partial(check, errors[node]), g) if type(g) in (Masked, Unmasked) else g
+            node: map_cotangent(functools.partial(check, node), g) if type(g) in (Masked, Unmasked) else g
             for node, g in gradients.items()
         }
 
+    def _least_error(self, node: Node) -> Any:
+        """Return the smallest normal number of the node's dtype, in units of the smallest float."""
+        return np.finfo(np.result_type(node.dtype, 0.5)).smallest_normal / np.finfo(self.scale.dtype).smallest_subnormal
 
-def _nan_if_lost(g: Any, error: Any, largest: Any) -> Any:
+
+def _nan_if_lost(g: Any, error: Any, least: Any, largest: Any) -> Any:
     """Return NaN if the error counts, and else 1. A negligible one is held against the `largest` entry too."""
-    limits, size, lost = np.finfo(largest.dtype), abs(g), abs(error)
-    is_negligible = lost < NEGLIGIBLE[largest.dtype] / limits.smallest_subnormal
+    limits, size, lost = np.finfo(least.dtype), abs(g), abs(error)
+    is_negligible = lost < NEGLIGIBLE[least.dtype] / limits.smallest_subnormal
     against = np.where(is_negligible, np.maximum(size, largest), size)
-    is_harmless = (lost < 1 / limits.eps) | (times(lost, limits.smallest_normal) < against) | ~np.isfinite(size)
+    is_harmless = (lost <= least) | (times(lost, limits.smallest_normal) < against) | ~np.isfinite(size)
     return np.where(is_harmless, limits.dtype.type(1), limits.dtype.type(np.nan))
 
 
-nan_if_lost = Elementwise("nan_if_lost", _nan_if_lost, None, None, None, expansion=True, internal=True)
+nan_if_lost = Elementwise("nan_if_lost", _nan_if_lost, *[None] * 4, expansion=True, internal=True)
 
 
 def _has_no_factor(op: Op) -> bool:

@@ -97,6 +97,24 @@ def test_in_single_precision(executor):
 
 
 @EXECUTORS
+def test_in_mixed_precision(executor):
+    slope = run(mg.grad(lambda x: np.float64(1e30) * np.tanh(x)), executor)(np.float32(60))
+    assert_allclose(slope, 4e30 * np.exp(-120.0), rtol=1e-5)
+    slope = run(mg.grad(lambda x: 1e-30 * (1e-30 * x.astype(np.float32))), executor)(np.float64(1e30))
+    assert_allclose(slope, 1e-60, rtol=1e-5)
+
+
+@EXECUTORS
+def test_in_a_loop_in_single_precision_before_a_factor_in_double(executor):
+    def f(x):
+        for factor in np.float32([2] * 100 + [0.5] * 100):
+            x = x * factor
+        return np.float64(2.0**-100) * x
+
+    assert run(mg.grad(f), executor)(np.float32(1)) == 2.0**-100
+
+
+@EXECUTORS
 def test_in_a_loop(executor):
     def f(x):
         total = 0

@@ -38,8 +38,9 @@ def keep_tail(g: Any, slope: Any, in_tail: Any, k: Any, u: Tensor) -> Any:
 
 
 def lose_tail(error: Any, slope: Any, in_tail: Any, k: Any, u: Tensor) -> Any:
-    """Return the error times the slope, which in a tail is itself off by one unit. That unit varies as eᵘ does."""
-    return chain_mul(error, where(in_tail, exp(u - detach(u)), slope))
+    """Return the error times the slope, which in a tail is itself off by its smallest float. That varies as eᵘ does."""
+    units = np.finfo(slope.dtype).smallest_subnormal / np.finfo(u.dtype).smallest_subnormal
+    return chain_mul(error, where(in_tail, chain_mul(exp(u - detach(u)), units), slope))
 
 
 def is_tail(slope: Tensor, u: Tensor) -> Any:
