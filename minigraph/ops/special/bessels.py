@@ -1,5 +1,6 @@
 """Bessel functions. Each slope is the half sum or difference of the neighbouring orders, which holds at 0 too."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -14,19 +15,24 @@ from .asymptotics import power_law_slope
 from .declaration import Quotient, Special, SpecialWithFractions, scipy_kernel
 
 FAR = 1000  # a series gives the slope where |x| > FAR·(1 + |order|)
+TINY = 1e-100
 
 
-def _iv(n: Array | float, x: Array) -> Any:
-    """Return SciPy's `iv`, which underflows below 1e-150. There its scaled form is the same number, and does not."""
-    usual, is_tiny = scipy_kernel("iv")(n, x), np.abs(x) < 1e-100
-    return np.where(is_tiny, scipy_kernel("ive")(n, x), usual) if np.any(is_tiny & (x != 0)) else usual
+def _first_kind(name: str, n: Array | float, x: Array) -> Any:
+    """Return SciPy's function of this name. Near 0 that underflows too soon, so there it is continued as a power."""
+    kernel, is_tiny = scipy_kernel(name), (np.abs(x) < TINY) & (x != 0)
+    usual = kernel(n, x)
+    if not np.any(is_tiny):
+        return usual
+    power = np.where(np.rint(n) == n, np.abs(n), n)
+    continued = kernel(n, TINY * np.sign(x)) * (np.abs(x) / TINY) ** power
+    return np.where(is_tiny & (usual == 0), continued, usual)
 
 
 jv: Special = Special("jv", None, lambda out, n, x: (jv(n - 1.0, x) - jv(n + 1.0, x)) / 2, sympy="besselj(a, b)")
 yv: Special = Special("yv", None, lambda out, n, x: (yv(n - 1.0, x) - yv(n + 1.0, x)) / 2, sympy="bessely(a, b)")
 iv: Special = Special("iv", None, lambda out, n, x: (iv(n - 1.0, x) + iv(n + 1.0, x)) / 2, sympy="besseli(a, b)")
 kv: Special = Special("kv", None, lambda out, n, x: -(kv(n - 1.0, x) + kv(n + 1.0, x)) / 2, sympy="besselk(a, b)")
-iv.forward = _iv
 # These two drop the fraction of the order.
 yn = implements("special.yn")(Composite("yn", lambda n, x: yv(sign(1.0 * n) * (abs(1.0 * n) // 1), x)))
 kn = implements("special.kn")(Composite("kn", lambda n, x: kv(abs(1.0 * n) // 1, x)))
@@ -93,3 +99,6 @@ k0e: Special = _declare_scaled(
 k1e: Special = _declare_scaled(
     "k1e", lambda out, x: out - k0e(x) - out / x, is_k=True, order=1, domain=POSITIVE, sympy="besselk(1, a)*exp(a)"
 )
+
+for _op in (jv, iv, ive):
+    _op.forward = partial(_first_kind, _op.name)

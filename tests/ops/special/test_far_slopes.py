@@ -202,6 +202,10 @@ def test_the_slope_of_betaln_beside_a_tiny_argument(a, b):
     assert_allclose([slope(a, b), mg.compile(slope)(a, b)], exact, rtol=1e-9)
 
 
-def test_the_slope_of_a_bessel_function_where_scipys_next_order_underflows():
-    slope = mg.grad(lambda x: sp.iv(0, x))
-    assert_allclose([slope(1e-200), mg.compile(slope)(1e-200)], 5e-201)
+@pytest.mark.parametrize("x", [1e-200, 1e-306])
+@pytest.mark.parametrize("order", [0, 1.5, 2])
+@pytest.mark.parametrize(("f", "sign"), [(sp.iv, 1), (sp.jv, -1)])
+def test_the_slope_of_a_bessel_function_where_scipys_next_order_underflows(f, sign, order, x):
+    leading_term = (x / 2) ** (order - 1) / sp.gamma(order) / 2 if order else sign * x / 2
+    slope = mg.grad(lambda x: f(order, x))
+    assert_allclose([slope(x), mg.compile(slope)(x)], leading_term, rtol=1e-12)
