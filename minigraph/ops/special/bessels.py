@@ -100,5 +100,6 @@ k1e: Special = _declare_scaled(
     "k1e", lambda out, x: out - k0e(x) - out / x, is_k=True, order=1, domain=POSITIVE, sympy="besselk(1, a)*exp(a)"
 )
 
-for _op in (jv, iv, ive):
+FIRST_KIND = (jv, iv, ive)
+for _op in FIRST_KIND:
     _op.forward = partial(_first_kind, _op.name)

@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from functools import reduce
 from typing import Any
@@ -17,9 +17,7 @@ from ...stable.masks import Masked
 from ..formula.algebra import broadcast, factors, from_factors, product, total, without_broadcast
 from ..formula.patterns import picks_from_each_row
 from ..formula.rules import local_slope, step_back, trace_formula
-from ..formula.sums import is_softmax
 from ..formula.textbook import without_minus
-from ..formula.tidy import tidy
 from ..formula.tree import (
     ONE,
     ZERO,
@@ -39,12 +37,14 @@ from .forward import MAX_LINE, Forward, assignment, computed_from, is_long_stack
 from .hazards import LOG_SUMS
 from .literals import Verbatim
 from .loops import ForLoop, State
-from .printing import Unprintable, is_truth, python, python_key
+from .printing import Unprintable, balance, is_truth, python, python_key
+from .saturation import Textbook
 from .simplify import shortest, simplify
 from .statements import Statement
 from .underflow import Underflows
 
 MAX_SHARED = 12  # a longer gradient gets a line before it goes two ways
+SOFTMAXES = (ops.softmax_op, ops.log_softmax_op)
 QUOTIENTS = {ops.div, hypot, scaled, xlogy, xlog1py, rel_entr}  # whose plain slopes the check for underflow covers
 
 
@@ -72,7 +72,7 @@ class Backward:
         self.underflows = Underflows(forward)
         self.statements: list[Statement | ForLoop] = []
         self.ones: dict[Formula, Node] = {}  # in a node's shape, and called by the Python that makes them
-        self.data = {formula for node, formula in forward.arguments.items() if not node.requires_grad}
+        self.textbook = Textbook(forward)
         self.pending: dict[Node, list[MaskedFormula]] = defaultdict(list)
         self.sums: dict[Node, str] = {}  # the gradients that a loop has begun to add up
 
@@ -209,7 +209,10 @@ class Backward:
     def _needs_line(self, node: Node, g: Formula) -> bool:
         ways = sum(x.requires_grad for x in computed_from(node))
         has_name = node in self.forward.own and node not in self.bypassed and not _is_uniform(g)
-        return has_name or node.op in OPAQUE or g.size > (MAX_SHARED if ways > 1 else MAX_LINE)
+        is_long = g.size > (MAX_SHARED if ways > 1 else MAX_LINE)
+        if ways == 1 and (node.op in (ops.add, ops.sub, ops.neg, ops.alias) or op_of(node).facts.view):
+            return has_name or is_long  # as g goes on to the next step as it is
+        return has_name or is_long or node.op in OPAQUE or self.textbook.short_form(g) is not None
 
     def _nudge(self, name: str, row: str = "") -> None:
         self.statements += self.underflows.nudge(name, row)
@@ -247,7 +250,10 @@ class Backward:
         symbol, target = self._symbol(name, node), name + row
         placed = list(filter(None, map(_as_scatter, parts)))
         lines = _in_lines([part for part in parts if not _as_scatter(part)])
-        terms = [self.magnitudes.in_range(self._in_full(self._shortest_sum(line), node)) for line in lines]
+        terms = [self._as_printed(self._shortest_sum(line), node) for line in lines]
+        if len(terms) == 1 and not placed and not accumulates:
+            self._emit_whole(name, node, terms[0])
+            return
         values = [self.magnitudes.in_range(scatter.args[0]) for scatter in placed]
         self.underflows.assign(name, [*terms, *values], accumulates)
         if placed and not accumulates:
@@ -255,15 +261,24 @@ class Backward:
         for k, g in enumerate(terms):
             if placed or accumulates:
                 self._emit(name, f"{target} += {python(without_broadcast(g))}")
-                continue
-            if is_truth(g):  # NumPy would add it to another by `or`
-                g = call(ops.CASTS[ops.FLOAT64], g)
-            statement = assignment(name, call(ops.add, symbol, g) if k else g, is_final=False)
-            self.statements.append(
-                statement if len(lines) > 1 else replace(statement, comment=_for_labels(g, self.data))
-            )
+            else:
+                self._emit(name, f"{name} = {python(call(ops.add, symbol, _as_number(g)) if k else _as_number(g))}")
         for scatter, g in zip(placed, values, strict=True):
             self._emit_scatter(name, target, scatter, without_broadcast(g))
+
+    def _emit_whole(self, name: str, node: Node, g: Formula) -> None:
+        """Assign the gradient as a textbook does, and then mend it where that loses its digits."""
+        mending = []
+        if isinstance(g, Call) and g.op is balance:
+            mending = [assignment(name, replace(g, args=(self._symbol(name, node), g.args[1])), is_final=False)]
+            g = g.args[0]
+        elif short := self.textbook.short_form(g):
+            g, mending = self._as_printed(short.formula, node), [short.fallback(name, g)]
+        self.underflows.assign(name, [g])
+        self.statements += [Statement((name,), f"{name} = {python(_as_number(g))}", self.textbook.comment(g)), *mending]
+
+    def _as_printed(self, g: Formula, node: Node) -> Formula:
+        return self.magnitudes.in_range(self._in_full(g, node))
 
     def _emit_scatter(self, name: str, target: str, scatter: Call, values: Formula) -> None:
         key = python_key(scatter)
@@ -336,7 +351,13 @@ class Backward:
         live = found.live and self._short_mask(
             self._with_shapes(without_broadcast(self._simplify(found.live)), node, source)
         )
-        return MaskedFormula(self._with_shapes(self._simplify(found.g), node, source), live)
+        g = self._with_shapes(self._simplify(found.g), node, source)
+        return MaskedFormula(self._balanced(g, f, out) if f.op in SOFTMAXES else g, live)
+
+    def _balanced(self, g: Formula, f: Call, out: Formula) -> Formula:
+        """Return the gradient of a softmax's input, with the entry that cancels taken from the others."""
+        p = self._simplify(out if f.op is ops.softmax_op else replace(f, op=ops.softmax_op))
+        return Call(balance, (self._shortest_sum([g]), p), f.shape, f.options) if p in g.parts() else g
 
     def _local_slope(self, f: Call, i: int, out: Formula) -> Formula:
         """Return the op's slope. Where its inputs are far from 1, that is the fraction that backprop uses."""
@@ -427,16 +448,9 @@ def _as_scatter(g: Formula) -> Call | None:
     return replace(scatter, args=(product(from_factors(scale, powers), scatter.args[0]), *scatter.args[1:]))
 
 
-def _for_labels(g: Formula, data: Collection[Formula]) -> str:
-    """Return g with the sum of the labels kept apart.
-
-    The textbook's p − y needs labels that add up to 1, which the code does not take on trust.
-    """
-    sums = [x for x in g.parts() if is_call(x, ops.sum_op) and x.args[0] in data]
-    if len(sums) != 1 or not any(map(is_softmax, g.parts())):
-        return ""
-    short = tidy(rewrite_parts(g, lambda part: broadcast(ONE, part.shape) if part == sums[0] else part))
-    return f"{python(short)} if the labels add up to 1"
+def _as_number(g: Formula) -> Formula:
+    """Return g as a float, as NumPy would add two truths by `or`."""
+    return call(ops.CASTS[ops.FLOAT64], g) if is_truth(g) else g
 
 
 def _in_lines(parts: list[Formula]) -> list[list[Formula]]:

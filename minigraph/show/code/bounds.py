@@ -18,6 +18,7 @@ from ...ops.special.gammas import digamma_rise
 from ...ops.special.tails import gamma_log_density
 from ...stable.overflow_risk import MOST_FACTORS, POWERS
 from ..formula.algebra import base_and_exponent, without_broadcast
+from ..formula.sums import is_softmax
 from ..formula.tree import (
     ONE,
     Call,
@@ -35,7 +36,7 @@ from ..formula.tree import (
 from ..outline.cuts import MAX_REPEATED
 from .forward import Forward
 from .magnitudes import FADING, GROWING
-from .printing import as_float, is_truth, python, safe_product
+from .printing import as_float, balance, is_truth, python, safe_product
 
 Factors = Counter[Formula]  # each stands for its largest entry, or for 1 if that is more
 
@@ -46,12 +47,12 @@ MODERATE = 1e6  # a constant between this and its reciprocal matters only if the
 PRODUCTS = {ops.mul, ops.chain_mul, *ops.BY_DATA, ops.matmul, ops.outer_op}
 NO_LARGER_THAN_INPUTS = {
     *(ops.add, ops.sub, ops.neg, ops.abs, ops.where, ops.masked, ops.maximum, ops.minimum, ops.relu, ops.mean_op),
-    *(ops.identity, ops.alias, ops.detach, as_float, *ops.CASTS.values()),
+    *(ops.identity, ops.alias, ops.detach, as_float, balance, *ops.CASTS.values()),
 }
 # A step back through these multiplies by what no formula shows, so the gradient is nudged before it.
 OPAQUE = {all_pole_op, expm_op, cofactors_op}
-BOUNDED = {*FADING, ops.tanh, ops.tanh_slope, ops.sin, ops.cos, ops.sign, ops.step} - {ops.softplus}
-DECAYING = {*GROWING, *POWERS} - {trigonometry.sinh, trigonometry.cosh, ops.expm1}
+BOUNDED = {*FADING, ops.tanh, ops.sin, ops.cos, ops.sign, ops.step} - {ops.softplus}
+DECAYING = {*GROWING, *POWERS, *FADING} - {trigonometry.sinh, trigonometry.cosh, ops.expm1}
 
 
 class Bound(NamedTuple):
@@ -80,6 +81,8 @@ class Bounds:
             return Bound(Counter([f]) if self.is_in_loop or f.name in self.changed_in_loops else size, gain)
         if (constant := _constant_size(f)) is not None:
             return Bound(Counter([Number(constant)] if 1 < constant < math.inf else []))
+        if is_softmax(f):  # an entry of it may underflow with no harm to the function's value
+            return Bound(Counter(), Counter())
         if is_truth(f) or (isinstance(f, Symbol) and f.node.op in BOUNDED):
             return Bound(Counter())
         if isinstance(f, Value):
@@ -167,6 +170,8 @@ class Bounds:
         gain = _bound_of_product(list(map(self.of, f.args))).gain
         if not isinstance(f.op, ops.Elementwise) and f.op not in (*BOUNDED, digamma_rise, gamma_log_density):
             return Bound(size, Counter[Formula]([UNREPORTED]) + (Counter() if gain is None else gain + size + size))
+        if f.op is ops.tanh_slope:  # whose cosh may overflow instead
+            return Bound(size, Counter[Formula]([UNREPORTED]) + (gain or Counter()))
         if gain is None:
             return Bound(size, Counter() if f.op in DECAYING else None)
         if f.op.facts.domain or f.op in (*POWERS, trigonometry.cbrt):  # which are steep at 0
@@ -191,6 +196,8 @@ def to_look_up(factors: Factors | None) -> list[Formula]:
 def _constant_size(f: Formula) -> float | None:
     """Return the size of a formula that is made of numbers. A count, as in a mean, is the length of a sum, and so 1."""
     f = without_broadcast(f)
+    if any(is_call(x, safe_product) for x in f.parts()):  # which may underflow
+        return None
     if is_fixed(f):
         return abs(float(evaluate_formula(f).value))
     return 1.0 if all(isinstance(x, Number | Count | Ones | Call) for x in f.parts()) else None

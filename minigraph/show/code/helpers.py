@@ -1,5 +1,6 @@
 """The few functions that NumPy lacks, as the printed code defines them."""
 
+from ...ops.special.bessels import TINY
 from ...ops.special.gammas import LARGE, TINY_STEP
 
 HELPERS = {
@@ -20,6 +21,11 @@ def logsumexp(z, axis=None, keepdims=False):
 def log_softmax(z, axis=None):
     gaps = z - np.max(z, axis, keepdims=True)
     return gaps - np.logaddexp.reduce(gaps, axis, keepdims=True)
+""",
+    "balance": """
+def balance(g, p, axis=None):
+    is_large = p > 0.75  # there g has cancelled. But it adds up to 0, so the other entries give it
+    return np.where(is_large, -np.sum(np.where(is_large, 0, g), axis, keepdims=True), g)
 """,
     "safe_product": """
 def safe_product(*powers):
@@ -81,9 +87,20 @@ def cofactors(A):
 @np.errstate(all="ignore")
 def digamma_rise(a, b):
     usual = scipy.special.digamma(a + b) - scipy.special.digamma(a)  # whose terms cancel if a is large, or b tiny
-    by_midpoint = np.divide(b, a) / (a + b) + b * scipy.special.polygamma(1, a + 1 + b / 2)
+    x = a + 1 + b / 2
+    trigamma = scipy.special.polygamma(1, np.maximum(x, 1 - x))  # SciPy's takes as many steps as x is below 0
+    trigamma = np.where(x < 0.5, (np.pi / np.sin(np.pi * (x - np.rint(x)))) ** 2 - trigamma, trigamma)
+    by_midpoint = np.divide(b, a) / (a + b) + b * trigamma
     usual = np.where(np.abs(b) < {TINY_STEP} * np.where(a > 0, a, np.abs(a - np.rint(a))), by_midpoint, usual)
     return np.where((a > {LARGE}) & (a + b > {LARGE}), np.log1p(np.divide(b, a - 0.5)), usual)
+""",
+    "first_kind": f"""
+@np.errstate(divide="ignore", over="ignore", invalid="ignore")
+def first_kind(bessel, n, x):
+    usual, tiny = bessel(n, x), {TINY}  # near 0 that underflows too soon, so it is continued as a power
+    size = np.clip(np.abs(x), 5e-324, tiny) / tiny
+    continued = bessel(n, tiny * np.sign(x)) * size ** np.where(np.rint(n) == n, np.abs(n), n)
+    return np.where((usual == 0) & (np.abs(x) < tiny), continued, usual)
 """,
     "gamma_log_density": f"""
 @np.errstate(all="ignore")

@@ -42,7 +42,7 @@ class Magnitude(IntEnum):
     HUGE = 2  # or tiny
 
 
-FADING = {ops.sigmoid, ops.sigmoid_slope, ops.softmax_op, ops.softplus, normals.ndtr, normals.erfc}
+FADING = {ops.sigmoid, ops.sigmoid_slope, ops.tanh_slope, ops.softmax_op, ops.softplus, normals.ndtr, normals.erfc}
 GROWING = {*EXPONENTIALS, ops.expm1, trigonometry.sinh, ops.prod_op, ops.det_op} - FADING
 TAMING = {ops.log, ops.logsumexp_op, ops.log_softmax_op, ops.logabsdet_op, ops.step, *TESTS}
 

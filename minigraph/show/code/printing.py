@@ -10,6 +10,7 @@ from ... import ops
 from ...core import Op
 from ...ops.linalg.determinants import cofactors_op
 from ...ops.linalg.from_scipy import expm_op
+from ...ops.special import bessels
 from ..formula.algebra import without_broadcast
 from ..formula.idioms import DEFINITIONS
 from ..formula.patterns import is_matrix_transpose, is_onehot, picks_from_each_row
@@ -22,7 +23,8 @@ from .transcript import transcribe
 
 # Unlike the usual casts, this one is not tidied away.
 as_float = ops.Elementwise("as_float", lambda x: np.asarray(x, float), None, dtype=float, internal=True)
-# It is only ever printed, as the helper of this name.
+# These are only ever printed, as the helpers of their names.
+balance = Op("balance", lambda g, p, axis: NotImplemented, None, None, along=True, internal=True)
 safe_product = Op("safe_product", lambda *bases, powers: NotImplemented, variadic=True, internal=True)
 
 TEMPLATES: dict[Op, str] = {
@@ -39,12 +41,15 @@ TEMPLATES: dict[Op, str] = {
     ops.softplus: "np.logaddexp(0, {})",
     ops.sigmoid: "sigmoid({})",
     ops.sigmoid_slope: "sigmoid({0}) * sigmoid(-{0})",
+    ops.tanh_slope: "(1 / np.cosh({})) ** 2",
     ops.one_minus_exp: "-np.expm1({})",
     expm_op: "scipy.linalg.expm({})",
     ops.relu: "np.maximum({}, 0)",
+    **{op: f"first_kind(scipy.special.{op.name}, {{}}, {{}})" for op in bessels.FIRST_KIND},
 }
 ALONG_AXES = {ops.sum_op: "np.sum", ops.max_op: "np.max", ops.min_op: "np.min", ops.mean_op: "np.mean"}
 ALONG_AXES |= {ops.softmax_op: "softmax", ops.log_softmax_op: "log_softmax", ops.logsumexp_op: "logsumexp"}
+ALONG_AXES |= {balance: "balance"}
 MAX_EXPANSION = 40  # names, numbers and ops
 
 

@@ -3,11 +3,11 @@
 from collections.abc import Mapping
 
 from ... import ops
-from ..formula.algebra import factors, terms, without_broadcast
+from ..formula.algebra import terms
 from ..formula.cancel import cancel_fractions, length
 from ..formula.textbook import factor_out, without_minus
 from ..formula.tidy import tidy
-from ..formula.tree import ONE, ZERO, Call, Formula, Symbol, call, is_call, is_function, rewrite_parts
+from ..formula.tree import ONE, ZERO, Call, Formula, Symbol, call, is_call, rewrite_parts
 
 
 def simplify(formula: Formula, names: Mapping[Formula, Formula]) -> Formula:
@@ -30,24 +30,11 @@ def _guard_as_where(f: Formula) -> Formula:
 
 
 def shortest(formula: Formula, names: Mapping[Formula, Formula]) -> Formula:
-    """Return the shortest spelling. With σ(−z) as 1 − σ(z), the two paths through a cross-entropy add up to a − y."""
+    """Return the shortest spelling."""
     if len(terms(formula)) < 2 or any(_divides(part) for part in formula.parts()):
         return without_minus(formula)
-    present = set(formula.parts())
-    functions = (x for x in present if isinstance(x, Call) and is_function(x.op))
-    inner = {part for x in functions for arg in x.args for part in arg.parts()}  # a log would need their digits
-
-    def complemented(f: Formula) -> Formula:
-        if not is_call(f, ops.sigmoid) or f in inner:
-            return f
-        other = call(ops.sigmoid, tidy(call(ops.neg, f.args[0])))
-        is_second = other in names or (other in present and factors(without_broadcast(f.args[0]))[0] < 0)
-        return call(ops.sub, ONE, names.get(other, other)) if is_second else f
-
-    spellings = dict.fromkeys([formula, tidy(rewrite_parts(formula, complemented))])
-    return without_minus(
-        min((with_names(found, names) for x in spellings for found in (factor_out(x), cancel_fractions(x))), key=length)
-    )
+    spellings = (with_names(found, names) for found in (factor_out(formula), cancel_fractions(formula)))
+    return without_minus(min(spellings, key=length))
 
 
 def _divides(f: Formula) -> bool:

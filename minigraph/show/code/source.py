@@ -42,6 +42,8 @@ def source_of(outline: Outline) -> str:
     head = []
     if any("np.where(" in line for line in body):
         head.append('@np.errstate(all="ignore")  # np.where computes the branch that it does not take, too')
+    elif any("1 / np.cosh(" in line for line in body):
+        head.append('@np.errstate(over="ignore")  # if a cosh overflows, its reciprocal is rightly 0')
     if "nudge" in used:
         head.append(TRIES_ALWAYS if function.must_always_try else "@refusing_underflow")
         imports.insert(0, "functools")

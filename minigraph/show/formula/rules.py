@@ -10,13 +10,14 @@ from ...ops import FLOAT64, Elementwise, Node, as_node, placeholder
 from ...ops.linalg.determinants import cofactors_op, det_op, inverse_or_nan
 from ...ops.linalg.einsum import einsum_op
 from ...ops.linalg.matrices import per_matrix, transposed_matrices
+from ...ops.math.scaling import scaled, shifted_exp
 from ...ops.special.betas import binom
 from ...ops.special.gammas import digamma
 from .algebra import numbers_and_arrays
 from .idioms import as_idiom, vjp
-from .tree import ONE, ZERO, Call, Formula, Number, Ones, Symbol, TooLong, call, formula_of, is_call, rewrite_parts
+from .tree import ONE, ZERO, Call, Formula, Symbol, TooLong, call, formula_of, rewrite_parts
 
-POLYNOMIAL = (ops.add, ops.sub, ops.mul, ops.chain_mul, ops.neg, ops.power, ops.square)
+SAFE_AS_SHOWN = {ops.logaddexp, scaled, shifted_exp}
 MAX_READABLE = 10  # mentions of the gradient, the result and the inputs in one step
 
 
@@ -27,17 +28,10 @@ def trace_formula(function: Function, args: Sequence[Formula]) -> Formula:
 
 
 def local_slope(f: Call, i: int, out: Formula, on_paper: bool = False) -> Formula:
-    """Return ∂f/∂(input i) of an elementwise op, in the textbook's spelling where the op declares one.
-
-    Off paper, that must be as safe as σ(1 − σ) is: a polynomial in the result, or a function of a difference.
-    """
-    if shown := f.op.facts.shown or (on_paper and SLOPES_ON_PAPER.get(f.op)):
-        textbook = trace_formula(shown[i], [Ones(out.shape), *f.args])
-        is_safe = all(isinstance(x, Ones | Number) or is_call(x, *POLYNOMIAL) for x in textbook.parts())
-        if on_paper or is_safe or f.op is ops.logaddexp:
-            return trace_formula(shown[i], [out, *f.args])
-    partial: Any = f.op.rules[i]
-    return trace_formula(partial, [out, *f.args])
+    """Return ∂f/∂(input i) of an elementwise op. On paper, that is in the textbook's spelling, which may cancel."""
+    shown = (f.op.facts.shown or SLOPES_ON_PAPER.get(f.op)) if on_paper or f.op in SAFE_AS_SHOWN else None
+    slopes: Any = shown or f.op.rules
+    return trace_formula(slopes[i], [out, *f.args])
 
 
 def step_back(f: Call, i: int, g: Formula, out: Formula, on_paper: bool = False) -> Formula:
