@@ -2,7 +2,7 @@
 
 `source` writes the file, around a `function`. `retrace` builds the graph again on unknown inputs, and `rolled` finds
 its `loops`. `forward` and `backward` turn it into `statements`, with masks where `hazards` asks for them and shapes
-from `lengths`. `simplify` and `repeats` shorten those, `magnitudes` keeps their products in range, and `underflow`
-adds checks, from their `bounds`.
+from `lengths`. `simplify` and `repeats` shorten those, `saturation` finds their textbook forms, `magnitudes` keeps
+their products in range, and `underflow` adds checks, from their `bounds`.
 `printing` writes each formula, by `spelling`, `transcript`, `literals`, `identifiers` and `helpers`.
 """

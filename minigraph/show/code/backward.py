@@ -268,13 +268,13 @@ class Backward:
 
     def _emit_whole(self, name: str, node: Node, g: Formula) -> None:
         """Assign the gradient as a textbook does, and then mend it where that loses its digits."""
+        self.underflows.assign(name, [g])
         mending = []
         if isinstance(g, Call) and g.op is balance:
             mending = [assignment(name, replace(g, args=(self._symbol(name, node), g.args[1])), is_final=False)]
             g = g.args[0]
         elif short := self.textbook.short_form(g):
             g, mending = self._as_printed(short.formula, node), [short.fallback(name, g)]
-        self.underflows.assign(name, [g])
         self.statements += [Statement((name,), f"{name} = {python(_as_number(g))}", self.textbook.comment(g)), *mending]
 
     def _as_printed(self, g: Formula, node: Node) -> Formula:

@@ -15,10 +15,10 @@ from ...ops.linalg.determinants import cofactors_op
 from ...ops.linalg.from_scipy import all_pole_op, expm_op
 from ...ops.math import trigonometry
 from ...ops.special.gammas import digamma_rise
+from ...ops.special.normals import inverse_mills
 from ...ops.special.tails import gamma_log_density
 from ...stable.overflow_risk import MOST_FACTORS, POWERS
 from ..formula.algebra import base_and_exponent, without_broadcast
-from ..formula.sums import is_softmax
 from ..formula.tree import (
     ONE,
     Call,
@@ -53,6 +53,8 @@ NO_LARGER_THAN_INPUTS = {
 OPAQUE = {all_pole_op, expm_op, cofactors_op}
 BOUNDED = {*FADING, ops.tanh, ops.sin, ops.cos, ops.sign, ops.step} - {ops.softplus}
 DECAYING = {*GROWING, *POWERS, *FADING} - {trigonometry.sinh, trigonometry.cosh, ops.expm1}
+# These slopes fade to 0 in the forward pass, before any guard, or as the reciprocal of what overflows.
+FADES_UNSEEN = {ops.sigmoid, ops.sigmoid_slope, ops.softmax_op, ops.tanh_slope, inverse_mills}
 
 
 class Bound(NamedTuple):
@@ -81,16 +83,20 @@ class Bounds:
             return Bound(Counter([f]) if self.is_in_loop or f.name in self.changed_in_loops else size, gain)
         if (constant := _constant_size(f)) is not None:
             return Bound(Counter([Number(constant)] if 1 < constant < math.inf else []))
-        if is_softmax(f):  # an entry of it may underflow with no harm to the function's value
-            return Bound(Counter(), Counter())
-        if is_truth(f) or (isinstance(f, Symbol) and f.node.op in BOUNDED):
+        if is_truth(f):
             return Bound(Counter())
+        if isinstance(f, Symbol):
+            return _bound_of_name(f)
         if isinstance(f, Value):
             return self.of(Number(float(np.max(np.abs(f.data), initial=0, where=np.isfinite(f.data)))))
         if not isinstance(f, Call):
             return Bound(Counter([f]))
         size, gain = self._of_call(f)
-        return Bound(size, None if gain is None or self._is_in_forward_pass(f) else gain)
+        if gain is not None and self._is_in_forward_pass(f):
+            gain = None
+        if f.op in FADES_UNSEEN:
+            gain = Counter[Formula]([UNREPORTED]) | (gain or Counter())
+        return Bound(size, gain)
 
     def holds_gradient(self, f: Formula) -> bool:
         return any(isinstance(x, Symbol) and x.name in self.lines for x in f.parts())
@@ -170,8 +176,6 @@ class Bounds:
         gain = _bound_of_product(list(map(self.of, f.args))).gain
         if not isinstance(f.op, ops.Elementwise) and f.op not in (*BOUNDED, digamma_rise, gamma_log_density):
             return Bound(size, Counter[Formula]([UNREPORTED]) + (Counter() if gain is None else gain + size + size))
-        if f.op is ops.tanh_slope:  # whose cosh may overflow instead
-            return Bound(size, Counter[Formula]([UNREPORTED]) + (gain or Counter()))
         if gain is None:
             return Bound(size, Counter() if f.op in DECAYING else None)
         if f.op.facts.domain or f.op in (*POWERS, trigonometry.cbrt):  # which are steep at 0
@@ -201,6 +205,13 @@ def _constant_size(f: Formula) -> float | None:
     if is_fixed(f):
         return abs(float(evaluate_formula(f).value))
     return 1.0 if all(isinstance(x, Number | Count | Ones | Call) for x in f.parts()) else None
+
+
+def _bound_of_name(f: Symbol) -> Bound:
+    """Return the bound for an argument or a step of the forward pass. A sigmoid or softmax may be typed out."""
+    function = ops.notes_of(f.node).spells_out
+    op = f.node.op if function is None else function.op
+    return Bound(Counter([] if op in BOUNDED else [f]), Counter([UNREPORTED]) if op in FADES_UNSEEN else None)
 
 
 def _is_moderate_constant(f: Formula) -> bool:

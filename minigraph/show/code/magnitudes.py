@@ -85,7 +85,7 @@ class Magnitudes:
             return f
         if is_call(f, ops.mul, ops.div):
             scale, powers = _small_powers(f)
-            if at_risk := self._at_risk(powers):
+            if at_risk := self._at_risk(scale, powers):
                 return self._with_safe_product(f, at_risk)
             divisors = [x for x, n in powers.items() if self._varies(x) for _ in range(-n)]
             may_overflow = len(divisors) > 1 or Magnitude.HUGE in map(self.magnitude, divisors)
@@ -109,7 +109,7 @@ class Magnitudes:
         return broadcast(product(from_factors(scale, rest), safe), f.shape)
 
     def needs_safe_product(self, f: Formula) -> bool:
-        return any(self._at_risk(_small_powers(x)[1]) for x in f.parts() if is_call(x, ops.mul, ops.div))
+        return any(self._at_risk(*_small_powers(x)) for x in f.parts() if is_call(x, ops.mul, ops.div))
 
     def is_huge(self, node: Node) -> bool:
         return self.of_steps.get(node) is Magnitude.HUGE
@@ -132,12 +132,13 @@ class Magnitudes:
             return max(self._far_factors(x) for x in f.args)
         return sum(self._far_factors(x) for x in f.args) if f.op is ops.matmul else 1
 
-    def _at_risk(self, powers: Powers) -> Powers:
+    def _at_risk(self, scale: Coefficient, powers: Powers) -> Powers:
         """Return the factors of which some could leave the range together, while the others bring it back."""
-        if len(powers) < 2 or _degree(powers) < 3:  # which is one operation
+        numbers = _extreme_numbers(powers)
+        operands = _degree(powers) + (bool(numbers) and abs(scale) != 1)  # Python's 1e20 * 1e300 overflows in silence
+        if len(powers) < 2 or operands < 3:  # which is one operation
             return {}
         varying = {x: n for x, n in powers.items() if self._varies(x)}
-        numbers = {x: n for x, n in powers.items() if isinstance(x, Number) and x.value not in NAMED_NUMBERS}
         has_high_powers = sum(n >= MOST_FACTORS for n in varying.values()) > 1
         if numbers or has_high_powers or _degree(_below(varying)) > MOST_FACTORS:  # 1e-200·x·y, a⁶·b⁶, a/b⁶
             return numbers | varying
@@ -159,6 +160,11 @@ class Magnitudes:
 
 def _degree(powers: Powers) -> int:
     return sum(map(abs, powers.values()))
+
+
+def _extreme_numbers(powers: Powers) -> Powers:
+    """Return the numbers that are too far from 1 to have joined the product's coefficient."""
+    return {x: n for x, n in powers.items() if isinstance(x, Number) and x.value not in NAMED_NUMBERS}
 
 
 def _below(powers: Powers) -> Powers:

@@ -15,7 +15,7 @@ from ..formula.tidy import tidy
 from ..formula.tree import ONE, Call, Formula, Number, call, is_call, is_function, rewrite_parts
 from .forward import Forward
 from .printing import python
-from .simplify import shortest, simplify
+from .simplify import shortest
 from .statements import Statement
 
 SATURATED = Number(0.9999)  # up to which 1 − a keeps twelve digits
@@ -40,8 +40,6 @@ class Textbook:
     def __init__(self, forward: Forward) -> None:
         self.names = forward.names
         self.data = {formula for node, formula in forward.arguments.items() if not node.requires_grad}
-        logits = (forward.formulas[node.inputs[0]] for node in forward.steps if node.op is ops.softplus)
-        self.softplus_slopes = {simplify(call(ops.sigmoid, z), {}) for z in logits}
 
     def short_form(self, g: Formula) -> ShortForm | None:
         """Return g with the two paths through a cross-entropy added up to a − y, if it has them."""
@@ -61,12 +59,12 @@ class Textbook:
         return "" if on_paper == g else f"{python(on_paper)} on paper"
 
     def _complements(self, g: Formula) -> dict[Formula, Formula]:
-        """Return σ(z) for each σ(−z) in g that comes from a softplus, if σ(z) has a name or is there too."""
+        """Return σ(z) for each σ(−z) in g, if σ(z) has a name or is there too."""
         present = dict.fromkeys(g.parts())
         functions = (x for x in present if isinstance(x, Call) and is_function(x.op))
         inner = {part for x in functions for arg in x.args for part in arg.parts()}  # a log would need their digits
         found = {}
-        for f in (x for x in present if x in self.softplus_slopes and x not in inner):
+        for f in (x for x in present if is_call(x, ops.sigmoid) and x not in inner):
             other = _mirrored(f)
             if other in self.names or (other in present and factors(without_broadcast(f.args[0]))[0] < 0):
                 found[f] = self.names.get(other, other)
