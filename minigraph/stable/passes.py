@@ -125,9 +125,10 @@ def _watched_step(step_back: Step, node: Node, g: Any) -> Iterable[tuple[Node, A
     """Take the step, and look for an underflow that nothing would report. A traced one is left to its executor."""
     arrivals = step_back(node, g)
     op = ops.op_of(node)
-    if node.equivalent is not None or not (hides_underflow(op) or has_users_rule(node)):
+    if node.equivalent is not None or isinstance(op, ops.Elementwise):  # as most steps are
         return arrivals
-    if ops.is_traced(node) or ops.is_traced(ops.dense(g)):
+    is_users = has_users_rule(node)
+    if not (is_users or hides_underflow(op)) or ops.is_traced(node) or ops.is_traced(ops.dense(g)):
         return arrivals
     for source, gradient in arrivals:
         if op is ops.matmul:
@@ -135,7 +136,7 @@ def _watched_step(step_back: Step, node: Node, g: Any) -> Iterable[tuple[Node, A
             check_product(_numbers(gradient), _numbers(g), other.raw_value)
         else:
             check_extremes(*map(_numbers, (gradient, g, node, *node.inputs)))
-        if has_users_rule(node):
+        if is_users:
             check_users_rule(_numbers(gradient), _numbers(g))
     return arrivals
 
