@@ -47,5 +47,5 @@ def _filled(column: str, starts: Positions) -> NDArray[np.bool_]:
 
 def _starts(column: str) -> Positions:
     """Return where each cell starts, and where the last one ends."""
-    characters = np.frombuffer((END + column).encode("utf-32-le"), np.uint32)
+    characters = np.frombuffer((END + column).encode("ascii", "replace"), np.uint8)  # one byte for each
     return np.flatnonzero(characters == ord(END))

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import pandas as pd
 
-from .categories import Spellings, category_cells, check_codes, is_identifier, read_categories
+from .categories import JUDGED_ROWS, Spellings, category_cells, check_codes, is_identifier, read_categories
 from .non_data_rows import without_headings, without_totals
 from .numbers import TIME
 from .table import Table
@@ -76,7 +76,7 @@ def _draw_sample(table: Table, choice: ColumnChoice) -> Sample:
     for name in complete.select_dtypes(exclude="number"):
         complete[name] = read_categories(complete[name], choice.spellings, table.notes)
     X, y = complete.iloc[:, :-1], complete.iloc[:, -1]
-    if y.nunique() == 1:
+    if (y == y.iloc[0]).all():
         raise ValueError(f"The target {y.name!r} is {quote(str(y.iloc[0]))} in every row used. It has to vary.")
     X = _without_lone_categories(X, table.notes)
     return Sample(X, y, len(columns) - len(complete), [*table.notes, _model_note(y, choice)])
@@ -183,7 +183,9 @@ def _why_no_measure(table: Table, position: int) -> str | None:
 
 
 def _variety(cells: pd.Series) -> str:
-    return f"{len(set(cells.tolist())):,} different values in {count_of(len(cells), 'row')}"
+    some = cells.iloc[:JUDGED_ROWS]
+    rows = count_of(len(some), "row")
+    return f"{some.nunique():,} different values in {rows if len(some) == len(cells) else f'its first {rows}'}"
 
 
 def _complete_rows(columns: pd.DataFrame, notes: list[str]) -> pd.DataFrame:
@@ -212,8 +214,9 @@ def _without_lone_categories(X: pd.DataFrame, notes: list[str]) -> pd.DataFrame:
 def _model_note(y: pd.Series, choice: ColumnChoice) -> str:
     if y.dtype != "category":
         reason = "as asked" if choice.model else f"as {y.name!r} holds numbers"
-        advice = f" To treat its {y.nunique()} values as classes, add --model logistic."
-        may_be_classes = not choice.model and y.nunique() <= min(10, len(y) / 5)
+        count = y.nunique()
+        advice = f" To treat its {count} values as classes, add --model logistic."
+        may_be_classes = not choice.model and count <= min(10, len(y) / 5)
         return f"Chose linear regression, {reason}.{advice if may_be_classes else ''}"
     classes = list(y.cat.categories)
     reason = "as asked" if choice.model else f"as {y.name!r} has {len(classes)} classes"
