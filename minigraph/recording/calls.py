@@ -21,6 +21,7 @@ class RecordedCall:
     results:   the serials of the nodes that it returned. The nodes themselves would make a cycle.
     constants: the plain numbers and arrays that it had names for when it returned, such as m = X.shape[1].
     families:  for the recorded function, the serials of the nodes that other names stand for, as h does for h1, h2, ….
+    codes:     for the recorded function, all of the user's code that ran.
     """
 
     code: CodeType
@@ -29,6 +30,7 @@ class RecordedCall:
     results: frozenset[int] = frozenset()
     constants: dict[str, Any] = field(default_factory=dict)
     families: dict[str, tuple[int, ...]] = field(default_factory=dict)
+    codes: frozenset[CodeType] = frozenset()
     depth: int = field(init=False)
 
     def __post_init__(self) -> None:

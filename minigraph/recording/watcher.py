@@ -11,7 +11,7 @@ import sys
 from bisect import bisect_right
 from collections.abc import Callable, Container, Iterator, Sequence
 from dataclasses import dataclass, field
-from types import FrameType
+from types import CodeType, FrameType
 from typing import Any
 
 import numpy as np
@@ -53,6 +53,7 @@ class Watcher:
             (self._start, None)
         ]  # from each serial on, who was running
         self._is_heard = False
+        self._codes: dict[int, CodeType] = {}  # by identity, as a code object is slow to hash
 
     def run(self, f: Function, args: Sequence[Any], options: Options) -> Any:
         self._profiler: Any = sys.getprofile()
@@ -72,6 +73,7 @@ class Watcher:
             if call and not call.parent:
                 taken = {node.name for node in nodes}
                 call.families = {name: x for name, x in self.aliases.items() if name not in taken} | families
+                call.codes = frozenset(self._codes.values())
         serials = [serial for serial, _ in self._switches]
         for node in nodes:
             if node.serial > self._start:
@@ -92,6 +94,7 @@ class Watcher:
 
     def _enter(self, frame: FrameType, caller: _Scope | None) -> None:
         code, variables = frame.f_code, frame.f_locals
+        self._codes[id(code)] = code
         if code.co_name in COMPREHENSIONS:
             return
         starred = bool(code.co_flags & inspect.CO_VARARGS) + bool(code.co_flags & inspect.CO_VARKEYWORDS)

@@ -171,6 +171,7 @@ class Forward:
 
         self.steps = [node for node in walk(roots, computed) if computed(node)]
         uses = Counter(source for node in walk([*roots, *outcomes], computed) for source in computed(node))
+        uses.update(node.inputs[0] for node in self.steps if node.op is ops.tanh)  # which its slope reads too
         nodes = walk([*roots, *outcomes], written_or_computed)
         self.divisors = {as_computed(node)[0].inputs[1]: node for node in nodes if _is_average(node)}
         for node in _with_conditions_early(nodes, roots, self.divisors) if outcomes else nodes:

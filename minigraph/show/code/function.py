@@ -18,10 +18,10 @@ from ..outline.counts import typed_counts
 from ..outline.decisions import MAX_ASSERTED
 from ..outline.names import BoxNames
 from .backward import Backward
+from .built_in_lengths import built_in_lengths, indexed_lengths
 from .forward import ASSERTED, Forward
 from .hazards import Hazards, needs_masks
 from .identifiers import Identifiers, identifier
-from .lengths import fixed_lengths
 from .loops import finish_passes
 from .printing import python
 from .retrace import inputs_of, retrace
@@ -38,7 +38,8 @@ class FunctionBody:
         self.outline, self.identifiers = outline, Identifiers()
         self.copies = copies = retrace(outline, resized)
         self.root, self.outcomes = copies[outline.root.node], {copies[node]: outcome for node, outcome in decisions}
-        self.fixed_lengths = fixed_lengths(copies.values())  # and those that the user typed as numbers
+        counts = typed_counts(outline.order, outline.given)
+        self.fixed_lengths = indexed_lengths(copies.values()) | built_in_lengths(outline, counts)
         is_acute, (_, bypassed) = needs_masks(outline.root.node), bypassed_nodes(walk([self.root]))
         bypassed_names = {name for node, name in outline.given.items() if copies[node] in bypassed}
         # Masks do not pass from round to round, so with them a loop is printed unrolled.
@@ -49,10 +50,9 @@ class FunctionBody:
         bypassed = {*bypassed, *(node for node in rolled or () if node.name in bypassed_names)}
         forward = Forward({x.node: x for x in self.inputs.values()}, own, self.identifiers, hazards, bypassed)
         forward.bypassed_names = bypassed_names
-        for node, count in typed_counts(outline.order, outline.given).items():
+        for node, count in counts.items():
             symbol = forward.named_count(str(count.n), count.n)
             forward.formulas[copies[node]] = from_factors(count.scale, {symbol: count.power})
-            self.fixed_lengths.add(count.n)
         forward.write([self.root], self.outcomes)
         self.lines = self._lines(forward)
 

@@ -1,6 +1,6 @@
 """Where the length of an axis comes from, so that the code reads it from an input and holds for any batch."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection
 
 from ... import ops
 from ...ops import Node
@@ -40,20 +40,6 @@ def _earlier(node: Node, k: int) -> list[Axis]:
     if isinstance(op, ops.Composite) and node.equivalent is not None:
         return [(node.equivalent, k)]
     return []
-
-
-def fixed_lengths(graph: Iterable[Node]) -> set[int]:
-    """Return the lengths of the axes that are indexed by plain numbers, as a loop over `range(len(x))` leaves them."""
-    found = set()
-    for node in graph:
-        if node.op in (ops.index_op, ops.assign_op) and ops.is_traced(node) and not picks_labels(node):
-            arrays = iter(node.inputs[1 if node.op is ops.index_op else 2 :])
-            key = [next(arrays) if part == ops.ARRAY else part for part in node.options["key"] if part is not None]
-            for part, length in zip([part for part in key if part is not ...], node.inputs[0].shape, strict=False):
-                is_bounded = type(part) is slice and part.stop is not None and part.stop > 0
-                if is_bounded or (type(part) is int and part >= 0) or (type(part) is Node and not ops.is_traced(part)):
-                    found.add(length)
-    return found
 
 
 def picks_labels(node: Node) -> bool:

@@ -1,5 +1,7 @@
 """`derivation.code()` reads as a student's NumPy, is stable where the graph is, and refuses what it cannot print."""
 
+import inspect
+
 import numpy as np
 import pytest
 from numpy import linalg
@@ -35,6 +37,40 @@ def test_a_count_that_was_typed_refuses_another_batch():
     assert function_in(code)(2.0, np.ones(5))[1]["w"] == pytest.approx(4)
     with pytest.raises(AssertionError, match="lengths are built in"):
         function_in(code)(2.0, np.ones(6))
+
+
+def picked(z, y):
+    return np.mean(z[np.arange(len(y)), y])
+
+
+@pytest.mark.parametrize(
+    "f",
+    [
+        lambda z, y: np.sum(z**2 / z.shape[0]),
+        lambda z, y: np.sum(z**2 / 5),
+        lambda z, y: np.sum(z**2) / 4,
+        lambda z, y: np.sum(z**2) * np.log(len(z)),
+        lambda z, y: np.sum(z[len(z) // 2 :]),
+        lambda z, y: np.sum(z) if len(z) > 6 else np.mean(z),
+        lambda z, y: np.sum(z) + np.sum(np.full_like(z, 0.3)),
+        lambda z, y: picked(z, y) + 0.3 / len(y) * np.sum(z**2),
+        lambda z, y: picked(z, y) + np.sum(z[len(y) - 2 :]),
+    ],
+)
+def test_a_length_that_python_made_a_number_of_refuses_another_batch(f):
+    value_and_grad = function_in(code_of(mg.record(f)(np.ones((5, 3)), np.arange(5) % 3)))
+    arguments = {"z": np.ones((8, 3)), "y": np.arange(8) % 3}
+    with pytest.raises(AssertionError, match="lengths are built in"):
+        value_and_grad(**{x: arguments[x] for x in inspect.signature(value_and_grad).parameters if x in arguments})
+
+
+def test_picking_labels_beside_a_written_number_holds_for_another_batch():
+    def f(z, y):
+        return picked(z, y) + 0.01 * np.sum(z**2)
+
+    value_and_grad = function_in(code_of(mg.record(f)(np.ones((5, 3)), np.arange(5) % 3)))
+    z, y = rng.normal(size=(8, 3)), np.arange(8) % 3
+    np.testing.assert_allclose(value_and_grad(z, y)[1]["z"], mg.grad(f)(z, y))
 
 
 def test_the_data_that_built_the_graph_is_not_built_in():
