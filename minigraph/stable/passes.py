@@ -27,13 +27,13 @@ from .wide import Wide, loss_scale, times
 
 
 class Pass(Enum):
-    """The kinds of backward pass. The last three give NaN where an underflow may have mattered."""
+    """The kinds of backward pass."""
 
     UNMASKED = auto()  # the textbook's. Its result is NaN if it needed masks
     MASKED = auto()  # in which an unused entry adds nothing, even if it is NaN
-    UNMASKED_CHECKED = auto()
+    UNMASKED_CHECKED = auto()  # a checked pass gives NaN where an underflow may have mattered
     MASKED_CHECKED = auto()
-    WIDE = auto()  # with masks, and twice the range of a float
+    WIDE = auto()  # masked and checked, with twice the range of a float
 
 
 class SweepMode(NamedTuple):
@@ -41,6 +41,10 @@ class SweepMode(NamedTuple):
 
     scale: Any = None
     estimate: ErrorEstimate | None = None
+
+    @property
+    def is_wide(self) -> bool:
+        return self.scale not in (None, 1)
 
 
 RUNNING: ContextVar[SweepMode | None] = ContextVar("running sweep", default=None)
@@ -101,11 +105,11 @@ def carry_back(
     """Run `backprop` with the step that the mode calls for."""
     tail_rule: TailRule | None
     if mode.estimate:
-        step, tail_rule = mode.estimate.step(step_back), None if mode.estimate.is_wide else lose_tail
-    elif mode.scale in (None, 1):
-        step, tail_rule = functools.partial(_watched_step, step_back), None
-    else:
+        step, tail_rule = mode.estimate.step(step_back), None if mode.is_wide else lose_tail
+    elif mode.is_wide:
         step, tail_rule = functools.partial(_wide_step, step_back), keep_tail
+    else:
+        step, tail_rule = functools.partial(_watched_step, step_back), None
     sweep = backprop if any(isinstance(g, Cotangent) for g in seeds.values()) else fast_backprop
     running, tails = RUNNING.set(mode), TAIL_RULE.set(tail_rule)
     try:
@@ -125,7 +129,7 @@ def _watched_step(step_back: Step, node: Node, g: Any) -> Iterable[tuple[Node, A
     """Take the step, and look for an underflow that nothing would report. A traced one is left to its executor."""
     arrivals = step_back(node, g)
     op = ops.op_of(node)
-    if node.equivalent is not None or isinstance(op, ops.Elementwise):  # as most steps are
+    if node.equivalent is not None or isinstance(op, ops.Elementwise):  # a shortcut for most steps
         return arrivals
     is_users = has_users_rule(node)
     if not (is_users or hides_underflow(op)) or ops.is_traced(node) or ops.is_traced(ops.dense(g)):

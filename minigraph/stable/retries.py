@@ -76,7 +76,7 @@ TRACED_SWEEPS: ContextVar[TracedSweeps | None] = ContextVar("traced sweeps", def
 
 def traced_gradients(sweep: Sweep) -> Gradients:
     """Return traced gradients, by the kind of pass that the compiler is trying."""
-    if RUNNING.get() is not None:  # a rule takes a gradient, and could hide that it is not finite
+    if RUNNING.get() is not None:  # a backward rule has called `grad`, and could hide that its result is not finite
         return sweep(Pass.WIDE)
     if (sweeps := TRACED_SWEEPS.get()) is None:
         return sweep(Pass.MASKED)

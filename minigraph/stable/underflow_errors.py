@@ -43,7 +43,10 @@ class ErrorEstimate(NamedTuple):
 
     @classmethod
     def of(cls, scale: Any, steps: Sequence[Node]) -> "ErrorEstimate":
-        """Return the estimate for these steps. One that an outer `grad` will differentiate leaves it half the room."""
+        """Return the estimate for these steps.
+
+        Errors start `room` times smaller than 1, to leave room for large factors. An outer `grad` needs half of that.
+        """
         is_higher_order, scope = any(node.op is with_error for node in steps), SCOPE.get()
         is_inner = scope is not None and scope.order > 0 and not is_higher_order
         room = 2 ** np.floor(np.log2(scale) / 2) if is_inner else scale
@@ -102,7 +105,8 @@ def _nan_if_lost(g: Any, error: Any, least: Any, largest: Any) -> Any:
     limits, size, lost = np.finfo(least.dtype), abs(g), abs(error)
     is_negligible = lost < NEGLIGIBLE[least.dtype] / limits.smallest_subnormal
     against = np.where(is_negligible, np.maximum(size, largest), size)
-    is_harmless = (lost <= least) | (times(lost, limits.smallest_normal) < against) | ~np.isfinite(size)
+    is_rounding = times(lost, limits.smallest_normal) < against  # as the smallest float is eps times that number
+    is_harmless = (lost <= least) | is_rounding | ~np.isfinite(size)
     return np.where(is_harmless, limits.dtype.type(1), limits.dtype.type(np.nan))
 
 

@@ -1,40 +1,34 @@
-"""The lengths that a graph has built in. The code asserts them, as it would be wrong for any other.
+"""The lengths that a graph has built in. The code asserts them, as it would be wrong for any other."""
 
-Python turns `0.1 / len(x)` into 0.02, and `x[len(x) // 2:]` into `x[2:]`, before any node sees them. So the numbers in
-the graph are held against the lengths of its inputs, and against the source of a function that was recorded.
-"""
-
-import math
-from collections.abc import Iterable, Mapping
+import dis
+from collections.abc import Iterable, Sequence
+from itertools import pairwise
 from types import CodeType
 
 import numpy as np
 
 from ... import ops
 from ...ops import Node
-from ...stable.patterns import equals
-from ..outline.boxes import Outline
-from ..outline.counts import TypedCount
+from ..outline.counts import LEAST_COUNT
 from .lengths import picks_labels
-from .retrace import inputs_of
 
-READ_A_LENGTH = {"len", "shape", "size"}
-EVERYDAY_NUMBERS = {0.5, 1, 2}  # which are taken for a length only if the function reads one
+LENGTH_NAMES = ("len", "shape", "size")
+NAMING_OPCODES = {*dis.hasname, *dis.haslocal, *dis.hasfree}
 
 
-def built_in_lengths(outline: Outline, counts: Mapping[Node, TypedCount]) -> set[int]:
-    """Return the lengths that the graph's constants may have been computed from."""
-    constants = [x for x in _constants(outline.order) if x not in outline.given and x not in counts]
-    shapes = {x.shape for x in inputs_of(outline)}
-    codes = _recorded_codes(outline.order)
-    reads_a_length = any(READ_A_LENGTH.intersection(code.co_names) for code in codes)
-    has_plain_use = bool(counts) or any(map(picks_labels, outline.order))
-    if reads_a_length and not (has_plain_use and _is_all_written(outline.order, constants, codes)):
-        return set().union(*shapes)
-    numbers = {abs(float(x.value)) for x in constants if not x.shape}
-    counted = _counted_by(numbers if reads_a_length else numbers - EVERYDAY_NUMBERS, shapes)
-    filled = [x.shape for x in constants if x.size > 1 and np.all(x.value == x.value.flat[0])]  # as by `full_like`
-    return {count.n for count in counts.values()}.union(*counted, *filled)
+def lengths_in_constants(graph: Sequence[Node], inputs: Iterable[Node]) -> set[int]:
+    """Return the lengths that the graph's constants may have come from.
+
+    Python turns `0.1 / len(x)` into 0.02, and `x[len(x) // 2:]` into `x[2:]`, before any node sees them. So if a
+    recorded function uses a length, any of them may be built in.
+    """
+    lengths = {n for x in inputs for n in x.shape}
+    may_count_rows = any(map(picks_labels, graph))
+    if any(_uses_a_length(code, may_count_rows) for code in _recorded_codes(graph)) or any(map(_limits_index, graph)):
+        return lengths
+    divisors = [node.inputs[1] for node in graph if node.op is ops.div]
+    counts = {float(x.value) for x in divisors if _is_typed(x) and not x.shape and x.value >= LEAST_COUNT}
+    return {n for n in lengths if n in counts} | {n for x in filter(_is_filled, graph) for n in x.shape}
 
 
 def _recorded_codes(graph: Iterable[Node]) -> set[CodeType]:
@@ -42,34 +36,47 @@ def _recorded_codes(graph: Iterable[Node]) -> set[CodeType]:
     return {code for call in calls if call for code in call.stack()[0].codes}
 
 
-def _counted_by(numbers: set[float], shapes: set[ops.Shape]) -> list[ops.Shape]:
-    """Return the axes, and the whole shapes, whose count of entries gives one of the numbers."""
-    axes = {(n,) for shape in shapes for n in shape}
-    return [lengths for lengths in axes | shapes if numbers & _usual_numbers(math.prod(lengths))]
+def _limits_index(node: Node) -> bool:
+    """Return whether the step holds an integer below a number, as `np.interp` and `np.take` do with a length."""
+    is_limit = node.op is not None and node.op.name in ("minimum", "clip", "remainder")
+    return is_limit and node.dtype.kind in "iu" and any(map(_is_typed, node.inputs))
 
 
-def _constants(graph: Iterable[Node]) -> set[Node]:
-    """Return the constants that the steps use, but for the 2 of a square."""
-    found = set()
-    for node in graph:
-        is_square = node.op is ops.power and equals(node.inputs[1], 2)
-        found |= {x for x in node.inputs[: 1 if is_square else None] if x.op is None and not x.requires_grad}
-    return found
+def _is_filled(node: Node) -> bool:
+    """Return whether it is a constant such as `np.full_like` makes."""
+    return _is_typed(node) and node.size > 1 and bool(np.all(node.value == node.value.flat[0]))
 
 
-def _is_all_written(graph: Iterable[Node], constants: Iterable[Node], codes: Iterable[CodeType]) -> bool:
-    """Return whether the source has each of the constants, and each number in an index, as it stands."""
-    written = [0, *(abs(x) for code in codes for x in code.co_consts if isinstance(x, int | float))]
-    keys = [part for node in graph for part in node.options.get("key", ())]
-    ends = [end for part in keys if type(part) is slice for end in (part.start, part.stop, part.step)]
-    numbers = [x.value for x in constants if x.dtype.kind == "f" or not x.shape]
-    return all(np.isin(np.abs(x), written).all() for x in [*numbers, *(x for x in keys + ends if type(x) is int)])
+def _is_typed(node: Node) -> bool:
+    return node.op is None and not node.requires_grad and not node.name
 
 
-def _usual_numbers(n: int) -> set[float]:
-    """Return what formulas often make of the count n."""
-    numbers = {n, n - 1, 2 * n, n / 2, math.sqrt(n)} if n > 1 else set()
-    return numbers | {1 / x for x in numbers}
+def _uses_a_length(code: CodeType, may_count_rows: bool) -> bool:
+    """Return whether the code reads a length, other than to count rows by `np.arange(len(y))` or `np.arange(m)`."""
+    names, stores = _names_in_order(code)
+    lengths, counted = set(LENGTH_NAMES), {name for before, name in pairwise(names) if before == "arange"}
+    for k, name in enumerate(names):
+        if name not in lengths or k in stores:
+            continue
+        end = k + 2 if name == "len" else k + 1  # of `len(y)` or `y.shape`
+        is_assigned = end in stores and end + 1 not in stores and names.index(names[end]) == end
+        if may_count_rows and is_assigned and names[end] in counted:  # m = len(y)
+            lengths.add(names[end])
+        elif not (may_count_rows and "arange" in names[max(k - 2, 0) : k]):
+            return True
+    return False
+
+
+def _names_in_order(code: CodeType) -> tuple[list[str], set[int]]:
+    """Return the names that the code mentions, and the positions at which it assigns a local variable."""
+    names, stores = list[str](), set[int]()
+    for instruction in dis.get_instructions(code):
+        if instruction.opcode in NAMING_OPCODES:
+            both = instruction.argval if isinstance(instruction.argval, tuple) else [instruction.argval]
+            count = instruction.opname.count("STORE_FAST")  # Python may fuse two instructions
+            stores.update(range(len(names), len(names) + count))
+            names += both
+    return names, stores
 
 
 def indexed_lengths(graph: Iterable[Node]) -> set[int]:

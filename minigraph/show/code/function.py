@@ -18,7 +18,7 @@ from ..outline.counts import typed_counts
 from ..outline.decisions import MAX_ASSERTED
 from ..outline.names import BoxNames
 from .backward import Backward
-from .built_in_lengths import built_in_lengths, indexed_lengths
+from .built_in_lengths import indexed_lengths, lengths_in_constants
 from .forward import ASSERTED, Forward
 from .hazards import Hazards, needs_masks
 from .identifiers import Identifiers, identifier
@@ -38,8 +38,7 @@ class FunctionBody:
         self.outline, self.identifiers = outline, Identifiers()
         self.copies = copies = retrace(outline, resized)
         self.root, self.outcomes = copies[outline.root.node], {copies[node]: outcome for node, outcome in decisions}
-        counts = typed_counts(outline.order, outline.given)
-        self.fixed_lengths = indexed_lengths(copies.values()) | built_in_lengths(outline, counts)
+        self.fixed_lengths = indexed_lengths(copies.values()) | lengths_in_constants(outline.order, inputs_of(outline))
         is_acute, (_, bypassed) = needs_masks(outline.root.node), bypassed_nodes(walk([self.root]))
         bypassed_names = {name for node, name in outline.given.items() if copies[node] in bypassed}
         # Masks do not pass from round to round, so with them a loop is printed unrolled.
@@ -50,9 +49,10 @@ class FunctionBody:
         bypassed = {*bypassed, *(node for node in rolled or () if node.name in bypassed_names)}
         forward = Forward({x.node: x for x in self.inputs.values()}, own, self.identifiers, hazards, bypassed)
         forward.bypassed_names = bypassed_names
-        for node, count in counts.items():
+        for node, count in typed_counts(outline.order, outline.given).items():
             symbol = forward.named_count(str(count.n), count.n)
             forward.formulas[copies[node]] = from_factors(count.scale, {symbol: count.power})
+            self.fixed_lengths.add(count.n)
         forward.write([self.root], self.outcomes)
         self.lines = self._lines(forward)
 

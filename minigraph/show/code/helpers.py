@@ -24,7 +24,7 @@ def log_softmax(z, axis=None):
 """,
     "balance": """
 def balance(g, p, axis=None):
-    is_large = p > 0.75  # there g has cancelled. But it adds up to 0, so the other entries give it
+    is_large = p > 0.75  # there 1 - p loses its digits. But g adds up to 0, so its other entries give that one
     return np.where(is_large, -np.sum(np.where(is_large, 0, g), axis, keepdims=True), g)
 """,
     "safe_product": """

@@ -52,7 +52,7 @@ class Textbook:
     def comment(self, g: Formula) -> str:
         """Return how a textbook prints g, if that differs."""
         sums = [x for x in g.parts() if is_call(x, ops.sum_op) and x.args[0] in self.data]
-        if len(sums) == 1 and any(map(is_softmax, g.parts())):  # which the code does not take on trust
+        if len(sums) == 1 and any(map(is_softmax, g.parts())):  # the code does not assume that labels add up to 1
             short = tidy(rewrite_parts(g, lambda part: broadcast(ONE, part.shape) if part == sums[0] else part))
             return f"{python(short)} if the labels add up to 1"
         on_paper = rewrite_parts(g, self._slope_on_paper)

@@ -17,7 +17,7 @@ from .algebra import numbers_and_arrays
 from .idioms import as_idiom, vjp
 from .tree import ONE, ZERO, Call, Formula, Symbol, TooLong, call, formula_of, rewrite_parts
 
-SAFE_AS_SHOWN = {ops.logaddexp, scaled, shifted_exp}
+SAFE_AS_SHOWN = {ops.logaddexp, scaled, shifted_exp}  # whose textbook slopes do not cancel
 MAX_READABLE = 10  # mentions of the gradient, the result and the inputs in one step
 
 

@@ -43,18 +43,41 @@ def picked(z, y):
     return np.mean(z[np.arange(len(y)), y])
 
 
+def picks_by_count(z, y):
+    m = z.shape[0]
+    return np.mean(z[np.arange(m), y])
+
+
+def repeats_by_count(z, y):
+    for _ in range(len(y)):
+        z = np.sin(z)
+    return picked(z, y)
+
+
+def shrinks_by_count(z, y):
+    m = z.shape[0]
+    return np.mean(z[np.arange(m), y]) + 0.3 / m * np.sum(z**2)
+
+
 @pytest.mark.parametrize(
     "f",
     [
         lambda z, y: np.sum(z**2 / z.shape[0]),
         lambda z, y: np.sum(z**2 / 5),
-        lambda z, y: np.sum(z**2) / 4,
         lambda z, y: np.sum(z**2) * np.log(len(z)),
         lambda z, y: np.sum(z[len(z) // 2 :]),
         lambda z, y: np.sum(z) if len(z) > 6 else np.mean(z),
         lambda z, y: np.sum(z) + np.sum(np.full_like(z, 0.3)),
         lambda z, y: picked(z, y) + 0.3 / len(y) * np.sum(z**2),
-        lambda z, y: picked(z, y) + np.sum(z[len(y) - 2 :]),
+        lambda z, y: picked(z, y) + np.sum(z[len(y) // 2 :]),
+        lambda z, y: picked(z, y) if len(y) < 7 else np.sum(z),
+        lambda z, y: picked(z, y) + 1 / np.sqrt(y.size) * np.sum(z),
+        lambda z, y: np.sum(z * np.isin(z, z[:, ::-1])),
+        lambda z, y: np.sum(np.interp(z, np.cumsum(y + 1.0), 2.0 * y)),
+        lambda z, y: np.sum(np.take(z, 3 * y, axis=0, mode="wrap")),
+        lambda z, y: np.sum(np.take(z, 3 * y, axis=0, mode="clip")),
+        shrinks_by_count,
+        repeats_by_count,
     ],
 )
 def test_a_length_that_python_made_a_number_of_refuses_another_batch(f):
@@ -64,9 +87,10 @@ def test_a_length_that_python_made_a_number_of_refuses_another_batch(f):
         value_and_grad(**{x: arguments[x] for x in inspect.signature(value_and_grad).parameters if x in arguments})
 
 
-def test_picking_labels_beside_a_written_number_holds_for_another_batch():
+@pytest.mark.parametrize("pick", [picked, picks_by_count])
+def test_picking_labels_holds_for_another_batch(pick):
     def f(z, y):
-        return picked(z, y) + 0.01 * np.sum(z**2)
+        return pick(z, y) + 0.01 * np.sum(z**4)
 
     value_and_grad = function_in(code_of(mg.record(f)(np.ones((5, 3)), np.arange(5) % 3)))
     z, y = rng.normal(size=(8, 3)), np.arange(8) % 3
