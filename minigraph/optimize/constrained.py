@@ -6,6 +6,7 @@ constrained one if no move off it, into the region, leads lower.
 
 import contextlib
 import copy
+import re
 import warnings
 from collections.abc import Iterator
 from itertools import product
@@ -26,7 +27,10 @@ from .walks import walk_along
 
 NEAR = (1e-6, 1e-10, 0.0)  # of the size of x: how far from a limit a point may count as on it, in the order tried
 MAX_ROUNDS = 100
+FIRST_ITERATIONS = 30  # on a face that a constraint holds
+MAX_IDLE = 3  # rounds that neither gain anything nor confirm a minimum
 MAX_RELEASED = 20  # limits that hold x with no force, off which a move is tried
+CANNOT_FOLLOW = "The run cannot follow a constraint here. Write it in smooth pieces, with no max or abs."
 
 
 def feasible_start(limits: Constraints) -> Array:
@@ -74,9 +78,10 @@ def run_within(objective: Objective, limits: Constraints, max_iter: int) -> Run:
         path.append(point.x)
         costs.append(point.cost)
 
-    point = objective.start
+    point, idle = objective.start, 0
     with np.errstate(all="ignore"), warnings.catch_warnings(action="ignore", category=NotFiniteWarning):
         for _ in range(MAX_ROUNDS):
+            before = point.cost
             face = _best_face(objective, limits, point, max_iter - len(costs) + 1)
             point = face.whole_point(face.start)
             if not np.array_equal(point.x, path[-1]):
@@ -86,7 +91,8 @@ def run_within(objective: Objective, limits: Constraints, max_iter: int) -> Run:
                 path += [x for u in run.path[1:] if (x := face.lift(u)) is not None]
                 costs += run.costs[1:]
                 point = face.whole_point(run.point)
-            if run.ending is Ending.MAX_ITER or run.ending is Ending.DIVERGED:
+            idle = idle + 1 if run.ending is not Ending.MINIMUM and _is_idle(before, point.cost) else 0
+            if run.ending in (Ending.MAX_ITER, Ending.DIVERGED) or idle == MAX_IDLE:
                 break
             if lower := _lower_off_the_face(face, point):
                 visit(point := lower)
@@ -99,16 +105,33 @@ def run_within(objective: Objective, limits: Constraints, max_iter: int) -> Run:
                 break
         else:
             run = run._replace(ending=Ending.STALLED, message=f"The active constraints changed {MAX_ROUNDS} times.")
-    return _in_all_variables(run._replace(objective=objective, path=path, costs=costs), face, point)
+    return _in_all_variables(run._replace(objective=objective, path=path, costs=costs), face, point, max_iter)
 
 
 def _run_on(face: Face, max_iter: int) -> Run:
-    if face.free.size:
-        return run_from_start(face, "auto", None, max_iter)
-    return Run(face, "auto", None, [], [], face.start, Ending.MINIMUM, (), "")  # a corner
+    """Return the run on the face.
+
+    Along a constraint with a kink it may creep on by roundings without end. So there it gets few iterations at
+    first, and starts again with more only if it was still gaining.
+    """
+    if not face.free.size:
+        return Run(face, "auto", None, [], [], face.start, Ending.MINIMUM, (), "")  # a corner
+    allowed = FIRST_ITERATIONS if face.held.any() else max_iter
+    while True:
+        run = run_from_start(face, "auto", None, min(allowed, max_iter))
+        if len(run.costs) - 1 < allowed or allowed >= max_iter:
+            return run
+        is_still_steep = run.point.steepness > 1e-3 * face.start.steepness  # unlike a flat minimum, as of 1 + x⁴
+        if run.ending is Ending.MAX_ITER and is_still_steep and _is_idle(run.costs[allowed // 2], run.costs[-1]):
+            return run._replace(ending=Ending.EDGE, message=CANNOT_FOLLOW)
+        allowed *= 4
 
 
-def _in_all_variables(run: Run, face: Face, point: Point) -> Run:
+def _is_idle(before: float, after: float) -> bool:
+    return before - after <= 1e-9 * abs(before)
+
+
+def _in_all_variables(run: Run, face: Face, point: Point, max_iter: int) -> Run:
     limits = face.limits
     active = [limits.bound_name(k, point.x) for k in np.flatnonzero(face.fixed).tolist()]
     active += face.held_names
@@ -117,11 +140,26 @@ def _in_all_variables(run: Run, face: Face, point: Point) -> Run:
         goal, count = "minimum" if face.sign > 0 else "maximum", len(run.costs) - 1
         others = message.partition(".")[2]
         message = f"Reached a {goal} in {count:,} iteration{'' if count == 1 else 's'}.{others}"
+    if run.ending is Ending.MAX_ITER:  # the face's run had only the iterations that were left
+        message = re.sub(r"max_iter=\d+", f"max_iter={max_iter}", message)
+    variables = tuple(face.free[list(run.variables)].tolist())
+    if run.ending is Ending.EDGE:
+        message = _limit_at_fault(face, point.x, variables) or message
     if active:
         more = f" and {len(active) - MAX_NAMED:,} more" if len(active) > MAX_NAMED else ""
         message += f" Active: {', '.join(active[:MAX_NAMED])}{more}."
-    variables = tuple(face.free[list(run.variables)].tolist())
     return run._replace(message=message, variables=variables, active=tuple(active), face=face)
+
+
+def _limit_at_fault(face: Face, x: Array, variables: tuple[int, ...]) -> str | None:
+    """Return why the run met an edge, if a bound or a constraint is the cause."""
+    limits, reach = face.limits, NEAR[0] * face.whole.scale(x)
+    for k in variables:
+        if min(x[k] - limits.low[k], limits.high[k] - x[k]) <= reach[k]:
+            return f"The function's domain ends at the bound on {limits.layout.label(k)}. Move it a little inside."
+    move = reach * np.random.default_rng(0).uniform(-1, 1, len(x))
+    beside = (np.clip(x + sign * move, limits.low, limits.high) for sign in (1, -1))
+    return CANNOT_FOLLOW if face.held.any() and all(face.whole.at(other).is_finite for other in beside) else None
 
 
 def _is_same(face: Face, other: Face | None) -> bool:

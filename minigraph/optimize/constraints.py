@@ -43,7 +43,13 @@ class Constraints:
         """Yield a row for each finite limit: its entry, its sign, the limit, whether it is an equality, and a name."""
         entry = 0
         for k, (function, low, high) in enumerate(self._ranges):
-            values = _as_vector(function(ops.constant(x))).value
+            result = function(ops.constant(x))
+            if any(ops.as_node(leaf).dtype == bool for leaf in tree.leaves(result)):
+                raise ValueError(
+                    f"constraints[{k}] returns True or False. Return a number that is 0, or at least 0, where it "
+                    "holds: 1 - x for x <= 1."
+                )
+            values = _as_vector(result).value
             for j, (_, least, most) in enumerate(np.broadcast(values, low, high)):
                 name = f"constraints[{k}]" + (f"[{j}]" if values.size > 1 else "")
                 if not least <= most or j >= values.size:

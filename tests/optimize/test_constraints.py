@@ -182,3 +182,36 @@ def test_a_start_that_is_moved_keeps_off_the_bounds():
     die = mg.minimize(lambda p: p @ np.log(p), np.ones(6) / 6, bounds=(0, 1), constraints=[SUM_TO_ONE, mean])
     assert die.converged
     assert np.ptp(np.diff(np.log(die.x))) < 1e-6
+
+
+@pytest.mark.parametrize("kind", [zero, at_least_zero, lambda f: NonlinearConstraint(f, 1, 1)])
+@pytest.mark.parametrize("holds", [lambda x: x[0] <= 1, lambda x: bool(x[0] <= 1), lambda x: [x[0], x[0] <= 1]])
+def test_a_constraint_that_is_a_comparison_is_refused(kind, holds):
+    with pytest.raises(ValueError, match=r"constraints\[0\] returns True or False"):
+        mg.minimize(lambda x: (x[0] - 3) ** 2, [0.0], constraints=kind(holds))
+
+
+@pytest.mark.parametrize(
+    ("constraint", "start"),
+    [(zero(lambda p: abs(p[0] + p[1] - 1)), [0.5, 0.5]), (at_least_zero(lambda p: 0.5 - np.sum(abs(p))), [2.0, 0.1])],
+)
+def test_a_run_does_not_creep_along_a_kink_in_a_constraint(constraint, start):
+    with pytest.warns(ConvergenceWarning, match="no max or abs|on a kink"):
+        result = mg.minimize(bowl, start, constraints=constraint, max_iter=300)
+    assert result.iterations < 150
+
+
+def test_a_constrained_run_names_the_max_iter_that_was_given():
+    with pytest.warns(ConvergenceWarning, match="max_iter=3 "):
+        mg.minimize(
+            lambda p: np.sum((p - 2) ** 6), [0.0, 1, 9], constraints=zero(lambda p: p[0] - p[1] ** 3), max_iter=3
+        )
+
+
+def test_a_bound_on_a_wall_is_named():
+    def walled(x):
+        return 1e10 if x[0] <= 0 else (x[0] + 1) ** 2 + (x[1] - 2) ** 2
+
+    with pytest.warns(ConvergenceWarning, match=r"bound on x\[0\]. Move it a little inside"):
+        mg.minimize(walled, [1.0, 1], bounds=(0, None))
+    assert mg.minimize(walled, [1.0, 1], bounds=(1e-12, None)).converged
