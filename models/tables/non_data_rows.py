@@ -65,7 +65,13 @@ def _without_uneven_rows(table: Table) -> Table:
         )
         table.faults[message] = gaps
     table = table.without([*long, *gaps])
-    if len(short := table.rows[table.lengths[table.rows] <= last]):
+    short = table.rows[table.lengths[table.rows] <= last]
+    if 0 < len(short) == len(table.rows) and "" in table.names[:last]:
+        raise ValueError(
+            f"Column {table.names.index('') + 1} has no name, and no row reaches {table.names[last]!r}, so the names "
+            "may have slipped. Give that column a name, or delete the extra delimiter among the names."
+        )
+    if len(short):
         rows = count_of(len(short), "short row")
         table.notes.append(f"The last cells count as empty in {rows}, starting with row {short[0] + table.first}.")
     return table

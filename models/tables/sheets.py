@@ -83,7 +83,7 @@ def _decode(data: bytes, path: Path, encoding: str | None) -> tuple[str, list[st
 def _delimiter(start: str, wanted: Collection[str]) -> str:
     """Return the delimiter that shows the most wanted names or, between equals, gives the most lines as many cells."""
     lines = start.splitlines()[:SNIFFED_LINES]
-    keys = set(map(letters, wanted))
+    keys = set(map(letters, wanted)) - {""}
 
     def merit(delimiter: str) -> tuple[int, float]:
         rows = list(csv.reader(map(str.strip, lines), delimiter=delimiter, skipinitialspace=True))

@@ -409,3 +409,21 @@ def test_utf_16_with_no_mark_must_be_named(fit, refusal, shop):
     content = text(shop).encode("utf-16-le")
     assert "--encoding utf-16-le" in refusal(content)
     assert fit(content, "--encoding", "utf-16-le")["rows_used"] == len(shop)
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "# x y\n\n2 5\n3 7\n5 11\n9 19.5\n",
+        "# x y\n2 5\n\n3 7\n5 11\n9 19.5\n\n",
+        "x,y\n2,5 # run 1\n3,7 # 2e3\n5,11\n9,19.5  # the last\n",
+    ],
+)
+def test_blank_lines_and_trailing_comments_change_nothing(fit, content):
+    clean = fit("x,y\n2,5\n3,7\n5,11\n9,19.5\n", target="y")
+    assert fit(content, target="y")["estimates"] == clean["estimates"]
+
+
+@pytest.mark.parametrize("header", ["a,,b,c", ",a,b,c"])
+def test_a_stray_delimiter_among_the_names_is_refused(refusal, header):
+    assert "names may have slipped" in refusal(f"{header}\n1,5,9\n2,7,3\n3,9,4\n4,12,1\n", target="b")
