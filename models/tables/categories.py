@@ -13,7 +13,6 @@ from .table import Table
 from .words import fold_case, list_words, quote, single_spaced, suggestion
 
 MAX_UNASKED = 100  # categories in a column that --categorical does not name
-JUDGED_ROWS = 20_000  # in which an identifier will have shown itself
 CODE = re.compile("[A-Z]{2,5}")
 MAY_BE_CODES = ("NA", "NAN")  # North America, Namibia, an airport
 
@@ -61,7 +60,7 @@ def check_codes(table: Table, position: int) -> None:
 
 def is_identifier(cells: pd.Series) -> bool:
     """Return whether the values are too many, or repeat too seldom, to be categories."""
-    if cells.iloc[:JUDGED_ROWS].nunique() > 10 * MAX_UNASKED:
+    if cells.iloc[:100_000].nunique() > 10 * MAX_UNASKED:
         return True
     rows, values = len(cells), len(set(map(fold_case, cells.unique())))
     return bool(values > MAX_UNASKED or values > max(2, rows / 2) or values > max(20, rows / 10))

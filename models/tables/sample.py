@@ -6,10 +6,10 @@ from dataclasses import dataclass
 
 import pandas as pd
 
-from .categories import JUDGED_ROWS, Spellings, category_cells, check_codes, is_identifier, read_categories
+from .categories import Spellings, category_cells, check_codes, is_identifier, read_categories
 from .non_data_rows import without_headings, without_totals
 from .numbers import TIME
-from .table import Table
+from .table import JUDGED_CELLS, Table
 from .words import count_of, gaps, list_words, quote
 
 ID_NAME = re.compile(r"(?i:(.*[\W_])?id|id[\W_].*)|.*[a-z]I[dD]")
@@ -138,7 +138,7 @@ def _feature(table: Table, position: int, is_named: bool) -> pd.Series | None:
             if not is_named and values.iloc[0] in (0, 1) and values.diff().iloc[1:].eq(1).all():
                 table.notes.append(f"Used {name!r}, which counts the rows. To leave it out, add --ignore {name!r}.")
             return values
-    elif (cells := category_cells(table, position)).empty and not is_named:
+    elif (cells := _cells_to_judge(table, position)).empty and not is_named:
         reason = "is empty."
     elif not is_named and all(map(TIME.fullmatch, cells.iloc[:1000])):
         reason = f"holds times or dates. To use it, add --categorical {name!r}."
@@ -151,6 +151,12 @@ def _feature(table: Table, position: int, is_named: bool) -> pd.Series | None:
             raise ValueError(f"{name!r} {reason}")
     table.notes.append(f"Left out {name!r}, which {reason}")
     return None
+
+
+def _cells_to_judge(table: Table, position: int) -> pd.Series:
+    """Return the column's categories, or only some of its cells if those show it to be an identifier."""
+    some = pd.Series(table.some(position, JUDGED_CELLS))
+    return some if not table.repeats(position) and is_identifier(some) else category_cells(table, position)
 
 
 def _categories(table: Table, position: int) -> pd.Series:
@@ -183,9 +189,7 @@ def _why_no_measure(table: Table, position: int) -> str | None:
 
 
 def _variety(cells: pd.Series) -> str:
-    some = cells.iloc[:JUDGED_ROWS]
-    rows = count_of(len(some), "row")
-    return f"{some.nunique():,} different values in {rows if len(some) == len(cells) else f'its first {rows}'}"
+    return f"{cells.nunique():,} different values in {count_of(len(cells), 'row')}"
 
 
 def _complete_rows(columns: pd.DataFrame, notes: list[str]) -> pd.DataFrame:

@@ -114,12 +114,12 @@ class Table:
 
     def is_numeric(self, position: int) -> bool:
         if position not in self._kinds:
-            self._kinds[position] = is_numeric(self._some(position, JUDGED_CELLS))
+            self._kinds[position] = is_numeric(self.some(position, JUDGED_CELLS))
         return self._kinds[position]
 
     def repeats(self, position: int) -> bool:
         """Return whether the column has few values beside its length, so that its distinct ones are worth finding."""
-        return len(set(self._some(position, JUDGED_CELLS))) < JUDGED_CELLS / 2
+        return len(set(self.some(position, JUDGED_CELLS))) < JUDGED_CELLS / 2
 
     def numbers(self, position: int) -> Numbers:
         if position not in self._numbers:
@@ -127,7 +127,7 @@ class Table:
         return self._numbers[position]
 
     def _read_numbers(self, position: int) -> Numbers:
-        mark = self.given.decimal or next(proved_marks(self._some(position, TOP_ROWS)), None)
+        mark = self.given.decimal or next(proved_marks(self.some(position, TOP_ROWS)), None)
         rows = self._filled_rows(position)
         values = None if self.given.missing else plain_numbers(self.cells.columns[position], rows, mark)
         if values is not None:
@@ -149,7 +149,8 @@ class Table:
         filled = self.filled[:, position]
         return self.rows if filled.all() else self.rows[filled[self.rows]]
 
-    def _some(self, position: int, count: int) -> list[str]:
+    def some(self, position: int, count: int) -> list[str]:
+        """Return about so many of the column's filled cells, evenly spaced."""
         rows = self._filled_rows(position)
         texts = (self.cells.cell(row, position) for row in rows[:: 1 + len(rows) // count])
         return [text for text in texts if not (self.given.missing and self._is_named_missing(text))]
@@ -166,7 +167,7 @@ class Table:
 
     @cached_property
     def _decimal_marks(self) -> set[str]:
-        columns = (self._some(k, TOP_ROWS) for k in range(len(self.names))[:JUDGED_COLUMNS])
+        columns = (self.some(k, TOP_ROWS) for k in range(len(self.names))[:JUDGED_COLUMNS])
         proofs = (set(proved_marks(cells)) for cells in columns if is_numeric(cells))
         return {mark for marks in proofs if len(marks) == 1 for mark in marks}
 
