@@ -146,7 +146,8 @@ def _feature(table: Table, position: int, is_named: bool) -> pd.Series | None:
         check_codes(table, position)
         return cells
     else:
-        reason = f"looks like an identifier: it has {_variety(cells)}. To use it, add --categorical {name!r}."
+        variety = _variety(cells) + (f" of {len(table.rows):,}" if len(cells) < len(table.rows) else "")
+        reason = f"looks like an identifier: it has {variety}. To use it, add --categorical {name!r}."
         if is_named:
             raise ValueError(f"{name!r} {reason}")
     table.notes.append(f"Left out {name!r}, which {reason}")

@@ -427,3 +427,10 @@ def test_blank_lines_and_trailing_comments_change_nothing(fit, content):
 @pytest.mark.parametrize("header", ["a,,b,c", ",a,b,c"])
 def test_a_stray_delimiter_among_the_names_is_refused(refusal, header):
     assert "names may have slipped" in refusal(f"{header}\n1,5,9\n2,7,3\n3,9,4\n4,12,1\n", target="b")
+
+
+def test_a_long_column_of_identifiers_is_known_by_a_sample(fit):
+    rows = "".join(f"u{k},{k % 7},{k % 7 + k % 3}\n" for k in range(3000))
+    found = fit("user,x,y\n" + rows, target="y")
+    assert list(found["estimates"]) == ["intercept", "x"]
+    assert "1,500 different values in 1,500 rows of 3,000" in " ".join(found["notes"])
