@@ -22,6 +22,7 @@ class RecordedCall:
     constants: the plain numbers and arrays that it had names for when it returned, such as m = X.shape[1].
     families:  for the recorded function, the serials of the nodes that other names stand for, as h does for h1, h2, ….
     codes:     for the recorded function, all of the user's code that ran.
+    iterated:  for the recorded function, the serials of the nodes that this code looped over.
     """
 
     code: CodeType
@@ -31,6 +32,7 @@ class RecordedCall:
     constants: dict[str, Any] = field(default_factory=dict)
     families: dict[str, tuple[int, ...]] = field(default_factory=dict)
     codes: frozenset[CodeType] = frozenset()
+    iterated: frozenset[int] = frozenset()
     depth: int = field(init=False)
 
     def __post_init__(self) -> None:

@@ -54,6 +54,7 @@ class Watcher:
         ]  # from each serial on, who was running
         self._is_heard = False
         self._codes: dict[int, CodeType] = {}  # by identity, as a code object is slow to hash
+        self._iterated: set[int] = set()
 
     def run(self, f: Function, args: Sequence[Any], options: Options) -> Any:
         self._profiler: Any = sys.getprofile()
@@ -73,7 +74,7 @@ class Watcher:
             if call and not call.parent:
                 taken = {node.name for node in nodes}
                 call.families = {name: x for name, x in self.aliases.items() if name not in taken} | families
-                call.codes = frozenset(self._codes.values())
+                call.codes, call.iterated = frozenset(self._codes.values()), frozenset(self._iterated)
         serials = [serial for serial, _ in self._switches]
         for node in nodes:
             if node.serial > self._start:
@@ -89,6 +90,8 @@ class Watcher:
                 self._look(scope)
             if str(frame.f_globals.get("__name__")).partition(".")[0] not in LIBRARIES:
                 self._enter(frame, scope)
+            elif frame.f_code is Node.__iter__.__code__:
+                self._iterated.add(frame.f_locals["self"].serial)
         elif event == "return" and scope and frame is scope.frame:
             self._leave(scope, result)
 

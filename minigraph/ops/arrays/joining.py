@@ -108,9 +108,11 @@ def _block_of(arrays: Blocks) -> Any:
 @implements(np.array_split, in_formulas=False)
 def _array_split(ary: Numbers, indices_or_sections: Counts, axis: Axis = 0) -> list[Node]:
     axis, cuts = normalize_axis_index(axis, ary.ndim), as_option("indices_or_sections", indices_or_sections)
-    if not isinstance(cuts, tuple):
-        cuts = np.cumsum([len(part) for part in np.array_split(np.empty((ary.shape[axis], 0)), cuts)])[:-1]
-    return [ary[on_axis(axis, slice(start, end))] for start, end in itertools.pairwise([0, *cuts, None])]
+    if isinstance(cuts, tuple):
+        ends = [*cuts, None]
+    else:
+        ends = np.cumsum([len(part) for part in np.array_split(np.empty((ary.shape[axis], 0)), cuts)]).tolist()
+    return [ary[on_axis(axis, slice(start, end))] for start, end in itertools.pairwise([0, *ends])]
 
 
 @implements(np.split, in_formulas=False)

@@ -18,7 +18,7 @@ from ..outline.counts import typed_counts
 from ..outline.decisions import MAX_ASSERTED
 from ..outline.names import BoxNames
 from .backward import Backward
-from .built_in_lengths import indexed_lengths, lengths_in_constants
+from .built_in_lengths import built_in_lengths
 from .forward import ASSERTED, Forward
 from .hazards import Hazards, needs_masks
 from .identifiers import Identifiers, identifier
@@ -38,7 +38,7 @@ class FunctionBody:
         self.outline, self.identifiers = outline, Identifiers()
         self.copies = copies = retrace(outline, resized)
         self.root, self.outcomes = copies[outline.root.node], {copies[node]: outcome for node, outcome in decisions}
-        self.fixed_lengths = indexed_lengths(copies.values()) | lengths_in_constants(outline.order, inputs_of(outline))
+        self.fixed_lengths = built_in_lengths(outline.order, inputs_of(outline), copies)
         is_acute, (_, bypassed) = needs_masks(outline.root.node), bypassed_nodes(walk([self.root]))
         bypassed_names = {name for node, name in outline.given.items() if copies[node] in bypassed}
         # Masks do not pass from round to round, so with them a loop is printed unrolled.

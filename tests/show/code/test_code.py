@@ -1,6 +1,7 @@
 """`derivation.code()` reads as a student's NumPy, is stable where the graph is, and refuses what it cannot print."""
 
 import inspect
+import itertools
 
 import numpy as np
 import pytest
@@ -48,6 +49,17 @@ def picks_by_count(z, y):
     return np.mean(z[np.arange(m), y])
 
 
+def picks_by_rows(z, y):
+    rows = np.arange(len(y))
+    size = 2.0
+    return size * np.mean(z[rows, y]) + np.mean(np.tanh(z)[..., 1])
+
+
+def discounts_by_rows(z, y):
+    rows = np.arange(len(y))
+    return np.mean(z[rows, y]) * np.sum(0.9**rows)
+
+
 def repeats_by_count(z, y):
     for _ in range(len(y)):
         z = np.sin(z)
@@ -76,8 +88,18 @@ def shrinks_by_count(z, y):
         lambda z, y: np.sum(np.interp(z, np.cumsum(y + 1.0), 2.0 * y)),
         lambda z, y: np.sum(np.take(z, 3 * y, axis=0, mode="wrap")),
         lambda z, y: np.sum(np.take(z, 3 * y, axis=0, mode="clip")),
+        lambda z, y: picked(z, y) + np.sum(0.9 ** np.arange(len(y))) * np.mean(z**2),
+        lambda z, y: picked(z, y) + np.arange(z.shape[0]).mean() * np.mean(z**2),
+        lambda z, y: np.sum(sum((b - a) ** 2 for a, b in itertools.pairwise(z[1:]))),
+        lambda z, y: np.sum(sum(row**2 for row in np.diff(z, axis=0))),
+        lambda z, y: np.sum(z) * np.sum(np.ones_like(z[::2, -1])),
+        lambda z, y: np.sum(np.array_split(z, 2)[1]),
+        lambda z, y: np.sum(z.T[..., 4]),
+        lambda z, y: sum(np.sum(z) for _ in y),
+        lambda z, y: sum(np.sum(z) for _ in z),
         shrinks_by_count,
         repeats_by_count,
+        discounts_by_rows,
     ],
 )
 def test_a_length_that_python_made_a_number_of_refuses_another_batch(f):
@@ -87,7 +109,7 @@ def test_a_length_that_python_made_a_number_of_refuses_another_batch(f):
         value_and_grad(**{x: arguments[x] for x in inspect.signature(value_and_grad).parameters if x in arguments})
 
 
-@pytest.mark.parametrize("pick", [picked, picks_by_count])
+@pytest.mark.parametrize("pick", [picked, picks_by_count, picks_by_rows])
 def test_picking_labels_holds_for_another_batch(pick):
     def f(z, y):
         return pick(z, y) + 0.01 * np.sum(z**4)
