@@ -47,5 +47,5 @@ def _filled(column: str, starts: Positions) -> NDArray[np.bool_]:
 
 def _starts(column: str) -> Positions:
     """Return where each cell starts, and where the last one ends."""
-    characters = np.frombuffer((END + column).encode("ascii", "replace"), np.uint8)  # one byte for each
+    characters = np.frombuffer((END + column).encode("ascii", "replace"), np.uint8)  # a byte for each character
     return np.flatnonzero(characters == ord(END))

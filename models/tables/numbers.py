@@ -21,7 +21,7 @@ MISSING = frozenset(["NA", "N/A", "n/a", "N/a", "#N/A", "<NA>", "NaN", "nan", "N
 AS_NAN = dict.fromkeys(MISSING - {"."}, "nan")
 NO_NUMBER = re.compile(r"(?i)[-–—−*.…?:_]+|n\.? ?a\.?|[-+]?nan")  # marks that mean missing only among numbers
 CURRENCIES = "$€£¥₹₩₽"
-FLAG = r"(?<=\d)(?: ?[*#†‡]+| +# .*)"  # the mark of a footnote, or a comment
+FLAG = r"(?<=\d) ?[*#†‡]+"  # the mark of a footnote
 PLAIN = str.maketrans("−–—\u00a0\u202f\u2009０１２３４５６７８９．，＋－％", "---   0123456789.,+-%")
 
 
@@ -72,8 +72,7 @@ def value(text: str, mark: str) -> float:
             pass
     text = text if text.isascii() else text.translate(PLAIN)
     if PATTERNS[mark].fullmatch(text):
-        digits = NOT_OF_A_NUMBER.sub("", text.partition("#")[0])
-        return float(digits.replace(OTHER[mark], "").replace("(", "-").replace(",", "."))
+        return float(NOT_OF_A_NUMBER.sub("", text).replace(OTHER[mark], "").replace("(", "-").replace(",", "."))
     return 0.0 if ZERO.fullmatch(text) else math.nan
 
 

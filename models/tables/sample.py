@@ -99,13 +99,22 @@ def _target(table: Table, position: int, choice: ColumnChoice, is_categorical: b
         values = _numbers(table, position)
         if choice.model == "linear" or (choice.model is None and values.nunique() != 2):
             return values
-    cells = _categories(table, position)
+        cells = _spelled_alike(_categories(table, position), values)
+    else:
+        cells = _categories(table, position)
     if is_identifier(cells):
         raise ValueError(
             f"The target {name!r} has {_variety(cells)}, too many to be classes. "
             f"If they are, add --categorical {name!r}."
         )
     return cells
+
+
+def _spelled_alike(cells: pd.Series, values: pd.Series) -> pd.Series:
+    """Return the classes with one spelling for each number, if some bear a mark, as 0* does."""
+    spellings = cells.unique()
+    has_marks = len(spellings) > values.nunique() and re.search(r"[^-\d.]", "".join(spellings))
+    return cells.groupby(values).transform(lambda same: min(same, key=len)).dropna() if has_marks else cells
 
 
 def _features(table: Table, target: int, choice: ColumnChoice, categorical: list[int]) -> list[pd.Series]:

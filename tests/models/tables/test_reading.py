@@ -411,17 +411,24 @@ def test_utf_16_with_no_mark_must_be_named(fit, refusal, shop):
     assert fit(content, "--encoding", "utf-16-le")["rows_used"] == len(shop)
 
 
-@pytest.mark.parametrize(
-    "content",
-    [
-        "# x y\n\n2 5\n3 7\n5 11\n9 19.5\n",
-        "# x y\n2 5\n\n3 7\n5 11\n9 19.5\n\n",
-        "x,y\n2,5 # run 1\n3,7 # 2e3\n5,11\n9,19.5  # the last\n",
-    ],
-)
-def test_blank_lines_and_trailing_comments_change_nothing(fit, content):
+@pytest.mark.parametrize("content", ["# x y\n\n2 5\n3 7\n5 11\n9 19.5\n", "# x y\n2 5\n\n3 7\n5 11\n9 19.5\n\n"])
+def test_blank_lines_change_nothing(fit, content):
     clean = fit("x,y\n2,5\n3,7\n5,11\n9,19.5\n", target="y")
     assert fit(content, target="y")["estimates"] == clean["estimates"]
+
+
+def test_a_comment_in_a_cell_is_refused(refusal):
+    assert "'1,500 # v2' is not a number" in refusal("x;y\n2;1,500 # v2\n3;2,700\n5;4,100\n9;8,300\n", target="y")
+
+
+@pytest.mark.parametrize(("spelling", "count"), [("0*", 2), ("$0", 2), ("0 †", 3)])
+def test_a_mark_on_a_number_makes_no_class_of_its_own(fit, spelling, count):
+    def table(zero):
+        return "x,y\n" + "".join(f"{k % 11},{zero if k == 6 else k % count}\n" for k in range(60))
+
+    options = ["--model", "logistic"] if count > 2 else []
+    marked, clean = (fit(table(zero), *options, target="y") for zero in (spelling, "0"))
+    assert (marked["classes"], marked["terms"]) == (clean["classes"], clean["terms"])
 
 
 @pytest.mark.parametrize("header", ["a,,b,c", ",a,b,c"])
