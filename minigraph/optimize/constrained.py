@@ -27,10 +27,12 @@ from .walks import walk_along
 
 NEAR = (1e-6, 1e-10, 0.0)  # of the size of x: how far from a limit a point may count as on it, in the order tried
 MAX_ROUNDS = 100
-FIRST_ITERATIONS = 30  # on a face that a constraint holds
+FIRST_ITERATIONS = 30  # in the first try, when a constraint is active
 MAX_IDLE = 3  # rounds that neither gain anything nor confirm a minimum
 MAX_RELEASED = 20  # limits that hold x with no force, off which a move is tried
-CANNOT_FOLLOW = "The run cannot follow a constraint here. Write it in smooth pieces, with no max or abs."
+CANNOT_FOLLOW = (
+    "The run cannot follow a constraint here. Write it in smooth pieces that have a slope, with no max or abs."
+)
 
 
 def feasible_start(limits: Constraints) -> Array:
@@ -91,7 +93,7 @@ def run_within(objective: Objective, limits: Constraints, max_iter: int) -> Run:
                 path += [x for u in run.path[1:] if (x := face.lift(u)) is not None]
                 costs += run.costs[1:]
                 point = face.whole_point(run.point)
-            idle = idle + 1 if run.ending is not Ending.MINIMUM and _is_idle(before, point.cost) else 0
+            idle = idle + 1 if run.ending is not Ending.MINIMUM and _gained_nothing(before, point.cost) else 0
             if run.ending in (Ending.MAX_ITER, Ending.DIVERGED) or idle == MAX_IDLE:
                 break
             if lower := _lower_off_the_face(face, point):
@@ -122,12 +124,27 @@ def _run_on(face: Face, max_iter: int) -> Run:
         if len(run.costs) - 1 < allowed or allowed >= max_iter:
             return run
         is_still_steep = run.point.steepness > 1e-3 * face.start.steepness  # unlike a flat minimum, as of 1 + x⁴
-        if run.ending is Ending.MAX_ITER and is_still_steep and _is_idle(run.costs[allowed // 2], run.costs[-1]):
+        is_creeping = is_still_steep and _gained_nothing(run.costs[allowed // 2], run.costs[-1])
+        if run.ending is Ending.MAX_ITER and is_creeping and _is_on_a_kink(face, face.whole_point(run.point).x):
             return run._replace(ending=Ending.EDGE, message=CANNOT_FOLLOW)
         allowed *= 4
 
 
-def _is_idle(before: float, after: float) -> bool:
+def _is_on_a_kink(face: Face, x: Array) -> bool:
+    """Return whether the slope of a constraint that x is on jumps there, or turns round as that of a square does."""
+    one, other = (face.limits.normals(y) * face.whole.scale(x) for y in _either_side(face, x))
+    sizes = abs(one).sum(axis=1)
+    is_on = face.held | (face.limits.values(x) <= NEAR[0] * sizes)
+    return not np.all((abs(one - other).sum(axis=1) <= 1e-3 * sizes)[is_on])
+
+
+def _either_side(face: Face, x: Array) -> list[Array]:
+    """Return two points close to x. They lie in a random direction, which crosses any edge that runs through x."""
+    move = NEAR[0] * face.whole.scale(x) * np.random.default_rng(0).uniform(-1, 1, len(x))
+    return [np.clip(y, face.limits.low, face.limits.high) for y in (x + move, x - move)]
+
+
+def _gained_nothing(before: float, after: float) -> bool:
     return before - after <= 1e-9 * abs(before)
 
 
@@ -143,23 +160,24 @@ def _in_all_variables(run: Run, face: Face, point: Point, max_iter: int) -> Run:
     if run.ending is Ending.MAX_ITER:  # the face's run had only the iterations that were left
         message = re.sub(r"max_iter=\d+", f"max_iter={max_iter}", message)
     variables = tuple(face.free[list(run.variables)].tolist())
-    if run.ending is Ending.EDGE:
-        message = _limit_at_fault(face, point.x, variables) or message
+    if run.ending in (Ending.EDGE, Ending.STALLED) and _is_on_a_kink(face, point.x):
+        message = CANNOT_FOLLOW
+    elif run.ending is Ending.EDGE:
+        message = _edge_message(face, point.x, variables) or message
     if active:
         more = f" and {len(active) - MAX_NAMED:,} more" if len(active) > MAX_NAMED else ""
         message += f" Active: {', '.join(active[:MAX_NAMED])}{more}."
     return run._replace(message=message, variables=variables, active=tuple(active), face=face)
 
 
-def _limit_at_fault(face: Face, x: Array, variables: tuple[int, ...]) -> str | None:
+def _edge_message(face: Face, x: Array, variables: tuple[int, ...]) -> str | None:
     """Return why the run met an edge, if a bound or a constraint is the cause."""
     limits, reach = face.limits, NEAR[0] * face.whole.scale(x)
     for k in variables:
         if min(x[k] - limits.low[k], limits.high[k] - x[k]) <= reach[k]:
             return f"The function's domain ends at the bound on {limits.layout.label(k)}. Move it a little inside."
-    move = reach * np.random.default_rng(0).uniform(-1, 1, len(x))
-    beside = (np.clip(x + sign * move, limits.low, limits.high) for sign in (1, -1))
-    return CANNOT_FOLLOW if face.held.any() and all(face.whole.at(other).is_finite for other in beside) else None
+    is_within_domain = all(face.whole.at(y).is_finite for y in _either_side(face, x))
+    return CANNOT_FOLLOW if face.held.any() and is_within_domain else None
 
 
 def _is_same(face: Face, other: Face | None) -> bool:

@@ -201,6 +201,24 @@ def test_a_run_does_not_creep_along_a_kink_in_a_constraint(constraint, start):
     assert result.iterations < 150
 
 
+@pytest.mark.parametrize(
+    ("f", "constraint"),
+    [
+        (lambda x: np.sum((x - 2) ** 2), at_least_zero(lambda x: 1 - np.max(abs(x)))),
+        (lambda x: -x[0] - 2 * x[1], at_least_zero(lambda x: 1 - np.max(abs(x)))),
+        (bowl, zero(lambda x: (x[0] - x[1]) ** 2)),
+    ],
+)
+def test_a_constraint_that_is_not_smooth_gets_the_blame(f, constraint):
+    with pytest.warns(ConvergenceWarning, match="cannot follow a constraint"):
+        mg.minimize(f, [0.0, 0], constraints=constraint)
+
+
+def test_a_kink_in_the_function_is_not_blamed_on_a_smooth_constraint():
+    result = mg.minimize(lambda p: np.max(abs(p - np.array([2, 1, 0.3]))), [0.0, 0, 1], constraints=SUM_TO_ONE)
+    assert result.fun == pytest.approx(2.3 / 3)
+
+
 def test_a_constrained_run_names_the_max_iter_that_was_given():
     with pytest.warns(ConvergenceWarning, match="max_iter=3 "):
         mg.minimize(
