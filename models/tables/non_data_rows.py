@@ -15,9 +15,12 @@ from .totals import BLANK, MANY_PARTS, exact_sums, group_of_sums, summarises
 from .words import count_of, is_comment, list_words
 
 SUMMED_COLUMNS = 30  # so many are enough to know a total by
-SUMMARY = re.compile(  # the words for a total, and then those for a statistic
-    r"\b((sub)?(tota(l[est]?|al|ux)|sum[as]?|summa)|som(a|me)?|alle?|overall|ensemble|(ins)?gesamt\w*|zusammen|\w*summe|"
-    r"razem|ogółem|celkem|összesen|yhteensä|toplam|i alt|ukupno|jumlah|итого|всего|σύνολο|المجموع|합계|소계|"
+TOTAL = (
+    r"(sub)?(tota(l[est]?|al|ux)|sum[as]?|summa)|som(a|me)?|alle?|overall|ensemble|(ins)?gesamt\w*|zusammen|\w*summe|"
+    r"razem|ogółem|celkem|összesen|yhteensä|toplam|i alt|ukupno|jumlah|итого|всего|σύνολο|المجموع|합계|소계"
+)
+SUMMARY = re.compile(  # a word for a total or a statistic
+    rf"\b({TOTAL}|"
     r"mean|average|avg|median|sd|sem?|st(an)?d(ard|ev)?|var(iance)?|min(imum)?|max(imum)?|count|quartile|"
     r"mittel\w*|durchschnitt|moyenne|m[eé]dia\w*|promedio|gemiddelde?|keskiarvo|medel\w*|średnia|среднее)\b|"
     r"[合総总總小][計计]|平均|^(n|σ|∑|25%|50%|75%)$"
@@ -87,21 +90,40 @@ def without_totals(table: Table) -> Table:
     has_number = ~np.isnan(values).all(axis=1)
     rows, values = table.rows[has_number], values if has_number.all() else values[has_number]
     texts = [k for k in range(len(table.names))[:SUMMED_COLUMNS] if k not in numeric and not table.is_numeric(k)]
+    labels = _labels(table, rows, texts, numeric)
     with warnings.catch_warnings(action="ignore", category=RuntimeWarning):  # of empty columns and vast numbers
-        verdicts = summarises(values, _labels(table, rows, texts, numeric))
+        verdicts = summarises(values, labels)
         totals = [k for k, is_sure in verdicts.items() if is_sure]
         others = np.delete(np.arange(len(rows)), totals)
         sums = others[exact_sums(values[others] if totals else values)].tolist()
         for k in texts[:2] if not totals else ():
             sums += group_of_sums(values, table.distinct(k)[0][rows])
     doubtful = sorted({*verdicts, *sums} - set(totals))
-    if doubtful and (doubtful[0] in verdicts or any(map(is_word, table.cells.row(rows[doubtful[0]])))):
-        row = rows[doubtful[0]]
-        message = f"Row {row + table.first} ({_start(table, row)}) adds up other rows, so it may be a total."
-        table.faults[f"{message} To fit every row, add --keep-totals."] = rows[doubtful].tolist()
-    elif doubtful:
-        table.notes.append(f"The numbers in {_rows(table, rows[doubtful].tolist())} are the sums of other rows.")
+    if doubtful:
+        _report_sums(table, rows[doubtful].tolist(), is_labelled=doubtful[0] in verdicts)
+    _note_kept_totals(table, {rows[k]: label for k, label in labels.items() if k not in verdicts})
     return _left_out(table, rows[totals].tolist(), "a total or a statistic (--keep-totals would fit it)")
+
+
+def _report_sums(table: Table, rows: list[int], is_labelled: bool) -> None:
+    """Make a fault of the rows that may be totals, or a note if they are bare numbers."""
+    first = rows[0]
+    if is_labelled or any(map(is_word, table.cells.row(first))):
+        message = f"Row {first + table.first} ({_start(table, first)}) adds up other rows, so it may be a total."
+        table.faults[f"{message} To fit every row, add --keep-totals."] = rows
+    else:
+        table.notes.append(f"The numbers in {_rows(table, rows)} are the sums of other rows.")
+
+
+def _note_kept_totals(table: Table, labels: dict[int, str]) -> None:
+    """Add a note on those of the labelled rows that are called a total and no more."""
+    words = {label for label in set(labels.values()) if re.fullmatch(f"(grand )?({TOTAL})", label.casefold())}
+    rows = [row for row, label in labels.items() if label in words]
+    if rows:
+        table.notes.append(
+            f"Kept {_rows(table, rows)} in spite of the label, having found no rows that add up to the numbers: "
+            f"{_start(table, min(rows))}. To leave out a total, add --skip-rows."
+        )
 
 
 def _labels(table: Table, rows: Array, texts: list[int], numeric: list[int]) -> dict[int, str]:
@@ -115,10 +137,15 @@ def _labels(table: Table, rows: Array, texts: list[int], numeric: list[int]) -> 
         spellings = map(str.strip, set(_words(texts_to_search)))
         if labels := {text for text in spellings if len(text) < 50 and SUMMARY.search(text)}:
             words = _words(table.cells.columns[k])
-            found |= {
-                j: table.cells.cell(row, k) for j, row in enumerate(rows.tolist()) if words[row].strip() in labels
-            }
+            found |= {j: _label(table, row, k) for j, row in enumerate(rows.tolist()) if words[row].strip() in labels}
     return found
+
+
+def _label(table: Table, row: int, k: int) -> str:
+    """Return the cell without the name of the group above it: a spreadsheet writes North Average under North."""
+    text = table.cells.cell(row, k)
+    rest = text.removeprefix(table.cells.cell(max(row - 1, 0), k) + " ").strip()
+    return rest if SUMMARY.search(rest.casefold()) else text
 
 
 def _words(column: str) -> list[str]:

@@ -15,6 +15,7 @@ from minigraph.core import Array
 NEAREST_GROUPS = 200  # on each side, that a labelled total may span
 FIRST_ROWS = 2000  # must show subtotals before the rest is searched for them
 MANY_PARTS = 8  # so many rows seldom add up to another by chance, even in one column
+MOST_MISSES = 200  # of one label, beyond its hits. Then it is a category, and its other rows are not tried
 MOST_LOOSE = 0.4  # the share of the rows that may belong to no subtotal
 BLANK = " blank"  # starts the label of a row that lacks its name
 WEAK_LABEL = re.compile(
@@ -37,13 +38,32 @@ def _adds_up(row: Array, sums: Array, count: Array | int, slack: Array | float =
 def summarises(values: Array, labels: dict[int, str]) -> dict[int, bool]:
     """Return the labelled rows that sum up a run of the other rows: True for sure, or False if only in part.
 
-    A label counts if nearly all its rows do that. Otherwise it is a category, or a name that is missing.
+    A label counts if nearly all its rows do that. Otherwise it is a category, or a name that is missing, and its rows
+    are data. The commonest such labels go first, since the others may have failed for lack of that data.
     """
     found = _summaries(values, labels)
     rows, hits = Counter(labels.values()), Counter(labels[row] for row in found)
-    ends = [row for row in (0, len(values) - 1) if rows[labels.get(row, "")] == 1]
-    kept = {row: label for row, label in labels.items() if hits[label] >= 0.9 * rows[label] or row in ends}
-    return found if kept == labels else _summaries(values, kept)  # again, with the other rows as data
+    ends = {label for row in (0, len(values) - 1) if rows[label := labels.get(row, "")] == 1}
+    failed = {label: rows[label] for label in rows.keys() - ends if not _are_enough(hits[label], rows[label], label)}
+    if failed:
+        least = max(failed.values()) / 2
+        return summarises(values, {row: x for row, x in labels.items() if failed.get(x, 0) <= least})
+    summaries = values[list(found)]
+    if not _has_two_digits(summaries).any() and not np.all(2 * summaries == np.nansum(values, axis=0)):
+        return dict.fromkeys(found, False)
+    in_doubt = {x for x in hits if hits[x] < rows[x] and not WEAK_LABEL.match(x)}
+    return found | {row: False for row, label in labels.items() if label in in_doubt}
+
+
+def _has_two_digits(numbers: Array) -> Array:
+    """Return where the numbers are more than one digit, which matches a sum or a statistic too easily."""
+    return np.asarray((abs(numbers) >= 10) | (numbers % 1 > 0))
+
+
+def _are_enough(hits: int, rows: int, label: str) -> bool:
+    """Return whether so many hits are no chance. With small whole numbers, half the rows of a category may hit."""
+    spare = 0 if WEAK_LABEL.match(label) else 2
+    return 2 * hits > rows and hits + spare >= 0.9 * rows
 
 
 def _summaries(values: Array, labels: dict[int, str]) -> dict[int, bool]:
@@ -53,25 +73,27 @@ def _summaries(values: Array, labels: dict[int, str]) -> dict[int, bool]:
     data = np.delete(values, labelled, axis=0)
     sums = np.vstack([np.zeros(values.shape[1]), np.nancumsum(data, axis=0)])
     places = np.array(labelled) - np.arange(len(labelled))  # how many rows of data stand above each
-    found = {}
+    found, misses = {}, Counter[str]()
     for k, (row, place) in enumerate(zip(labelled, places.tolist(), strict=True)):
+        label = labels[row]
+        if misses[label] > MOST_MISSES:
+            continue
         ends = {0, len(data), *places[max(k - NEAREST_GROUPS, 0) : k + NEAREST_GROUPS].tolist()} - {place}
-        spans = np.array(
-            [(0, len(data)), *(sorted([place, end]) for end in sorted(ends, key=lambda end: abs(end - place)))]
-        )
-        matches = _matches(values[row], sums, spans, labels[row])
+        nearest_first = (sorted([place, end]) for end in sorted(ends, key=lambda end: abs(end - place)))
+        spans = np.array([(0, len(data)), *nearest_first])
+        blocks = [data] if place in (0, len(data)) else []
+        if repeats[label] > 1 and _is_telling(values[row]):  # as the mean of each group is
+            blocks += [data[slice(*span)] for span in spans[1:3]]
+        matches = _matches(values[row], sums, spans, label)
         if matches.any():
             best = np.argmax(matches.sum(axis=1))
             found[row] = _are_rates(values[row], data[slice(*spans[best])], ~matches[best])
-            continue
-        blocks = [data] if place in (0, len(data)) else []
-        if repeats[labels[row]] > 1 and _is_telling(values[row]):  # as the mean of each group is
-            blocks += [data[slice(*span)] for span in spans[1:3]]
-        if any(_is_statistic(values[row], block, labels[row]) for block in blocks):
-            found[row] = not labels[row].startswith(BLANK)  # the centre point of a design is a mean too
-        elif len(data) > 3 and not WEAK_LABEL.match(labels[row]) and np.all(abs(values[row] / sums[-1] - 1) < 0.2):
+        elif any(_is_statistic(values[row], block, label) for block in blocks):
+            found[row] = not label.startswith(BLANK)  # the centre point of a design is a mean too
+        elif len(data) > 3 and not WEAK_LABEL.match(label) and np.all(abs(values[row] / sums[-1] - 1) < 0.2):
             found[row] = False
-    return found | dict.fromkeys(_margins(values, labels, sums[-1]), True)
+        misses[label] += -1 if row in found else 1
+    return found | dict(_margins(values, labels, sums[-1]))
 
 
 def _is_telling(row: Array) -> bool:
@@ -82,22 +104,31 @@ def _is_telling(row: Array) -> bool:
 def _matches(row: Array, sums: Array, spans: Array, label: str) -> Array:
     """Return, for each span of rows and each column, whether the row holds its sum. `sums` are running ones."""
     counts = spans[:, 1:] - spans[:, :1]
-    matches = _adds_up(row, sums[spans[:, 1]] - sums[spans[:, 0]], counts) & (row != 0)
+    is_sum = _adds_up(row, sums[spans[:, 1]] - sums[spans[:, 0]], counts)
+    matches = is_sum & (row != 0)
     hits = matches.sum(axis=1, keepdims=True)
-    is_partial = hits < np.isfinite(row).sum()
+    is_partial = is_sum.sum(axis=1, keepdims=True) < np.isfinite(row).sum()
     is_chance = (counts < 3) & (is_partial | (not _is_telling(row)))
+    is_chance |= is_partial & ~np.any(matches & _has_two_digits(row), axis=1, keepdims=True)
     if WEAK_LABEL.match(label):
         is_chance |= is_partial & (hits == 1) & (counts < MANY_PARTS)
     return np.asarray(matches & ~is_chance)
 
 
-def _margins(values: Array, labels: dict[int, str], sums: Array) -> Iterator[int]:
-    """Yield the rows of a label that together add up the data, once or for each side of a cross table."""
+def _margins(values: Array, labels: dict[int, str], sums: Array) -> Iterator[tuple[int, bool]]:
+    """Yield the rows of a label that together add up the data, once or for each side of a cross table.
+
+    That is sure if they do so in two columns, or in the only one.
+    """
+    sides = np.arange(1, 4)[:, None]
     for label, count in Counter(labels.values()).items():
         rows = [row for row in labels if labels[row] == label] if count > 1 else []
-        together = np.nansum(values[rows], axis=0) / np.arange(1, 4)[:, None]
-        if np.any(np.sum(_adds_up(together, sums, len(values), 1e-3) & (sums != 0), axis=1) >= min(2, len(sums))):
-            yield from rows
+        has_parts = sides * (len(values) - len(labels)) >= 2 * count  # unlike one arm of a balanced trial
+        is_sum = _adds_up(np.nansum(values[rows], axis=0) / sides, sums, len(values), 1e-3)
+        columns = np.sum(is_sum & has_parts & _has_two_digits(sums), axis=1).max()
+        is_sure = bool(columns >= min(2, len(sums)))
+        if is_sure or (columns and not WEAK_LABEL.match(label)):
+            yield from ((row, is_sure) for row in rows)
 
 
 def _are_rates(row: Array, block: Array, columns: Array) -> bool:
@@ -131,10 +162,20 @@ def exact_sums(values: Array) -> list[int]:
 
 
 def group_of_sums(values: Array, groups: Array) -> list[int]:
-    """Return the rows of a group that adds up the other groups, as World does for each year. Groups count from 0."""
+    """Return the rows of a group that adds up the other groups, as World does for each year. Groups count from 0.
+
+    Published parts seldom cover the whole, so a group that dwarfs many others need only come near their sum.
+    """
     sums = np.array([np.bincount(groups, np.nan_to_num(column)) for column in values.T]).T
-    is_half = _adds_up(sums, sums.sum(axis=0) - sums, len(values), slack=1e-4) & (sums != 0)
-    is_total = (is_half.sum(axis=1) > 1) & (len(sums) > 3) & (np.bincount(groups) > 1)
+    if len(sums) <= 3:
+        return []
+    others, sizes = sums.sum(axis=0) - sums, np.bincount(groups)
+    is_exact = _adds_up(sums, others, len(values), slack=1e-4) & (sums != 0)
+    second_largest = np.partition(abs(sums), -2, axis=0)[-2]
+    is_near = (abs(sums - others) < 0.1 * sums) & (sums > 3 * second_largest)
+    has_many_parts = (MANY_PARTS * sizes < len(values)) & (len(sums) > MANY_PARTS)
+    is_total = (is_exact.sum(axis=1) > 1) & (sizes > 1)
+    is_total |= has_many_parts & (is_near.sum(axis=1) >= np.where(sizes < MANY_PARTS, 2, 1))
     return list(np.flatnonzero(is_total[groups]).tolist())
 
 

@@ -9,6 +9,7 @@ SUMMED = {  # y = 1 + 2x in the rows of data, whose number follows
     "on top": (f"Alle,10,24 {ROWS}", 4),
     "without a label": (f"{ROWS} ,10,24", 4),
     "of three rows": ("a,1,3 b,2,5 c,3,7 All,6,15", 3),
+    "of single digits": ("a,0,1 b,1,3 c,2,5 Total,3,9", 3),
     "rounded": ("a,1.1,3.2 b,2.4,5.8 c,3.3,7.6 d,4.6,10.2 All,11.5,26.7", 4),
     "above statistics": (f"{ROWS} All,10,24 Mean,2.5,6 SD,1.3,2.6 n,4,4 Median,2.5,6", 4),
     "below statistics": (f"{ROWS} Min,1,3 Max,4,9 All,10,24", 4),
@@ -22,6 +23,12 @@ SUMMED = {  # y = 1 + 2x in the rows of data, whose number follows
         7,
     ),
     "the mean of each group": ("a,1,3 b,2,5 Mean,1.5,4 c,3,7 d,5,11 Mean,4,9", 4),
+    "the mean under each group's name": ("a,1,3 a,2,5 a_Average,1.5,4 b,3,7 b,5,11 b_Average,4,9", 4),
+    "beside a category like a total's": (
+        "at_all,1,3 at_all,2,5 at_all,6,13 b,5,11 b,4,9 c,8,17 c,9,19 mean,5,11 max,9,19 min,1,3",
+        7,
+    ),
+    "of zeros": ("a,0,1 a,0,1 Total,0,2 b,0,1 Total,0,1 c,3,7 c,5,11 Total,8,18", 5),
     "with rows beyond it": (f"{ROWS} All,10,24 e,6,13", 5),
     "beside a name like a total's": ("a,1,3 Max,2,5 c,3,7 SD,4,9 e,7,15 Total,17,39", 5),
     "at both ends": (f"All,10,24 {ROWS} All,10,24", 4),
@@ -33,7 +40,7 @@ SUMMED = {  # y = 1 + 2x in the rows of data, whose number follows
 
 
 def table(rows, names="id,x,y"):
-    return "\n".join([names, *rows.split(), ""])
+    return "\n".join([names, *rows.split(), ""]).replace("_", " ")
 
 
 @pytest.mark.parametrize("kind", SUMMED)
@@ -60,6 +67,7 @@ def test_a_total_may_count_cells_that_are_withheld(fit):
     [
         "Eni,1,2 BP,2,2 OMV,3,2 Total,4,12",
         "a,1,2 b,2,4 c,3,6",
+        "all,1,16 a,0,26 b,0,10 c,0,18 d,0,14 e,1,25",
         "a,1,3 b,2,5 c,3,8 d,5,13 e,8,21",
         "a,10,5 b,20,9 c,30,7 d,60,8",
         "a,1,2 b,1,2 c,5,7 d,5,7 e,3,9 f,3,9",
@@ -70,6 +78,7 @@ def test_a_total_may_count_cells_that_are_withheld(fit):
         "Ann,1,2.1 Bob,2,3.9 Cy,3,6.2 Dee,4,8.1 Ed,5,9.7 Max,3,6",
         "1,50,1.2 2,100,2.5 3,150,3.7 4,200,4.9 5,500,12.3",
         "A,100,1.62 B,50,0.83 C,25,0.41 D,12.5,0.20 E,6.25,0.11 F,3.125,0.05 G,1.5625,0.03",
+        " ".join(f"{arm},{x},{y}" for arm in ("Partial", "Total") for x in (1, 2, 4) for y in (3, 5, 9)),
         " ".join(f"r{k},{2**k},{3 * 2**k}" for k in range(12)),
         " ".join(f"r{k},{2.0**-k},{k % 3}" for k in range(9)),
     ],
@@ -88,9 +97,12 @@ TOWNS = "a,1,3 b,2,5 c,6,13 d,4,9 e,7,15"
         (f"{ROWS} All,10,90", "6"),
         (f"{ROWS} All,11,26", "6"),
         (f"{ROWS} ,2.5,6", "6"),
+        (f"all,4,9 {ROWS}", "2"),
         ("a,1,3 a,2,5 b,6,13 b,4,9 c,7,15 c,9,19 World,14,31 World,15,33", "8-9"),
         ("a,1,3 b,2,5 England,20,45 c,6,13 d,4,9 e,7,15", "4"),
         (" ".join(f"r{k},{k + 10},{2 * k}" for k in range(9)) + " USA,126,8.1", "11"),
+        ("World,640,1300 " + " ".join(f"r{k},{k + 55},{2 * k + 111}" for k in range(10)), "2"),
+        ("a,1,3 b,2,5 Sum,3,8 c,3,7 d,4,9 Sum,7,16 e,5,11 f,6,13 Sum,14,30", "4,7,10"),
         (f"Country,20,45 North,9,21 South,11,24 {TOWNS}", "2-4"),
         ("Country,20,45 North,9,21 a,1,3 b,2,5 c,6,13 South,11,24 d,4,9 e,7,15", "2-3,7"),
         ("a,1,3 b,2,5 c,6,13 North,9,21 d,4,9 e,7,15 South,11,24", "5,8"),
@@ -100,6 +112,16 @@ def test_sums_under_another_label_are_a_stop_whose_advice_works_in_one_go(fit, r
     assert refusal(table(rows), target="y").endswith(f"--skip-rows {skipped}\n")
     assert fit(table(rows), "--skip-rows", skipped, target="y")["estimates"]["x"] == pytest.approx(2)
     assert fit(table(rows), "--keep-totals", target="y")["rows_used"] == len(rows.split())
+
+
+def test_totals_for_each_year_of_one_column_are_a_stop(refusal):
+    rows = "A,1990,20 A,2000,35 B,1990,50 B,2000,70 C,1990,30 C,2000,45 Total,1990,100 Total,2000,150"
+    assert refusal(table(rows, "area,year,y"), target="y").endswith("--skip-rows 8-9\n")
+
+
+def test_a_total_by_its_label_alone_is_kept_aloud(fit):
+    result = fit(table("Eni,1,2 BP,2,2 OMV,3,2 Total,4,12"), "--features", "x", "--model", "linear", target="y")
+    assert result["notes"][0].startswith("Kept row 5 in spite of the label")
 
 
 def test_no_series_of_bare_numbers_loses_a_row(fit):
