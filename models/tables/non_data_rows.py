@@ -2,6 +2,7 @@
 
 import re
 import warnings
+from collections import Counter
 from itertools import islice
 
 import numpy as np
@@ -11,14 +12,11 @@ from minigraph.core import Array
 from .cells import END
 from .numbers import is_number, is_word
 from .table import Table
-from .totals import BLANK, MANY_PARTS, exact_sums, group_of_sums, summarises
+from .totals import BLANK, MANY_PARTS, TOTAL, WEAK_LABEL, exact_sums, group_of_sums, summarises
 from .words import count_of, is_comment, list_words
 
 SUMMED_COLUMNS = 30  # so many are enough to know a total by
-TOTAL = (
-    r"(sub)?(tota(l[est]?|al|ux)|sum[as]?|summa)|som(a|me)?|alle?|overall|ensemble|(ins)?gesamt\w*|zusammen|\w*summe|"
-    r"razem|ogółem|celkem|összesen|yhteensä|toplam|i alt|ukupno|jumlah|итого|всего|σύνολο|المجموع|합계|소계"
-)
+MANY_NAMES = 200  # that share a word such as Max or SE
 SUMMARY = re.compile(  # a word for a total or a statistic
     rf"\b({TOTAL}|"
     r"mean|average|avg|median|sd|sem?|st(an)?d(ard|ev)?|var(iance)?|min(imum)?|max(imum)?|count|quartile|"
@@ -134,11 +132,18 @@ def _labels(table: Table, rows: Array, texts: list[int], numeric: list[int]) -> 
     found = {row: f"{BLANK} {k}" for k, some in blanks.items() if 2 * len(some) < len(rows) for row in some}
     for k in texts + [k for k in numeric if table.numbers(k).strays]:  # a word may stand in a column of years
         texts_to_search = END.join(table.distinct(k)[1]) if table.repeats(k) else table.cells.columns[k]
-        spellings = map(str.strip, set(_words(texts_to_search)))
-        if labels := {text for text in spellings if len(text) < 50 and SUMMARY.search(text)}:
+        if labels := _summary_spellings(set(_words(texts_to_search))):
             words = _words(table.cells.columns[k])
             found |= {j: _label(table, row, k) for j, row in enumerate(rows.tolist()) if words[row].strip() in labels}
     return found
+
+
+def _summary_spellings(spellings: set[str]) -> set[str]:
+    """Return the texts with a word for a summary, but for names and codes: many a Max has a surname."""
+    matches = (SUMMARY.search(text.strip()) for text in spellings if len(text.strip()) < 50)
+    words = {match.string: match[0] for match in matches if match}
+    names = {word for word, count in Counter(words.values()).items() if count > MANY_NAMES and WEAK_LABEL.match(word)}
+    return {text for text, word in words.items() if text == word or word not in names}
 
 
 def _label(table: Table, row: int, k: int) -> str:

@@ -6,7 +6,7 @@
 import re
 from collections import Counter
 from collections.abc import Iterator
-from itertools import combinations
+from itertools import combinations, takewhile
 
 import numpy as np
 
@@ -16,11 +16,15 @@ NEAREST_GROUPS = 200  # on each side, that a labelled total may span
 FIRST_ROWS = 2000  # must show subtotals before the rest is searched for them
 MANY_PARTS = 8  # so many rows seldom add up to another by chance, even in one column
 MOST_MISSES = 200  # of one label, beyond its hits. Then it is a category, and its other rows are not tried
+MOST_AT_AN_END = 16  # rows of statistics
 MOST_LOOSE = 0.4  # the share of the rows that may belong to no subtotal
 BLANK = " blank"  # starts the label of a row that lacks its name
-WEAK_LABEL = re.compile(
-    rf"{BLANK}|(n|se|sd|max|min)$", re.IGNORECASE
-)  # these are also names, and points of the compass
+TOTAL = (
+    r"(sub)?(tota(l[est]?|al|ux)|sum[as]?|summa)|som(a|me)?|alle?|overall|ensemble|(ins)?gesamt\w*|zusammen|\w*summe|"
+    r"razem|ogółem|celkem|összesen|yhteensä|toplam|i alt|ukupno|jumlah|итого|всего|σύνολο|المجموع|합계|소계"
+)
+# These are also names, and points of the compass.
+WEAK_LABEL = re.compile(rf"{BLANK}|(n|se|sd|max|min)$", re.IGNORECASE)
 
 
 def _rounding(values: Array) -> Array:
@@ -36,10 +40,29 @@ def _adds_up(row: Array, sums: Array, count: Array | int, slack: Array | float =
 
 
 def summarises(values: Array, labels: dict[int, str]) -> dict[int, bool]:
-    """Return the labelled rows that sum up a run of the other rows: True for sure, or False if only in part.
+    """Return the labelled rows that sum up a run of the other rows: True for sure, or False if only in part."""
+    found, rows = _summaries_by_label(values, labels), range(len(values))
+    for end in rows[:MOST_AT_AN_END], rows[::-1][:MOST_AT_AN_END]:
+        run = list(takewhile(labels.__contains__, end))
+        if not all(map(found.get, run)):
+            found |= _summaries_at_an_end(values, labels, run)
+    return found | dict.fromkeys(_chance_matches(values, labels, set(found)), False)
 
-    A label counts if nearly all its rows do that. Otherwise it is a category, or a name that is missing, and its rows
-    are data. The commonest such labels go first, since the others may have failed for lack of that data.
+
+def _chance_matches(values: Array, labels: dict[int, str], found: set[int]) -> set[int]:
+    """Return the found rows of single digits, unless better evidence stands under their label or beside them."""
+    total = np.nansum(values, axis=0) / 2  # if the table holds it once
+    proved = {labels[row] for row in found if _has_two_digits(values[row]).any() or np.all(values[row] == total)}
+    if not proved:
+        return found
+    return {row for row in found if labels[row] not in proved and not found & {row - 1, row + 1}}
+
+
+def _summaries_by_label(values: Array, labels: dict[int, str]) -> dict[int, bool]:
+    """Return the rows of each label that nearly always sums up others.
+
+    Any other label is a category, or a name that is missing, and its rows are data. The commonest such labels go first,
+    since the others may have failed for lack of that data.
     """
     found = _summaries(values, labels)
     rows, hits = Counter(labels.values()), Counter(labels[row] for row in found)
@@ -47,12 +70,21 @@ def summarises(values: Array, labels: dict[int, str]) -> dict[int, bool]:
     failed = {label: rows[label] for label in rows.keys() - ends if not _are_enough(hits[label], rows[label], label)}
     if failed:
         least = max(failed.values()) / 2
-        return summarises(values, {row: x for row, x in labels.items() if failed.get(x, 0) <= least})
-    summaries = values[list(found)]
-    if not _has_two_digits(summaries).any() and not np.all(2 * summaries == np.nansum(values, axis=0)):
-        return dict.fromkeys(found, False)
+        return _summaries_by_label(values, {row: x for row, x in labels.items() if failed.get(x, 0) <= least})
     in_doubt = {x for x in hits if hits[x] < rows[x] and not WEAK_LABEL.match(x)}
     return found | {row: False for row, label in labels.items() if label in in_doubt}
+
+
+def _summaries_at_an_end(values: Array, labels: dict[int, str], run: list[int]) -> dict[int, bool]:
+    """Return the outer rows of the run that sum up all the rest, even rows labelled SD, for South Dakota."""
+    for length in range(len(run), 0, -1):
+        outer = {row: labels[row] for row in run[:length]}
+        rivals = labels if length == 1 else outer  # one row alone may be the last of a category
+        if sum(label in outer.values() for label in rivals.values()) == len(set(outer.values())):
+            found = _summaries(values, outer)
+            if all(map(found.get, outer)):
+                return found
+    return {}
 
 
 def _has_two_digits(numbers: Array) -> Array:
@@ -81,15 +113,16 @@ def _summaries(values: Array, labels: dict[int, str]) -> dict[int, bool]:
         ends = {0, len(data), *places[max(k - NEAREST_GROUPS, 0) : k + NEAREST_GROUPS].tolist()} - {place}
         nearest_first = (sorted([place, end]) for end in sorted(ends, key=lambda end: abs(end - place)))
         spans = np.array([(0, len(data)), *nearest_first])
-        blocks = [data] if place in (0, len(data)) else []
-        if repeats[label] > 1 and _is_telling(values[row]):  # as the mean of each group is
+        is_telling = _is_telling(values[row])
+        blocks = [data] if place in (0, len(data)) and (is_telling or not label.startswith(BLANK)) else []
+        if repeats[label] > 1 and is_telling:  # as the mean of each group is
             blocks += [data[slice(*span)] for span in spans[1:3]]
         matches = _matches(values[row], sums, spans, label)
         if matches.any():
             best = np.argmax(matches.sum(axis=1))
             found[row] = _are_rates(values[row], data[slice(*spans[best])], ~matches[best])
-        elif any(_is_statistic(values[row], block, label) for block in blocks):
-            found[row] = not label.startswith(BLANK)  # the centre point of a design is a mean too
+        elif any(_is_statistic(values[row], block, label.casefold()) for block in blocks):
+            found[row] = _is_sure_statistic(values[row], label.casefold())
         elif len(data) > 3 and not WEAK_LABEL.match(label) and np.all(abs(values[row] / sums[-1] - 1) < 0.2):
             found[row] = False
         misses[label] += -1 if row in found else 1
@@ -139,19 +172,31 @@ def _are_rates(row: Array, block: Array, columns: Array) -> bool:
 
 
 def _is_statistic(row: Array, block: Array, label: str) -> bool:
-    if len(block) < 2:
-        return False
+    """Return whether the row holds a statistic of the block that goes with its label."""
+    if len(block) < 2 or not np.any(np.isfinite(row) & (np.nanmin(block, axis=0) < np.nanmax(block, axis=0))):
+        return False  # one more row of constant columns is their mean as well
+    least, lower_quartile, median, upper_quartile, most = np.nanquantile(block, np.linspace(0, 1, 5), axis=0)
     counts, variances = np.isfinite(block).sum(axis=0), [np.nanvar(block, axis=0, ddof=ddof) for ddof in (0, 1)]
-    known = [np.nanmean(block, axis=0), counts, *variances, *np.sqrt([*variances, variances[1] / counts])]
-    known += list(np.nanquantile(block, np.linspace(0, 1, 5), axis=0))
-    if label.casefold() in ("min", "max"):
-        known = [known[-5 if label.casefold() == "min" else -1]]
+    known = [np.nanmean(block, axis=0), median, counts]
+    if not re.fullmatch(TOTAL, label):
+        spreads = [*variances, *np.sqrt([*variances, variances[1] / counts])]
+        known += [least, lower_quartile, upper_quartile, most, *spreads]
+    known = {"min": [least], "max": [most]}.get(label, known)
     return any(not np.any(abs(row - statistic) > _rounding(row) + 1e-9 * abs(row)) for statistic in known)
+
+
+def _is_sure_statistic(row: Array, label: str) -> bool:
+    """Return whether a statistic can be no observation. The centre point of a design is a mean, and so may "all" be."""
+    if re.fullmatch(TOTAL, label):
+        return bool(_has_two_digits(row).sum() >= min(2, np.isfinite(row).sum()))
+    return not label.startswith(BLANK)
 
 
 def exact_sums(values: Array) -> list[int]:
     """Return the rows that are exact sums of others in two columns or more, if they account for most of the table."""
-    varying = np.flatnonzero(np.nanstd(values[:FIRST_ROWS], axis=0) > 0)[:5]
+    first = values[:FIRST_ROWS]
+    is_indicator = np.isin(np.nan_to_num(first), (0, 1)).all(axis=0)  # in which most rows add up some others
+    varying = np.flatnonzero((np.nanstd(first, axis=0) > 0) & ~is_indicator)[:5]
     choices = [list(pair) for pair in combinations(varying.tolist(), 2)] if values.shape[1] > 1 else [[0]]
     orders = np.arange(len(values)), np.arange(len(values))[::-1]
     tries = ((order, pair) for pair in choices for order in orders if _subtotals(values[order[:FIRST_ROWS]][:, pair]))
