@@ -7,9 +7,10 @@ from dataclasses import dataclass
 import pandas as pd
 
 from .categories import Spellings, category_cells, check_codes, is_identifier, read_categories
-from .non_data_rows import without_headings, without_totals
+from .non_data_rows import without_headings
 from .numbers import TIME
 from .table import JUDGED_CELLS, Table
+from .total_rows import without_totals
 from .words import count_of, gaps, list_words, quote
 
 ID_NAME = re.compile(r"(?i:(.*[\W_])?id|id[\W_].*)|.*[a-z]I[dD]")

@@ -16,7 +16,8 @@ NEAREST_GROUPS = 200  # on each side, that a labelled total may span
 FIRST_ROWS = 2000  # must show subtotals before the rest is searched for them
 MANY_PARTS = 8  # so many rows seldom add up to another by chance, even in one column
 MOST_MISSES = 200  # of one label, beyond its hits. Then it is a category, and its other rows are not tried
-MOST_AT_AN_END = 16  # rows of statistics
+MOST_AT_AN_END = 20  # rows of statistics
+UNLABELLED_STATISTICS = 2  # may stand between the data and a known label, as M does above SD
 MOST_LOOSE = 0.4  # the share of the rows that may belong to no subtotal
 BLANK = " blank"  # starts the label of a row that lacks its name
 TOTAL = (
@@ -40,13 +41,15 @@ def _adds_up(row: Array, sums: Array, count: Array | int, slack: Array | float =
 
 
 def summarises(values: Array, labels: dict[int, str]) -> dict[int, bool]:
-    """Return the labelled rows that sum up a run of the other rows: True for sure, or False if only in part."""
-    found, rows = _summaries_by_label(values, labels), range(len(values))
-    for end in rows[:MOST_AT_AN_END], rows[::-1][:MOST_AT_AN_END]:
-        run = list(takewhile(labels.__contains__, end))
-        if not all(map(found.get, run)):
-            found |= _summaries_at_an_end(values, labels, run)
-    return found | dict.fromkeys(_chance_matches(values, labels, set(found)), False)
+    """Return the rows that sum up others by their label: True if that is sure, and False if it is in doubt."""
+    found, rows, repeats = _summaries_by_label(values, labels), range(len(values)), Counter(labels.values())
+    for end in rows[::-1][:MOST_AT_AN_END], rows[:MOST_AT_AN_END]:
+        # A label that recurs may be a category, and a subtotal has data beyond it.
+        anchors = {row for row in end if row in labels and repeats[labels[row]] == 1}
+        anchors -= found.keys() - set(takewhile(found.__contains__, end))
+        for row, is_sure in _end_block(values, labels, end, anchors).items():
+            found[row] = is_sure or found.get(row, False)
+    return found | dict.fromkeys(_chance_matches(values, labels, found.keys() & labels.keys()), False)
 
 
 def _chance_matches(values: Array, labels: dict[int, str], found: set[int]) -> set[int]:
@@ -75,21 +78,40 @@ def _summaries_by_label(values: Array, labels: dict[int, str]) -> dict[int, bool
     return found | {row: False for row, label in labels.items() if label in in_doubt}
 
 
-def _summaries_at_an_end(values: Array, labels: dict[int, str], run: list[int]) -> dict[int, bool]:
-    """Return the outer rows of the run that sum up all the rest, even rows labelled SD, for South Dakota."""
-    for length in range(len(run), 0, -1):
-        outer = {row: labels[row] for row in run[:length]}
-        rivals = labels if length == 1 else outer  # one row alone may be the last of a category
-        if sum(label in outer.values() for label in rivals.values()) == len(set(outer.values())):
-            found = _summaries(values, outer)
-            if all(map(found.get, outer)):
-                return found
-    return {}
+def _end_block(values: Array, labels: dict[int, str], end: range, anchors: set[int]) -> dict[int, bool]:
+    """Return the outer rows of `end` that are statistics of all the rest, and whether each is sure.
+
+    One of the `anchors` must be surely among them. The block may hold rows that are not understood, such as a skewness,
+    and the data may hold labels, such as SD for South Dakota.
+    """
+    best: dict[int, bool] = {}
+    block: range = end[:0]
+    statistics = {row for row in anchors if not re.match(f"{BLANK}|{TOTAL}", labels[row].casefold())}
+    deepest = max((end.index(row) + UNLABELLED_STATISTICS * (row in statistics) for row in anchors), default=-1)
+    for outer in (end[: depth + 1] for depth in range(deepest + 1)):
+        data = np.delete(values, outer, axis=0)
+        if not anchors.intersection(outer) or _verdict(data, values[outer[-1]], labels.get(outer[-1])) is None:
+            continue
+        verdicts = {row: _verdict(data, values[row], labels.get(row)) for row in outer}
+        found = {row: is_sure for row, is_sure in verdicts.items() if is_sure is not None}
+        is_proved = any(found.get(row) and np.any(_has_two_digits(values[row]) & _varies(data)) for row in anchors)
+        if is_proved and len(found) > len(best):
+            best, block = found, outer
+    return {row: row in labels and best.get(row, False) for row in block}
+
+
+def _verdict(data: Array, row: Array, label: str | None) -> bool | None:
+    """Return whether the row surely sums up the data, or None if it does not at all."""
+    return _summaries(np.vstack([data, row]), {len(data): label or BLANK}).get(len(data))
 
 
 def _has_two_digits(numbers: Array) -> Array:
     """Return where the numbers are more than one digit, which matches a sum or a statistic too easily."""
     return np.asarray((abs(numbers) >= 10) | (numbers % 1 > 0))
+
+
+def _varies(block: Array) -> Array:
+    return np.asarray(np.nanmin(block, axis=0) < np.nanmax(block, axis=0))
 
 
 def _are_enough(hits: int, rows: int, label: str) -> bool:
@@ -173,15 +195,20 @@ def _are_rates(row: Array, block: Array, columns: Array) -> bool:
 
 def _is_statistic(row: Array, block: Array, label: str) -> bool:
     """Return whether the row holds a statistic of the block that goes with its label."""
-    if len(block) < 2 or not np.any(np.isfinite(row) & (np.nanmin(block, axis=0) < np.nanmax(block, axis=0))):
+    if len(block) < 2 or not np.any(np.isfinite(row) & _varies(block)):
         return False  # one more row of constant columns is their mean as well
     least, lower_quartile, median, upper_quartile, most = np.nanquantile(block, np.linspace(0, 1, 5), axis=0)
     counts, variances = np.isfinite(block).sum(axis=0), [np.nanvar(block, axis=0, ddof=ddof) for ddof in (0, 1)]
-    known = [np.nanmean(block, axis=0), median, counts]
-    if not re.fullmatch(TOTAL, label):
-        spreads = [*variances, *np.sqrt([*variances, variances[1] / counts])]
-        known += [least, lower_quartile, upper_quartile, most, *spreads]
-    known = {"min": [least], "max": [most]}.get(label, known)
+    by_word = {
+        r"\bmin": [least],
+        r"\bmax": [most],
+        r"quartile|%": [lower_quartile, upper_quartile],
+        rf"\b(n|count|{TOTAL})\b": [counts],
+        r"\b(s\.?[de]|st|var)|σ": [*variances, *np.sqrt([*variances, variances[1] / counts])],
+    }
+    known = [x for word, statistics in by_word.items() if re.search(f"{word}|{BLANK}", label) for x in statistics]
+    if label.startswith(BLANK) or not WEAK_LABEL.match(label):
+        known += [np.nanmean(block, axis=0), median]
     return any(not np.any(abs(row - statistic) > _rounding(row) + 1e-9 * abs(row)) for statistic in known)
 
 

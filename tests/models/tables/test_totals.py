@@ -1,6 +1,7 @@
 """A row is left out as a total only if its label and its sums both say so."""
 
 import numpy as np
+import pandas as pd
 import pytest
 
 ROWS = "a,1,3 b,2,5 c,3,7 d,4,9"
@@ -70,6 +71,7 @@ def test_a_total_may_count_cells_that_are_withheld(fit):
     [
         "Eni,1,2 BP,2,2 OMV,3,2 Total,4,12",
         "a,1,2 b,2,4 c,3,6",
+        "a,2018,5 b,2018,1 c,2018,30 d,2018,8 STD_lab,2018,1 f,2018,60 g,2018,10",
         f"all,4,9 {ROWS}",
         "a,0,7.3 b,1,5.4 c,0,4.1 all,0,4.1 d,1,5.6 e,0,3.6 all,0,3.6",
         "a,1,0 a,2,1 a,3,1 b,1,0 b,2,0 b,3,0 c,1,1 c,2,0 c,3,1",
@@ -105,6 +107,9 @@ TOWNS = "a,1,3 b,2,5 c,6,13 d,4,9 e,7,15"
         (f"{ROWS} All,11,26", "6"),
         (f"{ROWS} ,2.5,6", "6"),
         (f"Max,4,9 {ROWS}", "2"),
+        (f"{ROWS} Mean,2.5,6 S.D.,1.3,2.6 CV%,51.6,43", "8"),
+        (f"{ROWS} M,2.5,6 SD,1.3,2.6", "6"),
+        (f"{ROWS} count,4,4 mean,2.5,6 5%,1.15,3.3 95%,3.85,8.7 max,4,9", "8-10"),
         (f"all,2.5,6 {ROWS}", "2"),
         ("SE-A,1,3 b,2,5 c,3,7 d,4,9 All,9,21", "2"),
         ("a,2,5 b,0,1 North,2,6 c,1,3 d,2,5 South,3,8", "4,7"),
@@ -127,6 +132,21 @@ def test_sums_under_another_label_are_a_stop_whose_advice_works_in_one_go(fit, r
 def test_totals_for_each_year_of_one_column_are_a_stop(refusal):
     rows = "A,1990,20 A,2000,35 B,1990,50 B,2000,70 C,1990,30 C,2000,45 Total,1990,100 Total,2000,150"
     assert refusal(table(rows, "area,year,y"), target="y").endswith("--skip-rows 8-9\n")
+
+
+def test_a_description_of_every_column_is_left_out(fit):
+    data = pd.DataFrame({"day": ["Sun", "Sat"] * 60, "x": np.arange(120.0) ** 0.5, "y": np.arange(120) % 7})
+    result = fit(pd.concat([data, data.describe(include="all")]).to_csv(), target="y")
+    assert result["estimates"] == pytest.approx(fit(data, target="y")["estimates"])
+
+
+def test_a_blank_among_years_is_a_label(fit):
+    rows = "A,1990,1.04,3.08 A,1991,2.02,5.04 A,,3.1,8.1 B,1990,3.01,7.02 B,1991,5.01,11.02 B,,8,18"
+    assert fit(table(rows, "firm,year,x,y"), "--features", "x", target="y")["rows_used"] == 4
+
+
+def test_a_statistic_that_is_not_understood_is_kept_aloud(fit):
+    assert fit(table(f"{ROWS} Geomean,2.21,5.54"), target="y")["notes"][0].startswith("Kept row 6 in spite of")
 
 
 def test_a_total_by_its_label_alone_is_kept_aloud(fit):
