@@ -13,7 +13,7 @@ from .cells import END
 from .non_data_rows import JUDGED_COLUMNS, first_cells, leave_out, name_rows
 from .numbers import is_word
 from .table import Table
-from .totals import BLANK, MANY_PARTS, TOTAL, WEAK_LABEL, exact_sums, group_of_sums, summarises
+from .totals import BLANK, MANY_PARTS, TOTAL, WEAK_LABEL, exact_sums, group_of_sums, is_within, summarises
 
 MANY_NAMES = 200  # that share a word such as Max or SE
 SUMMARY = re.compile(  # a word for a total or a statistic
@@ -39,6 +39,8 @@ def without_totals(table: Table) -> Table:
     labels = _labels(table, rows, texts, numeric)
     with warnings.catch_warnings(action="ignore", category=RuntimeWarning):  # of empty columns and vast numbers
         verdicts = summarises(values, labels)
+        if _may_end_in_an_average(values, labels):
+            verdicts.setdefault(len(rows) - 1, False)
         totals = [k for k, is_sure in verdicts.items() if is_sure]
         others = np.delete(np.arange(len(rows)), totals)
         sums = others[exact_sums(values[others] if totals else values)].tolist()
@@ -54,6 +56,13 @@ def without_totals(table: Table) -> Table:
 
 def _is_mostly_numbers(table: Table, k: int) -> bool:
     return table.is_numeric(k) and len(table.numbers(k).strays) <= table.numbers(k).values.count()
+
+
+def _may_end_in_an_average(values: Array, labels: dict[int, str]) -> bool:
+    """Return whether the last row may average data that is not in the table, as the All of a pivot table does."""
+    label = labels.get(len(values) - 1, "")
+    is_called_so = label in _plain_labels(labels) and Counter(labels.values())[label] == 1
+    return is_called_so and bool(is_within(values[-1], values[:-1]).any())
 
 
 def _rows_between(table: Table, rows: Array, totals: list[int]) -> list[int]:
@@ -75,11 +84,17 @@ def _report_sums(table: Table, rows: list[int], has_verdict: bool) -> None:
         table.notes.append(f"The numbers in {name_rows(table, rows)} are the sums of other rows.")
 
 
-def _note_kept_totals(table: Table, labels: dict[int, str]) -> None:
-    """Add a note on those of the labelled rows that are called a total or a statistic, and no more."""
+def _plain_labels(labels: dict[int, str]) -> set[str]:
+    """Return the labels that call their row a total or a statistic, and say no more."""
     counts = Counter(labels.values())
-    words = {label for label in counts if re.fullmatch(f"(grand )?({TOTAL})", label.casefold())}
-    words |= {x for x in counts if counts[x] == 1 and SUMMARY.fullmatch(x.casefold()) and not WEAK_LABEL.match(x)}
+    totals = {label for label in counts if re.fullmatch(f"(grand )?({TOTAL})", label.casefold())}
+    lone = {label for label in counts if counts[label] == 1 and not WEAK_LABEL.match(label)}
+    return totals | {label for label in lone if SUMMARY.fullmatch(label.casefold().removeprefix("weighted "))}
+
+
+def _note_kept_totals(table: Table, labels: dict[int, str]) -> None:
+    """Add a note on the rows that are fitted although they are plainly called a total or a statistic."""
+    words = _plain_labels(labels)
     rows = [row for row, label in labels.items() if label in words]
     if rows:
         table.notes.append(

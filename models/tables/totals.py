@@ -186,11 +186,15 @@ def _margins(values: Array, labels: dict[int, str], sums: Array) -> Iterator[tup
             yield from ((row, is_sure) for row in rows)
 
 
+def is_within(row: Array, block: Array) -> Array:
+    """Return where the row lies in the range of the block, as any average of it does."""
+    return np.asarray((np.nanmin(block, axis=0) <= row) & (row <= np.nanmax(block, axis=0)))
+
+
 def _are_rates(row: Array, block: Array, columns: Array) -> bool:
     """Return whether these numbers of a total, which are no sums, are rates or means, or count withheld cells."""
-    is_within = (np.nanmin(block, axis=0) <= row) & (row <= np.nanmax(block, axis=0))
     has_hidden_parts = np.isnan(block).any(axis=0) & (row > np.nansum(block, axis=0))
-    return bool((is_within | has_hidden_parts | np.isnan(row))[columns].all())
+    return bool((is_within(row, block) | has_hidden_parts | np.isnan(row))[columns].all())
 
 
 def _is_statistic(row: Array, block: Array, label: str) -> bool:

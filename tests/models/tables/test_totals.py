@@ -70,6 +70,7 @@ def test_a_total_may_count_cells_that_are_withheld(fit):
     "rows",
     [
         "Eni,1,2 BP,2,2 OMV,3,2 Total,4,12",
+        "BP,2,2 Eni,1,2 Total,4,12 Shell,9,30",
         "a,1,2 b,2,4 c,3,6",
         "a,2018,5 b,2018,1 c,2018,30 d,2018,8 STD_lab,2018,1 f,2018,60 g,2018,10",
         f"all,4,9 {ROWS}",
@@ -106,6 +107,10 @@ TOWNS = "a,1,3 b,2,5 c,6,13 d,4,9 e,7,15"
         (f"{ROWS} All,10,90", "6"),
         (f"{ROWS} All,11,26", "6"),
         (f"{ROWS} ,2.5,6", "6"),
+        (f"{ROWS} All,3.1,7.2", "6"),
+        (f"{ROWS} Grand_Total,1.7,4.4", "6"),
+        (f"{ROWS} Geomean,2.21,5.54", "6"),
+        (f"{ROWS} Weighted_average,3.1,7.2", "6"),
         (f"Max,4,9 {ROWS}", "2"),
         (f"{ROWS} Mean,2.5,6 S.D.,1.3,2.6 CV%,51.6,43", "8"),
         (f"{ROWS} M,2.5,6 SD,1.3,2.6", "6"),
@@ -146,7 +151,7 @@ def test_a_blank_among_years_is_a_label(fit):
 
 
 def test_a_statistic_that_is_not_understood_is_kept_aloud(fit):
-    assert fit(table(f"{ROWS} Geomean,2.21,5.54"), target="y")["notes"][0].startswith("Kept row 6 in spite of")
+    assert fit(table(f"Geomean,2.21,5.54 {ROWS}"), target="y")["notes"][0].startswith("Kept row 2 in spite of")
 
 
 def test_a_total_by_its_label_alone_is_kept_aloud(fit):
