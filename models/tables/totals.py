@@ -12,20 +12,16 @@ import numpy as np
 
 from minigraph.core import Array
 
+from .labels import ANY_TOTAL, AVERAGE, BLANK, COUNT, LEAST, MOST, QUARTILE, SPREAD, TOTAL, WEAK_LABEL
+
 NEAREST_GROUPS = 200  # on each side, that a labelled total may span
 FIRST_ROWS = 2000  # must show subtotals before the rest is searched for them
 MANY_PARTS = 8  # so many rows seldom add up to another by chance, even in one column
-MOST_MISSES = 200  # of one label, beyond its hits. Then it is a category, and its other rows are not tried
+MOST_MISSES = 200  # a label whose misses exceed its hits by so many is a category
 MOST_AT_AN_END = 20  # rows of statistics
 UNLABELLED_STATISTICS = 2  # may stand between the data and a known label, as M does above SD
 MOST_LOOSE = 0.4  # the share of the rows that may belong to no subtotal
-BLANK = " blank"  # starts the label of a row that lacks its name
-TOTAL = (
-    r"(sub)?(tota(l[est]?|al|ux)|sum[as]?|summa)|som(a|me)?|alle?|overall|ensemble|(ins)?gesamt\w*|zusammen|\w*summe|"
-    r"razem|ogółem|celkem|összesen|yhteensä|toplam|i alt|ukupno|jumlah|итого|всего|σύνολο|المجموع|합계|소계"
-)
-# These are also names, and points of the compass.
-WEAK_LABEL = re.compile(rf"{BLANK}|(n|se|sd|max|min)$", re.IGNORECASE)
+DOUBTFUL = False  # a verdict on a row is whether it is surely a summary. A row of data has none
 
 
 def _rounding(values: Array) -> Array:
@@ -40,22 +36,24 @@ def _adds_up(row: Array, sums: Array, count: Array | int, slack: Array | float =
     return np.asarray(abs(row - sums) <= rounding + 1e-9 * abs(row))
 
 
-def summarises(values: Array, labels: dict[int, str]) -> dict[int, bool]:
-    """Return the rows that sum up others by their label: True if that is sure, and False if it is in doubt."""
+def judge_labelled_rows(values: Array, labels: dict[int, str]) -> dict[int, bool]:
+    """Return a verdict for each row that sums up others as its label says."""
     found, rows, repeats = _summaries_by_label(values, labels), range(len(values)), Counter(labels.values())
     for end in rows[::-1][:MOST_AT_AN_END], rows[:MOST_AT_AN_END]:
         # A label that recurs may be a category, and a subtotal has data beyond it.
         anchors = {row for row in end if row in labels and repeats[labels[row]] == 1}
         anchors -= found.keys() - set(takewhile(found.__contains__, end))
         for row, is_sure in _end_block(values, labels, end, anchors).items():
-            found[row] = is_sure or found.get(row, False)
-    return found | dict.fromkeys(_chance_matches(values, labels, found.keys() & labels.keys()), False)
+            found[row] = is_sure or found.get(row, DOUBTFUL)
+    return found | dict.fromkeys(_chance_matches(values, labels, found.keys() & labels.keys()), DOUBTFUL)
 
 
 def _chance_matches(values: Array, labels: dict[int, str], found: set[int]) -> set[int]:
     """Return the found rows of single digits, unless better evidence stands under their label or beside them."""
-    total = np.nansum(values, axis=0) / 2  # if the table holds it once
-    proved = {labels[row] for row in found if _has_two_digits(values[row]).any() or np.all(values[row] == total)}
+    if len(found) == 1 and labels[min(found)].casefold() in ("min", "max"):
+        return found  # a person of that name may tie with another
+    total = np.nansum(values, axis=0) / 2  # a grand total is half its column's sum
+    proved = {labels[row] for row in found if _beyond_one_digit(values[row]).any() or np.all(values[row] == total)}
     if not proved:
         return found
     return {row for row in found if labels[row] not in proved and not found & {row - 1, row + 1}}
@@ -67,15 +65,15 @@ def _summaries_by_label(values: Array, labels: dict[int, str]) -> dict[int, bool
     Any other label is a category, or a name that is missing, and its rows are data. The commonest such labels go first,
     since the others may have failed for lack of that data.
     """
-    found = _summaries(values, labels)
-    rows, hits = Counter(labels.values()), Counter(labels[row] for row in found)
-    ends = {label for row in (0, len(values) - 1) if rows[label := labels.get(row, "")] == 1}
-    failed = {label: rows[label] for label in rows.keys() - ends if not _are_enough(hits[label], rows[label], label)}
+    found = _match_rows(values, labels)
+    counts, hits = Counter(labels.values()), Counter(labels[row] for row in found)
+    ends = {label for row in (0, len(values) - 1) if counts[label := labels.get(row, "")] == 1}
+    failed = {x: counts[x] for x in counts.keys() - ends if not _are_enough(hits[x], counts[x], x)}
     if failed:
         least = max(failed.values()) / 2
         return _summaries_by_label(values, {row: x for row, x in labels.items() if failed.get(x, 0) <= least})
-    in_doubt = {x for x in hits if hits[x] < rows[x] and not WEAK_LABEL.match(x)}
-    return found | {row: False for row, label in labels.items() if label in in_doubt}
+    in_doubt = {x for x in hits if hits[x] < counts[x] and not WEAK_LABEL.match(x)}
+    return found | {row: DOUBTFUL for row, label in labels.items() if label in in_doubt}
 
 
 def _end_block(values: Array, labels: dict[int, str], end: range, anchors: set[int]) -> dict[int, bool]:
@@ -89,23 +87,25 @@ def _end_block(values: Array, labels: dict[int, str], end: range, anchors: set[i
     statistics = {row for row in anchors if not re.match(f"{BLANK}|{TOTAL}", labels[row].casefold())}
     deepest = max((end.index(row) + UNLABELLED_STATISTICS * (row in statistics) for row in anchors), default=-1)
     for outer in (end[: depth + 1] for depth in range(deepest + 1)):
-        data = np.delete(values, outer, axis=0)
-        if not anchors.intersection(outer) or _verdict(data, values[outer[-1]], labels.get(outer[-1])) is None:
+        data, inmost = np.delete(values, outer, axis=0), outer[-1]
+        if not anchors.intersection(outer) or _verdict(data, values[inmost], labels.get(inmost)) is None:
             continue
+        if inmost not in labels and np.all(np.any(data == values[inmost], axis=0) | np.isnan(values[inmost])):
+            continue  # an observation is often an extreme or a median of the others
         verdicts = {row: _verdict(data, values[row], labels.get(row)) for row in outer}
         found = {row: is_sure for row, is_sure in verdicts.items() if is_sure is not None}
-        is_proved = any(found.get(row) and np.any(_has_two_digits(values[row]) & _varies(data)) for row in anchors)
-        if is_proved and len(found) > len(best):
+        is_proved = any(found.get(row) and np.any(_beyond_one_digit(values[row]) & _varies(data)) for row in anchors)
+        if is_proved and len(found) > len(best) and len(data) > len(outer) - len(found):
             best, block = found, outer
-    return {row: row in labels and best.get(row, False) for row in block}
+    return {row: row in labels and best.get(row, DOUBTFUL) for row in block}
 
 
 def _verdict(data: Array, row: Array, label: str | None) -> bool | None:
     """Return whether the row surely sums up the data, or None if it does not at all."""
-    return _summaries(np.vstack([data, row]), {len(data): label or BLANK}).get(len(data))
+    return _match_rows(np.vstack([data, row]), {len(data): label or BLANK}).get(len(data))
 
 
-def _has_two_digits(numbers: Array) -> Array:
+def _beyond_one_digit(numbers: Array) -> Array:
     """Return where the numbers are more than one digit, which matches a sum or a statistic too easily."""
     return np.asarray((abs(numbers) >= 10) | (numbers % 1 > 0))
 
@@ -120,7 +120,8 @@ def _are_enough(hits: int, rows: int, label: str) -> bool:
     return 2 * hits > rows and hits + spare >= 0.9 * rows
 
 
-def _summaries(values: Array, labels: dict[int, str]) -> dict[int, bool]:
+def _match_rows(values: Array, labels: dict[int, str]) -> dict[int, bool]:
+    """Return a verdict for each labelled row that matches a sum or a statistic of the unlabelled ones."""
     labelled, repeats = sorted(labels), Counter(labels.values())
     if not 0 < len(labelled) < len(values) - 1:
         return {}
@@ -146,7 +147,7 @@ def _summaries(values: Array, labels: dict[int, str]) -> dict[int, bool]:
         elif any(_is_statistic(values[row], block, label.casefold()) for block in blocks):
             found[row] = _is_sure_statistic(values[row], label.casefold())
         elif len(data) > 3 and not WEAK_LABEL.match(label) and np.all(abs(values[row] / sums[-1] - 1) < 0.2):
-            found[row] = False
+            found[row] = DOUBTFUL
         misses[label] += -1 if row in found else 1
     return found | dict(_margins(values, labels, sums[-1]))
 
@@ -164,7 +165,7 @@ def _matches(row: Array, sums: Array, spans: Array, label: str) -> Array:
     hits = matches.sum(axis=1, keepdims=True)
     is_partial = is_sum.sum(axis=1, keepdims=True) < np.isfinite(row).sum()
     is_chance = (counts < 3) & (is_partial | (not _is_telling(row)))
-    is_chance |= is_partial & ~np.any(matches & _has_two_digits(row), axis=1, keepdims=True)
+    is_chance |= is_partial & ~np.any(matches & _beyond_one_digit(row), axis=1, keepdims=True)
     if WEAK_LABEL.match(label):
         is_chance |= is_partial & (hits == 1) & (counts < MANY_PARTS)
     return np.asarray(matches & ~is_chance)
@@ -180,7 +181,7 @@ def _margins(values: Array, labels: dict[int, str], sums: Array) -> Iterator[tup
         rows = [row for row in labels if labels[row] == label] if count > 1 else []
         has_parts = sides * (len(values) - len(labels)) >= 2 * count  # unlike one arm of a balanced trial
         is_sum = _adds_up(np.nansum(values[rows], axis=0) / sides, sums, len(values), 1e-3)
-        columns = np.sum(is_sum & has_parts & _has_two_digits(sums), axis=1).max()
+        columns = np.sum(is_sum & has_parts & _beyond_one_digit(sums), axis=1).max()
         is_sure = bool(columns >= min(2, len(sums)))
         if is_sure or (columns and not WEAK_LABEL.match(label)):
             yield from ((row, is_sure) for row in rows)
@@ -204,22 +205,21 @@ def _is_statistic(row: Array, block: Array, label: str) -> bool:
     least, lower_quartile, median, upper_quartile, most = np.nanquantile(block, np.linspace(0, 1, 5), axis=0)
     counts, variances = np.isfinite(block).sum(axis=0), [np.nanvar(block, axis=0, ddof=ddof) for ddof in (0, 1)]
     by_word = {
-        r"\bmin": [least],
-        r"\bmax": [most],
-        r"quartile|%": [lower_quartile, upper_quartile],
-        rf"\b(n|count|{TOTAL})\b": [counts],
-        r"\b(s\.?[de]|st|var)|σ": [*variances, *np.sqrt([*variances, variances[1] / counts])],
+        f"{AVERAGE}|{ANY_TOTAL}": [np.nanmean(block, axis=0), median],
+        f"{COUNT}|{ANY_TOTAL}": [counts],
+        SPREAD: [*variances, *np.sqrt([*variances, variances[1] / counts])],
+        LEAST: [least],
+        MOST: [most],
+        QUARTILE: [lower_quartile, median, upper_quartile],
     }
     known = [x for word, statistics in by_word.items() if re.search(f"{word}|{BLANK}", label) for x in statistics]
-    if label.startswith(BLANK) or not WEAK_LABEL.match(label):
-        known += [np.nanmean(block, axis=0), median]
     return any(not np.any(abs(row - statistic) > _rounding(row) + 1e-9 * abs(row)) for statistic in known)
 
 
 def _is_sure_statistic(row: Array, label: str) -> bool:
-    """Return whether a statistic can be no observation. The centre point of a design is a mean, and so may "all" be."""
+    """Return whether the row cannot be data. One called "all", or nothing, may be the centre point of a design."""
     if re.fullmatch(TOTAL, label):
-        return bool(_has_two_digits(row).sum() >= min(2, np.isfinite(row).sum()))
+        return bool(_beyond_one_digit(row).sum() >= min(2, np.isfinite(row).sum()))
     return not label.startswith(BLANK)
 
 
@@ -252,7 +252,7 @@ def group_of_sums(values: Array, groups: Array) -> list[int]:
     has_many_parts = (MANY_PARTS * sizes < len(values)) & (len(sums) > MANY_PARTS)
     is_total = (is_exact.sum(axis=1) > 1) & (sizes > 1)
     is_total |= has_many_parts & (is_near.sum(axis=1) >= np.where(sizes < MANY_PARTS, 2, 1))
-    return list(np.flatnonzero(is_total[groups]).tolist())
+    return [int(row) for row in np.flatnonzero(is_total[groups])]
 
 
 def _subtotals(values: Array) -> list[int]:
