@@ -18,12 +18,12 @@ from ..core import Array
 from ..stable.faults import NotFiniteWarning
 from .constraints import Constraints
 from .face import Face, independent
-from .messages import MAX_NAMED
+from .messages import MAX_NAMED, ON_A_KINK
 from .objective import OUTSIDE_THE_DOMAIN, Objective
 from .run import Run, check_options, run_from_start
 from .steps import Point, length
 from .verdict import Ending
-from .walks import walk_along
+from .walks import points_across_kinks, random_moves, walk_along
 
 NEAR = (1e-6, 1e-10, 0.0)  # of the size of x: how far from a limit a point may count as on it, in the order tried
 MAX_ROUNDS = 100
@@ -107,6 +107,8 @@ def run_within(objective: Objective, limits: Constraints, max_iter: int) -> Run:
                 break
         else:
             run = run._replace(ending=Ending.STALLED, message=f"The active constraints changed {MAX_ROUNDS} times.")
+        if run.ending is Ending.MINIMUM and _may_fall_across_a_kink(face, point):
+            run = run._replace(ending=Ending.KINK)
     return _in_all_variables(run._replace(objective=objective, path=path, costs=costs), face, point, max_iter)
 
 
@@ -152,9 +154,11 @@ def _in_all_variables(run: Run, face: Face, point: Point, max_iter: int) -> Run:
     limits = face.limits
     active = [limits.bound_name(k, point.x) for k in np.flatnonzero(face.fixed).tolist()]
     active += face.held_names
-    message = run.message
+    message, goal = run.message, "minimum" if face.sign > 0 else "maximum"
+    if run.ending is Ending.KINK:
+        message = ON_A_KINK.format(goal=goal)
     if run.ending is Ending.MINIMUM:
-        goal, count = "minimum" if face.sign > 0 else "maximum", len(run.costs) - 1
+        count = len(run.costs) - 1
         others = message.partition(".")[2]
         message = f"Reached a {goal} in {count:,} iteration{'' if count == 1 else 's'}.{others}"
     if run.ending is Ending.MAX_ITER:  # the face's run had only the iterations that were left
@@ -277,7 +281,7 @@ def _ways_off(face: Face, point: Point, scale: Array) -> Iterator[Array]:
     The first is the steepest. The others leave the limits that hold x with no force, where only curvature can tell.
     """
     cone = _Cone(face, point.x, scale)
-    downhill = -np.nan_to_num(point.gradient * scale, posinf=1e150, neginf=-1e150)
+    downhill = cone.downhill(point)
     steepest, forces = cone.project(downhill)
     targets = [steepest]
     is_slack = forces <= 1e-6 * length(downhill)
@@ -287,6 +291,22 @@ def _ways_off(face: Face, point: Point, scale: Array) -> Iterator[Array]:
         for target in (*inward, np.sum(inward, axis=0), *mixtures, *_falling_axes(face, point, cone, is_slack)):
             targets.append(cone.project(target, keep=~is_slack)[0])
     yield from (scale * move / abs(move).max() for move in targets if move.any())
+
+
+def _may_fall_across_a_kink(face: Face, point: Point) -> bool:
+    """Return whether the gradient jumps right beside the point, to one that the active limits do not balance."""
+    if not (face.fixed.any() or face.held.any()):
+        return False  # the run on the face has looked
+    limits, scale = face.limits, face.whole.scale(point.x)
+    cone = _Cone(face, point.x, scale)
+    moves = random_moves(scale)
+    inward = 1.0 * (point.x < limits.high) - (point.x > limits.low)
+    moves = np.where(face.fixed, inward * abs(moves), moves)
+    steepest = cone.project(cone.downhill(point))[0]
+    if steepest.any():  # a kink may have blocked this way alone
+        moves = np.vstack([moves, scale * steepest / abs(steepest).max() + 1e-3 * moves[0]])
+    slopes = map(cone.downhill, points_across_kinks(face.whole, point, moves))
+    return any(length(cone.project(slope)[0]) > 1e-6 * length(slope) for slope in slopes)
 
 
 def _falling_axes(face: Face, point: Point, cone: "_Cone", is_slack: Array) -> Iterator[Array]:
@@ -312,6 +332,10 @@ class _Cone:
         normals = limits.normals(x) * scale * ~self.is_pinned
         normals /= np.maximum(np.linalg.norm(normals, axis=1, keepdims=True), 1e-300)
         self.inequalities, self.equalities = normals[self.rows], normals[limits.is_equality]
+
+    def downhill(self, point: Point) -> Array:
+        """Return minus the gradient, in the cone's units and finite."""
+        return np.asarray(-np.nan_to_num(point.gradient * self.scale, posinf=1e150, neginf=-1e150))
 
     def normal(self, k: int) -> Array:
         """Return the unit vector that leads off inequality k."""

@@ -33,6 +33,15 @@ class Face(Objective):
     def label(self, position: int) -> str:
         return self.whole.label(self.free[position])
 
+    def first_sizes(self) -> Array:
+        return np.asarray(np.maximum(abs(self.start.x), self.whole.first_sizes()[self.free]))
+
+    def scale(self, x: Array) -> Array:
+        """Return the sizes that the free variables have among all of them. Alone, they may all be rounding errors."""
+        whole_x = self.anchor.copy()
+        whole_x[self.free] = x
+        return np.asarray(self.whole.scale(whole_x)[self.free])
+
     @property
     def held_names(self) -> list[str]:
         return list(dict.fromkeys(self.limits.names[k] for k in np.flatnonzero(self.held)))
@@ -45,10 +54,10 @@ class Face(Objective):
             return x if np.all((limits.low <= x) & (x <= limits.high)) else None
         for _ in range(NEWTON_STEPS):
             values, normals = limits.values(x), limits.normals(x)
-            rounding = 4 * EPS * (abs(normals) @ abs(x)) + 1e-300
+            rounding = 4 * EPS * (abs(normals) @ abs(x))
             # Stay inside by a few last bits, since f may have a wall of its own in the same place.
             gaps = (values - np.where(limits.is_equality, 0, 2 * rounding))[self.rows]
-            if not np.any(abs(gaps) > rounding[self.rows]):
+            if not np.any(abs(gaps) > rounding[self.rows] + 1e-300):
                 break
             try:
                 x[self.dependent] -= np.linalg.solve(normals[np.ix_(self.rows, self.dependent)], gaps)

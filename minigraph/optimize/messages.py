@@ -6,6 +6,7 @@ from .watch import Watch
 
 MAX_NAMED = 8
 LOST = "A gradient is lost through detach(), .value and .item(), so compute on the argument itself."
+ON_A_KINK = "The run stopped on a kink, where the gradient jumps, so it cannot confirm a {goal}."
 
 
 def message(watch: Watch, verdict: Verdict) -> str:
@@ -35,7 +36,7 @@ def message(watch: Watch, verdict: Verdict) -> str:
         case Ending.LOST_GRADIENT:
             return f"The function changes here by more than its gradient says, so this is no {goal}. {LOST}"
         case Ending.KINK:
-            return f"The run stopped on a kink, where the gradient jumps, so it cannot confirm a {goal}."
+            return ON_A_KINK.format(goal=goal)
         case Ending.STALLED if verdict.lower:
             gain = watch.point.cost - verdict.lower.cost
             advice = "Rescale or centre the variables." if watch.method == "auto" else other_method

@@ -95,6 +95,10 @@ class Objective:
         """Return the name of a variable, for a message."""
         return Layout(self.layout.nesting).label(position)
 
+    def first_sizes(self) -> Array:
+        """Return the size of each variable where the user started it."""
+        return np.asarray(abs(self.start.x))
+
     def scale(self, x: Array) -> Array:
         """Return a rough size for each entry. One that is near zero takes the size of the start, up to 1."""
         return np.asarray(np.maximum(abs(x), min(abs(self.start.x).max() or abs(x).max() or 1, 1)))
@@ -143,13 +147,15 @@ class Objective:
 
         def unexplained(near: float, far: float) -> float:
             a, b = (self.at(point.x + distance * nudge) if distance else point for distance in (near, far))
-            return float(b.cost - a.cost - (a.gradient + b.gradient) @ (b.x - a.x) / 2)
+            change = float(b.cost - a.cost - (a.gradient + b.gradient) @ (b.x - a.x) / 2)
+            is_seen = a.cost != b.cost and abs(change) > 1e-12 * max(abs(a.cost), abs(b.cost))
+            return change if is_seen else 0.0
 
-        if not abs(unexplained(0, 1)) > 1e-12 * abs(point.cost):
+        if not unexplained(0, 1):
             return False
         # A slope shows in proportion to the distance and on both sides, unlike a curve, a kink or rounding.
         slopes = np.array([unexplained(k, 2 * k) / k for k in (1, -1, 8, -8)])
-        return bool(np.ptp(slopes) < 0.2 * abs(slopes).min() and abs(slopes).min() > 1e-12 * abs(point.cost))
+        return bool(np.ptp(slopes) < 0.2 * abs(slopes).min())
 
     def _cached(self, what: str, point: Point, measure: Callable[[], Any]) -> Any:
         if what not in self._last or self._last[what][0] is not point:

@@ -99,7 +99,7 @@ def run_from_start(objective: Objective, method: str, step: float | None, max_it
         verdict = watch.follow(METHODS[method](objective, start, step) if start.steepness else ())
         if method == "auto":  # the others are left as textbooks have them, so that their failures can be seen
             verdict = _go_on_from_lower_points(watch, verdict)
-        verdict = _review(objective, watch.point, verdict)
+        verdict = _review(watch, verdict)
     ending, variables, _ = verdict
     return Run(
         objective, method, step, watch.path, watch.costs, watch.point, ending, variables, message(watch, verdict)
@@ -133,10 +133,14 @@ def _lowest_trial(watch: Watch, verdict: Verdict) -> Point | None:
     return None if is_rounding else lowest
 
 
-def _review(objective: Objective, point: Point, verdict: Verdict) -> Verdict:
+def _review(watch: Watch, verdict: Verdict) -> Verdict:
     """Return the verdict, less what f does not bear out."""
+    objective, point = watch.objective, watch.point
     if verdict.ending in (Ending.MINIMUM, Ending.SADDLE, Ending.STALLED) and objective.has_lost_its_gradient(point):
         return Verdict(Ending.LOST_GRADIENT)
+    rests_on_curvature = verdict.ending in (Ending.MINIMUM, Ending.SADDLE) and not verdict.lower
+    if rests_on_curvature and watch.judge.has_a_doubtful_kink(point):
+        return Verdict(Ending.KINK)
     if verdict.ending is Ending.EDGE and not is_a_bound(objective, point, verdict.variables):
         return Verdict(Ending.EDGE)
     return verdict

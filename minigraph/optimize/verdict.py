@@ -17,7 +17,17 @@ from .curvature import Curvature
 from .objective import MAX_DENSE, Objective
 from .steps import Point, length, line_search
 from .trust import leaving_the_domain, straight_slope, trust_region
-from .walks import FARTHEST, RUNG, Side, downhill, meets_a_kink, search_before_rise, walk_along
+from .walks import (
+    FARTHEST,
+    RUNG,
+    Side,
+    downhill,
+    meets_a_kink,
+    points_across_kinks,
+    random_moves,
+    search_before_rise,
+    walk_along,
+)
 
 TIGHT, LOOSE = 1e-11, 1e-8  # near enough to stop, and near enough to say so once the run has ended
 BLURRED = 1e-4  # near enough, if what is left to gain is lost in the rounding of f
@@ -62,7 +72,7 @@ class _AxisWalks(NamedTuple):
 class Judge:
     def __init__(self, objective: Objective) -> None:
         self.objective = objective
-        self.extent = abs(objective.start.x)  # the largest that each variable has been
+        self.extent = objective.first_sizes()  # the largest that each variable has been
         self._earlier: tuple[Point, Curvature] | None = None
         self._edges = 0
 
@@ -93,7 +103,7 @@ class Judge:
             return Verdict(Ending.KINK)
         objective, curvature, distance = self.objective, self.objective.curvature(point), self._distance(point)
         rounding = objective.rounding(point)
-        if distance <= LOOSE or (distance <= BLURRED and curvature.gain <= rounding):
+        if distance <= LOOSE or (distance <= BLURRED and self._is_gain_lost_in_rounding(point)):
             return self._explore(point)
         if blocked := self._edge_verdict(point, self._nudge(point)):
             return blocked
@@ -108,6 +118,13 @@ class Judge:
             return blocked
         return verdict if verdict.ending is Ending.PLATEAU else Verdict(Ending.STALLED)
 
+    def has_a_doubtful_kink(self, point: Point) -> bool:
+        """Return whether the point is on a kink, where f may rise along each axis and yet fall between them."""
+        beside = points_across_kinks(self.objective, point, random_moves(self._scale(point)))
+        if point.x.size == 1:  # its two sides are all that there is to see
+            return any(trial.gradient @ (trial.x - point.x) < 0 for trial in beside)
+        return any(beside)
+
     def _is_near(self, point: Point, tolerance: float) -> bool:
         curvature, fall = self.objective.curvature(point), self.objective.start.cost - point.cost
         if self._distance(point) > tolerance or curvature.gain > tolerance * max(abs(point.cost), tolerance * fall):
@@ -116,6 +133,11 @@ class Judge:
             curvature.step / point.x
         )  # a small variable that is not heading for zero needs its own digits
         return not (self.objective.is_dense and np.any((relative_steps > 1e3 * tolerance) & (relative_steps < 0.01)))
+
+    def _is_gain_lost_in_rounding(self, point: Point) -> bool:
+        """Return whether f cannot show what Newton's step gains. Near 0, log(1 + x²) does not change at all."""
+        objective, curvature = self.objective, self.objective.curvature(point)
+        return curvature.gain <= objective.rounding(point) or objective.at(point.x + curvature.step).cost == point.cost
 
     def _is_nearly_level(self, point: Point) -> bool:
         """Return whether some variable could double with hardly a change in f. Its slope may then be all rounding."""

@@ -1,5 +1,6 @@
 """Where the curvature cannot tell, look at the cost itself: walk along a line until it is seen to change."""
 
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -106,3 +107,23 @@ def meets_a_kink(objective: Objective, point: Point, way: Array) -> bool:
         near, far = (near, middle) if slope(middle) > 0 else (middle, far)
     jumps = np.array([slope(far + width) - slope(far - width) for width in (1e-11, 1e-10, 1e-9)] if far else [0])
     return bool(jumps.min() > 0.1 * jumps.max() and 1e-6 * jumps.min() > objective.rounding(point))
+
+
+def random_moves(scale: Array) -> Array:
+    """Return a few moves at the size of x, as rows, and their opposites. Each pair crosses any edge through x."""
+    moves = scale * np.random.default_rng(0).uniform(-1, 1, (3, len(scale)))
+    return np.vstack([moves, -moves])
+
+
+def points_across_kinks(objective: Objective, point: Point, moves: Iterable[Array]) -> Iterator[Point]:
+    """Yield a point right beside this one for each move along which the gradient jumps."""
+
+    def jump(trial: Point, move: Array) -> float:
+        return float(np.nan_to_num(abs(trial.gradient - point.gradient), posinf=0) @ abs(move))
+
+    for move in moves:
+        near = objective.at(point.x + 1e-11 * move)
+        if objective.is_beyond_a_wall(point, near) or objective.hides(point, 1e-6 * jump(near, move)):
+            continue
+        if jump(near, move) > 0.5 * jump(objective.at(point.x + 1e-9 * move), move):
+            yield near

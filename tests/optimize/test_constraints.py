@@ -1,5 +1,7 @@
 """Bounds, constraints and walls. The numbered problems and their optima are Hock and Schittkowski's."""
 
+import warnings
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
@@ -215,8 +217,60 @@ def test_a_constraint_that_is_not_smooth_gets_the_blame(f, constraint):
 
 
 def test_a_kink_in_the_function_is_not_blamed_on_a_smooth_constraint():
-    result = mg.minimize(lambda p: np.max(abs(p - np.array([2, 1, 0.3]))), [0.0, 0, 1], constraints=SUM_TO_ONE)
+    with pytest.warns(ConvergenceWarning, match="stopped on a kink"):
+        result = mg.minimize(lambda p: np.max(abs(p - np.array([2, 1, 0.3]))), [0.0, 0, 1], constraints=SUM_TO_ONE)
     assert result.fun == pytest.approx(2.3 / 3)
+
+
+@pytest.mark.parametrize(
+    ("f", "start"),
+    [
+        (lambda p: 2 * p @ p + 2 * p[0] - 4 * abs(p[0]), [0.0]),
+        (lambda p: p @ p + p[0] + 2 * p[1] - p[2] + 2 * abs(2 * p[0] + p[1] - p[2]), [0.0, 0, 0]),
+        (lambda p: 2 * p @ p - 3 * np.max(np.array([[-2, -2], [-2, -2], [1, 0]]) @ p), [0.0, 0]),
+    ],
+)
+def test_a_kink_on_a_bound_does_not_hide_a_way_down(f, start):
+    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+        result = mg.minimize(f, start, bounds=(0, 1))
+    assert result.ending is Ending.KINK or result.fun < f(np.array(start)) - 1e-3
+
+
+def test_a_kink_that_the_bounds_hold_on_every_side_is_confirmed():
+    target = np.array([2, -1, 0.25])
+    result = mg.minimize(lambda w: np.sum((w - target) ** 2 + abs(w)), np.ones(3), bounds=(0, None))
+    assert result.converged
+    assert_allclose(result.x, [1.5, 0, 0])
+
+
+@pytest.mark.parametrize(
+    ("f", "constraint", "least"),
+    [
+        (lambda p: np.sum(abs(p - np.array([0, 1, 0]))), SUM_TO_ONE, 0),
+        (lambda p: 2 * p @ p + 3 * abs(2 * p[1] - p[0]), at_least_zero(np.sum), 0),
+        (lambda p: 2 * p @ p - abs(p[0]), at_least_zero(np.sum), -0.125),
+    ],
+)
+def test_rounding_beside_a_kink_is_no_lost_gradient(f, constraint, least):
+    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+        result = mg.minimize(f, np.zeros(3), constraints=constraint)
+    assert result.ending in (Ending.MINIMUM, Ending.KINK)
+    assert result.fun == pytest.approx(least, abs=1e-9)
+
+
+@pytest.mark.parametrize("loss", [lambda p: np.log(np.cosh(p)), lambda p: np.log(1 + p**2), lambda p: 1 - np.cos(p)])
+@pytest.mark.parametrize("start", [[0.3, 0.7], [0.42, 0.11], [0.9, -0.2]])
+def test_a_minimum_around_which_f_rounds_to_zero_is_confirmed(loss, start):
+    result = mg.minimize(lambda p: np.sum(loss(p)), start, constraints=at_least_zero(lambda p: 1 - p @ p))
+    assert result.converged
+    assert_allclose(result.x, 0, atol=1e-7)
+
+
+@pytest.mark.parametrize("start", [[0.0, 0], [1.0, 2]])
+def test_a_minimum_at_the_origin_may_lie_on_a_constraint(start):
+    result = mg.minimize(lambda p: p @ p, start, constraints=at_least_zero(np.sum))
+    assert result.converged
+    assert_allclose(result.x, 0, atol=1e-12)
 
 
 def test_a_constrained_run_names_the_max_iter_that_was_given():

@@ -346,6 +346,20 @@ def test_a_kink_in_several_variables_is_not_confirmed(method, rows):
     assert result.fun == pytest.approx(least.fun, rel=0.02)
 
 
+@pytest.mark.parametrize("f", [lambda p: np.sum(abs(p)), np.linalg.norm, lambda p: p @ p + abs(p[0])])
+def test_a_start_exactly_on_a_kink_is_not_confirmed_either(f):
+    assert unconverged(f, np.zeros(2), match="stopped on a kink").fun == 0
+
+
+def test_a_kink_in_one_variable_is_confirmed_by_its_two_sides():
+    assert mg.minimize(abs, 0.0).converged
+
+
+def test_a_valley_of_kinks_is_not_called_a_saddle():
+    A, on_the_floor = np.array([[2, -2, 1, -1], [-3, 3, 0, -2]]), np.array([1.0, 2, 5, 0])
+    unconverged(lambda p: np.sum(abs(A @ p - 3)), on_the_floor, match="stopped on a kink")
+
+
 def test_the_other_variables_slide_along_the_edge_of_the_domain():
     result = unconverged(lambda x: x[0] ** 1.5 + x[0] + (x[1] - 2) ** 2, [1, 0], match=r"edge.* in x\[0\],")
     assert_allclose(result.x, [0, 2], atol=1e-9)
