@@ -8,7 +8,6 @@ import contextlib
 import copy
 import re
 import warnings
-from collections.abc import Iterator
 from itertools import product
 from typing import Any
 
@@ -16,20 +15,19 @@ import numpy as np
 
 from ..core import Array
 from ..stable.faults import NotFiniteWarning
+from .cone import lower_off_the_face, may_fall_across_a_kink
 from .constraints import Constraints
 from .face import Face, independent
 from .messages import MAX_NAMED, ON_A_KINK
 from .objective import OUTSIDE_THE_DOMAIN, Objective
 from .run import Run, check_options, run_from_start
-from .steps import Point, length
+from .steps import Point
 from .verdict import Ending
-from .walks import points_across_kinks, random_moves, walk_along
 
 NEAR = (1e-6, 1e-10, 0.0)  # of the size of x: how far from a limit a point may count as on it, in the order tried
 MAX_ROUNDS = 100
 FIRST_ITERATIONS = 30  # in the first try, when a constraint is active
 MAX_IDLE = 3  # rounds that neither gain anything nor confirm a minimum
-MAX_RELEASED = 20  # limits that hold x with no force, off which a move is tried
 CANNOT_FOLLOW = (
     "The run cannot follow a constraint here. Write it in smooth pieces that have a slope, with no max or abs."
 )
@@ -96,7 +94,7 @@ def run_within(objective: Objective, limits: Constraints, max_iter: int) -> Run:
             idle = idle + 1 if run.ending is not Ending.MINIMUM and _gained_nothing(before, point.cost) else 0
             if run.ending in (Ending.MAX_ITER, Ending.DIVERGED) or idle == MAX_IDLE:
                 break
-            if lower := _lower_off_the_face(face, point):
+            if lower := lower_off_the_face(face, point):
                 visit(point := lower)
                 continue
             # Far from where they were chosen, the free variables may no longer describe a curved face.
@@ -107,7 +105,7 @@ def run_within(objective: Objective, limits: Constraints, max_iter: int) -> Run:
                 break
         else:
             run = run._replace(ending=Ending.STALLED, message=f"The active constraints changed {MAX_ROUNDS} times.")
-        if run.ending is Ending.MINIMUM and _may_fall_across_a_kink(face, point):
+        if run.ending is Ending.MINIMUM and may_fall_across_a_kink(face, point):
             run = run._replace(ending=Ending.KINK)
     return _in_all_variables(run._replace(objective=objective, path=path, costs=costs), face, point, max_iter)
 
@@ -127,12 +125,12 @@ def _run_on(face: Face, max_iter: int) -> Run:
             return run
         is_still_steep = run.point.steepness > 1e-3 * face.start.steepness  # unlike a flat minimum, as of 1 + x⁴
         is_creeping = is_still_steep and _gained_nothing(run.costs[allowed // 2], run.costs[-1])
-        if run.ending is Ending.MAX_ITER and is_creeping and _is_on_a_kink(face, face.whole_point(run.point).x):
+        if run.ending is Ending.MAX_ITER and is_creeping and _is_constraint_kinked(face, face.whole_point(run.point).x):
             return run._replace(ending=Ending.EDGE, message=CANNOT_FOLLOW)
         allowed *= 4
 
 
-def _is_on_a_kink(face: Face, x: Array) -> bool:
+def _is_constraint_kinked(face: Face, x: Array) -> bool:
     """Return whether the slope of a constraint that x is on jumps there, or turns round as that of a square does."""
     one, other = (face.limits.normals(y) * face.whole.scale(x) for y in _either_side(face, x))
     sizes = abs(one).sum(axis=1)
@@ -164,7 +162,7 @@ def _in_all_variables(run: Run, face: Face, point: Point, max_iter: int) -> Run:
     if run.ending is Ending.MAX_ITER:  # the face's run had only the iterations that were left
         message = re.sub(r"max_iter=\d+", f"max_iter={max_iter}", message)
     variables = tuple(face.free[list(run.variables)].tolist())
-    if run.ending in (Ending.EDGE, Ending.STALLED) and _is_on_a_kink(face, point.x):
+    if run.ending in (Ending.EDGE, Ending.STALLED) and _is_constraint_kinked(face, point.x):
         message = CANNOT_FOLLOW
     elif run.ending is Ending.EDGE:
         message = _edge_message(face, point.x, variables) or message
@@ -254,107 +252,3 @@ def _face_at(objective: Objective, limits: Constraints, best: Point, x: Array) -
             if rise <= allowance or objective.hides(best, rise):
                 return face
     return None
-
-
-def _lower_off_the_face(face: Face, point: Point) -> Point | None:
-    """Return a lower point, found by walking off the face and into the region."""
-    objective, limits, scale = face.whole, face.limits, face.whole.scale(point.x)
-    for move in _ways_off(face, point, scale):
-        is_fixed = face.fixed & (abs(move) <= 1e-9 * scale)
-        normals = limits.normals(point.x)
-        is_held = limits.is_equality | (face.held & (normals @ move <= 1e-9 * abs(normals) @ scale))
-        if np.array_equal(is_fixed, face.fixed) and np.array_equal(is_held, face.held):
-            continue
-        with contextlib.suppress(*OUTSIDE_THE_DOMAIN):
-            wider = Face(objective, limits, point.x, is_fixed, is_held)
-            rounding, slope = objective.rounding(point), float(abs(wider.start.gradient @ move[wider.free]))
-            first = min(1e-8, 1e3 * rounding / slope) if rounding and slope else 1e-8
-            side = walk_along(wider, wider.start, move[wider.free], first, rounding)
-            if side.change == -1:
-                return wider.whole_point(side.point)
-    return None
-
-
-def _ways_off(face: Face, point: Point, scale: Array) -> Iterator[Array]:
-    """Yield the moves that the limits allow and that may lead lower, each at the size of x.
-
-    The first is the steepest. The others leave the limits that hold x with no force, where only curvature can tell.
-    """
-    cone = _Cone(face, point.x, scale)
-    downhill = cone.downhill(point)
-    steepest, forces = cone.project(downhill)
-    targets = [steepest]
-    is_slack = forces <= 1e-6 * length(downhill)
-    if is_slack.any():
-        inward = [cone.normal(k) for k in np.flatnonzero(is_slack)[:MAX_RELEASED]]
-        mixtures = np.random.default_rng(0).random((2 * len(inward), len(inward))) @ inward
-        for target in (*inward, np.sum(inward, axis=0), *mixtures, *_falling_axes(face, point, cone, is_slack)):
-            targets.append(cone.project(target, keep=~is_slack)[0])
-    yield from (scale * move / abs(move).max() for move in targets if move.any())
-
-
-def _may_fall_across_a_kink(face: Face, point: Point) -> bool:
-    """Return whether the gradient jumps right beside the point, to one that the active limits do not balance."""
-    if not (face.fixed.any() or face.held.any()):
-        return False  # the run on the face has looked
-    limits, scale = face.limits, face.whole.scale(point.x)
-    cone = _Cone(face, point.x, scale)
-    moves = random_moves(scale)
-    inward = 1.0 * (point.x < limits.high) - (point.x > limits.low)
-    moves = np.where(face.fixed, inward * abs(moves), moves)
-    steepest = cone.project(cone.downhill(point))[0]
-    if steepest.any():  # a kink may have blocked this way alone
-        moves = np.vstack([moves, scale * steepest / abs(steepest).max() + 1e-3 * moves[0]])
-    slopes = map(cone.downhill, points_across_kinks(face.whole, point, moves))
-    return any(length(cone.project(slope)[0]) > 1e-6 * length(slope) for slope in slopes)
-
-
-def _falling_axes(face: Face, point: Point, cone: "_Cone", is_slack: Array) -> Iterator[Array]:
-    """Yield, both ways, the axes along which f curves down once the slack limits are let go."""
-    fixed, held = face.fixed.copy(), face.held.copy()
-    fixed[cone.bounds[is_slack[: len(cone.bounds)]]] = False
-    held[cone.rows[is_slack[len(cone.bounds) :]]] = False
-    with contextlib.suppress(*OUTSIDE_THE_DOMAIN):
-        wider = Face(face.whole, face.limits, point.x, fixed, held)
-        for axis in wider.tangent(point.x, wider.curvature(wider.start).falling[:, :MAX_RELEASED]).T:
-            yield from (axis / cone.scale, -axis / cone.scale)
-
-
-class _Cone:
-    """The moves from x that the active inequalities allow, in units of the `scale`. Bounds come before rows."""
-
-    def __init__(self, face: Face, x: Array, scale: Array) -> None:
-        limits, self.scale = face.limits, scale
-        self.is_pinned = limits.low == limits.high
-        self.bounds = np.flatnonzero(face.fixed & ~self.is_pinned)
-        self.signs = np.where(x == limits.low, 1.0, -1.0)[self.bounds]
-        self.rows = np.flatnonzero(face.held & ~limits.is_equality)
-        normals = limits.normals(x) * scale * ~self.is_pinned
-        normals /= np.maximum(np.linalg.norm(normals, axis=1, keepdims=True), 1e-300)
-        self.inequalities, self.equalities = normals[self.rows], normals[limits.is_equality]
-
-    def downhill(self, point: Point) -> Array:
-        """Return minus the gradient, in the cone's units and finite."""
-        return np.asarray(-np.nan_to_num(point.gradient * self.scale, posinf=1e150, neginf=-1e150))
-
-    def normal(self, k: int) -> Array:
-        """Return the unit vector that leads off inequality k."""
-        if k >= len(self.bounds):
-            return np.asarray(self.inequalities[k - len(self.bounds)])
-        return np.asarray(self.signs[k] * (np.arange(len(self.scale)) == self.bounds[k]))
-
-    def project(self, move: Array, keep: Array | None = None) -> tuple[Array, Array]:
-        """Return the nearest allowed move that stays on the inequalities to `keep`, and the force from each."""
-        from scipy.optimize import nnls
-
-        count = len(self.bounds) + len(self.rows)
-        move, keep = move * ~self.is_pinned, np.zeros(count, bool) if keep is None else keep
-        if not (self.rows.size or self.equalities.size):  # bounds alone, of which there may be millions
-            forces = -self.signs * move[self.bounds]
-            move[self.bounds[keep | (forces > 0)]] = 0
-            return move, np.maximum(forces, 0)
-        normals = np.reshape([self.normal(k) for k in range(count)], (count, len(move)))
-        pushes = np.vstack([normals, -normals[keep], self.equalities, -self.equalities])
-        forces = nnls(pushes.T, -move, maxiter=50 * len(pushes))[0]
-        allowed = move + forces @ pushes
-        return np.where(abs(allowed) > 1e-12 * length(move), allowed, 0), forces[:count]

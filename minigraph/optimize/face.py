@@ -33,11 +33,11 @@ class Face(Objective):
     def label(self, position: int) -> str:
         return self.whole.label(self.free[position])
 
-    def first_sizes(self) -> Array:
-        return np.asarray(np.maximum(abs(self.start.x), self.whole.first_sizes()[self.free]))
+    # A face often starts where its variables are mere rounding errors, so both sizes come from the whole objective.
+    def start_sizes(self) -> Array:
+        return np.asarray(np.maximum(abs(self.start.x), self.whole.start_sizes()[self.free]))
 
     def scale(self, x: Array) -> Array:
-        """Return the sizes that the free variables have among all of them. Alone, they may all be rounding errors."""
         whole_x = self.anchor.copy()
         whole_x[self.free] = x
         return np.asarray(self.whole.scale(whole_x)[self.free])

@@ -95,7 +95,7 @@ class Objective:
         """Return the name of a variable, for a message."""
         return Layout(self.layout.nesting).label(position)
 
-    def first_sizes(self) -> Array:
+    def start_sizes(self) -> Array:
         """Return the size of each variable where the user started it."""
         return np.asarray(abs(self.start.x))
 
@@ -146,10 +146,12 @@ class Objective:
         nudge = NUDGE * self.scale(point.x) * np.random.default_rng(0).uniform(-1, 1, len(point.x))
 
         def unexplained(near: float, far: float) -> float:
+            """Return the change in f that its gradient does not predict, or 0 if rounding may be the cause."""
             a, b = (self.at(point.x + distance * nudge) if distance else point for distance in (near, far))
             change = float(b.cost - a.cost - (a.gradient + b.gradient) @ (b.x - a.x) / 2)
-            is_seen = a.cost != b.cost and abs(change) > 1e-12 * max(abs(a.cost), abs(b.cost))
-            return change if is_seen else 0.0
+            if a.cost == b.cost:  # too small a change may round away inside f, as in log(1 + x²)
+                return 0.0
+            return change if abs(change) > 1e-12 * max(abs(a.cost), abs(b.cost)) else 0.0
 
         if not unexplained(0, 1):
             return False

@@ -134,7 +134,7 @@ def _lowest_trial(watch: Watch, verdict: Verdict) -> Point | None:
 
 
 def _review(watch: Watch, verdict: Verdict) -> Verdict:
-    """Return the verdict, less what f does not bear out."""
+    """Return the verdict, or another if a lost gradient, a kink or a slanted edge puts it in doubt."""
     objective, point = watch.objective, watch.point
     if verdict.ending in (Ending.MINIMUM, Ending.SADDLE, Ending.STALLED) and objective.has_lost_its_gradient(point):
         return Verdict(Ending.LOST_GRADIENT)

@@ -2,7 +2,8 @@
 
 A small gradient says nothing: it is small wherever f is small, along a tail such as exp(−x), and on the floor of a
 narrow valley. So Newton's step must be negligible, both in x and in f. Then, unless the curvature has stopped
-changing, f itself must be seen to rise on both sides along the axes that curve least.
+changing, f itself must be seen to rise on both sides along the axes that curve least. Curvature says nothing
+about the far side of a kink, so last of all the gradient must not jump.
 """
 
 from collections.abc import Iterator
@@ -72,7 +73,7 @@ class _AxisWalks(NamedTuple):
 class Judge:
     def __init__(self, objective: Objective) -> None:
         self.objective = objective
-        self.extent = objective.first_sizes()  # the largest that each variable has been
+        self.extent = objective.start_sizes()  # the largest that each variable has been
         self._earlier: tuple[Point, Curvature] | None = None
         self._edges = 0
 
@@ -119,7 +120,7 @@ class Judge:
         return verdict if verdict.ending is Ending.PLATEAU else Verdict(Ending.STALLED)
 
     def has_a_doubtful_kink(self, point: Point) -> bool:
-        """Return whether the point is on a kink, where f may rise along each axis and yet fall between them."""
+        """Return whether the point is on a kink past which f may fall, even if it rises along each axis."""
         beside = points_across_kinks(self.objective, point, random_moves(self._scale(point)))
         if point.x.size == 1:  # its two sides are all that there is to see
             return any(trial.gradient @ (trial.x - point.x) < 0 for trial in beside)
@@ -135,9 +136,12 @@ class Judge:
         return not (self.objective.is_dense and np.any((relative_steps > 1e3 * tolerance) & (relative_steps < 0.01)))
 
     def _is_gain_lost_in_rounding(self, point: Point) -> bool:
-        """Return whether f cannot show what Newton's step gains. Near 0, log(1 + x²) does not change at all."""
+        """Return whether f cannot show what Newton's step gains."""
         objective, curvature = self.objective, self.objective.curvature(point)
-        return curvature.gain <= objective.rounding(point) or objective.at(point.x + curvature.step).cost == point.cost
+        if curvature.gain <= objective.rounding(point):
+            return True
+        # Near 0, log(1 + x²) does not change at all, so no rounding is measured.
+        return objective.at(point.x + curvature.step).cost == point.cost
 
     def _is_nearly_level(self, point: Point) -> bool:
         """Return whether some variable could double with hardly a change in f. Its slope may then be all rounding."""

@@ -11,6 +11,7 @@ from .steps import Point
 
 RUNG, FARTHEST = 8, 1e3  # a walk lengthens by this factor, up to so many times the size of x
 BISECTIONS = 48
+CLOSE, FAR = 1e-11, 1e-9  # of the size of x: where the gradient is compared, to tell a kink from a curve
 
 
 class Side(NamedTuple):
@@ -110,20 +111,23 @@ def meets_a_kink(objective: Objective, point: Point, way: Array) -> bool:
 
 
 def random_moves(scale: Array) -> Array:
-    """Return a few moves at the size of x, as rows, and their opposites. Each pair crosses any edge through x."""
+    """Return a few moves at the size of x, as rows, and their opposites. Each pair crosses any kink through x."""
     moves = scale * np.random.default_rng(0).uniform(-1, 1, (3, len(scale)))
     return np.vstack([moves, -moves])
 
 
 def points_across_kinks(objective: Objective, point: Point, moves: Iterable[Array]) -> Iterator[Point]:
-    """Yield a point right beside this one for each move along which the gradient jumps."""
+    """Yield a point right beside this one for each move along which the gradient jumps.
+
+    A smooth gradient changes 100 times as much at 100 times the distance, while a jump stays the same.
+    """
 
     def jump(trial: Point, move: Array) -> float:
         return float(np.nan_to_num(abs(trial.gradient - point.gradient), posinf=0) @ abs(move))
 
     for move in moves:
-        near = objective.at(point.x + 1e-11 * move)
+        near = objective.at(point.x + CLOSE * move)
         if objective.is_beyond_a_wall(point, near) or objective.hides(point, 1e-6 * jump(near, move)):
             continue
-        if jump(near, move) > 0.5 * jump(objective.at(point.x + 1e-9 * move), move):
+        if jump(near, move) > 0.5 * jump(objective.at(point.x + FAR * move), move):
             yield near

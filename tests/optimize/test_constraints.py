@@ -236,6 +236,24 @@ def test_a_kink_on_a_bound_does_not_hide_a_way_down(f, start):
     assert result.ending is Ending.KINK or result.fun < f(np.array(start)) - 1e-3
 
 
+@pytest.mark.parametrize("hinge", [lambda z: np.maximum(z, 0), lambda z: z if z > 0 else 0 * z])
+@pytest.mark.parametrize("k", range(4))
+def test_a_kink_that_cuts_a_corner_is_found_beside_any_axis(hinge, k):
+    with pytest.warns(ConvergenceWarning, match="stopped on a kink"):
+        mg.minimize(lambda p: p.sum() - 1.5 * hinge(2 * p[k] - p.sum()), np.zeros(4), bounds=(0, 1))
+
+
+def test_the_search_for_a_kink_stays_within_narrow_bounds():
+    seen = []
+
+    def f(p):
+        seen.append(p.value.copy())
+        return abs(p[0]) + (p[1] - 1) ** 2
+
+    assert mg.minimize(f, [0.0, 0.5], bounds=[(0, 1e-13), (0, 2)]).converged
+    assert np.all((np.array(seen) >= 0) & (np.array(seen) <= [1e-13, 2]))
+
+
 def test_a_kink_that_the_bounds_hold_on_every_side_is_confirmed():
     target = np.array([2, -1, 0.25])
     result = mg.minimize(lambda w: np.sum((w - target) ** 2 + abs(w)), np.ones(3), bounds=(0, None))
