@@ -10,7 +10,7 @@ from ..core import Array
 from .face import Face
 from .objective import OUTSIDE_THE_DOMAIN
 from .steps import Point, length
-from .walks import FAR, points_across_kinks, random_moves, walk_along
+from .walks import BESIDE, random_moves, slopes_past_kinks, walk_along
 
 MAX_RELEASED = 20  # limits that hold x with no force, off which a move is tried
 MAX_PROBED = 1000  # bounds that meet at a kink, each of which costs a gradient
@@ -45,14 +45,14 @@ def may_fall_across_a_kink(face: Face, point: Point) -> bool:
         return False  # the run on the face has looked for kinks in all the variables
     objective = face.whole
     cone = _Cone(face, point.x, objective.scale(point.x))
-    if not any(points_across_kinks(objective, point, _probes(face, point.x, cone, MAX_RELEASED))):
+    if not slopes_past_kinks(objective, point, _probes(face, point.x, cone, MAX_RELEASED)):
         return False
     just_inside = point.x.copy()
     just_inside[cone.bounds] += 1e-15 * cone.signs * cone.scale[cone.bounds]
     inside = objective.at(np.clip(just_inside, face.limits.low, face.limits.high))
     if len(cone.bounds) > MAX_PROBED or not inside.is_finite:
         return True
-    if any(points_across_kinks(objective, inside, _probes(face, point.x, cone, MAX_PROBED))):
+    if slopes_past_kinks(objective, inside, _probes(face, inside.x, cone, MAX_PROBED)):
         return True
     pull = cone.pull(inside)
     unopposed, forces = cone.project(pull)
@@ -63,7 +63,7 @@ def _probes(face: Face, x: Array, cone: "_Cone", most_bounds: int) -> Iterator[A
     """Yield random moves, then one straight off each bound. A kink that cuts a corner has some of them on each side."""
     off_bounds = (cone.scale * cone.normal(k) for k in range(min(len(cone.bounds), most_bounds)))
     for move in chain(random_moves(cone.scale), off_bounds):
-        yield np.clip(move, 0.5 * (face.limits.low - x) / FAR, 0.5 * (face.limits.high - x) / FAR)
+        yield np.clip(move, 0.5 * (face.limits.low - x) / BESIDE, 0.5 * (face.limits.high - x) / BESIDE)
 
 
 def _ways_off(face: Face, point: Point, scale: Array) -> Iterator[Array]:

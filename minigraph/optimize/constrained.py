@@ -24,7 +24,7 @@ from .run import Run, check_options, run_from_start
 from .steps import Point
 from .verdict import Ending
 
-NEAR = (1e-6, 1e-10, 0.0)  # of the size of x: how far from a limit a point may count as on it, in the order tried
+NEAR = (1e-6, 1e-10, 1e-14, 0.0)  # of the size of x: how far from a limit a point may count as on it, tried in order
 MAX_ROUNDS = 100
 FIRST_ITERATIONS = 30  # in the first try, when a constraint is active
 MAX_IDLE = 3  # rounds that neither gain anything nor confirm a minimum
@@ -46,7 +46,7 @@ def feasible_start(limits: Constraints) -> Array:
     def distance(x: Array) -> tuple[float, Array]:
         return np.sum(((x - start) / scale) ** 2), 2 * (x - start) / scale**2
 
-    for margin, jiggle in product((1e-3, 0), (0, 0.1)):  # a constraint such as |x| = 1 has no slope at 0
+    for margin, jiggle in product((1e-3, 1e-6, 0), (0, 0.1)):  # a constraint such as |x| = 1 has no slope at 0
         inner, gap = copy.copy(limits), margin * np.minimum(scale, limits.high - limits.low)
         inner.low, inner.high = limits.low + gap, limits.high - gap
         x = np.clip(start, inner.low, inner.high)
@@ -150,7 +150,8 @@ def _gained_nothing(before: float, after: float) -> bool:
 
 def _in_all_variables(run: Run, face: Face, point: Point, max_iter: int) -> Run:
     limits = face.limits
-    active = [limits.bound_name(k, point.x) for k in np.flatnonzero(face.fixed).tolist()]
+    is_on_a_bound = face.fixed & (point.x == face.anchor)  # the last round may have left the face
+    active = [limits.bound_name(k, point.x) for k in np.flatnonzero(is_on_a_bound).tolist()]
     active += face.held_names
     message, goal = run.message, "minimum" if face.sign > 0 else "maximum"
     if run.ending is Ending.KINK:
@@ -249,6 +250,15 @@ def _face_at(objective: Objective, limits: Constraints, best: Point, x: Array) -
             # Meeting the rows to the last digit may itself cost a little.
             allowance = 1e-8 * abs(best.gradient) @ scale if held.any() else 0
             rise = face.start.cost - best.cost
-            if rise <= allowance or objective.hides(best, rise):
+            if (rise <= allowance or objective.hides(best, rise)) and not _falls_off_a_bound_vertically(face):
                 return face
     return None
+
+
+def _falls_off_a_bound_vertically(face: Face) -> bool:
+    """Return whether f falls from a bound with infinite slope, as p·log p does from 0. No run could start there."""
+    if not face.fixed.any():
+        return False
+    point, limits = face.whole_point(face.start), face.limits
+    can_rise, can_sink = point.x < limits.high, point.x > limits.low
+    return bool(np.any(can_rise & np.isneginf(point.gradient) | can_sink & np.isposinf(point.gradient)))

@@ -136,10 +136,10 @@ def _lowest_trial(watch: Watch, verdict: Verdict) -> Point | None:
 def _review(watch: Watch, verdict: Verdict) -> Verdict:
     """Return the verdict, or another if a lost gradient, a kink or a slanted edge puts it in doubt."""
     objective, point = watch.objective, watch.point
-    if verdict.ending in (Ending.MINIMUM, Ending.SADDLE, Ending.STALLED) and objective.has_lost_its_gradient(point):
+    is_at_rest = verdict.ending in (Ending.MINIMUM, Ending.SADDLE, Ending.STALLED)
+    if is_at_rest and objective.has_lost_its_gradient(point):
         return Verdict(Ending.LOST_GRADIENT)
-    rests_on_curvature = verdict.ending in (Ending.MINIMUM, Ending.SADDLE) and not verdict.lower
-    if rests_on_curvature and watch.judge.has_a_doubtful_kink(point):
+    if is_at_rest and not verdict.lower and watch.judge.has_a_doubtful_kink(point):
         return Verdict(Ending.KINK)
     if verdict.ending is Ending.EDGE and not is_a_bound(objective, point, verdict.variables):
         return Verdict(Ending.EDGE)

@@ -24,9 +24,9 @@ from .walks import (
     Side,
     downhill,
     meets_a_kink,
-    points_across_kinks,
     random_moves,
     search_before_rise,
+    slopes_past_kinks,
     walk_along,
 )
 
@@ -121,10 +121,10 @@ class Judge:
 
     def has_a_doubtful_kink(self, point: Point) -> bool:
         """Return whether the point is on a kink past which f may fall, even if it rises along each axis."""
-        beside = points_across_kinks(self.objective, point, random_moves(self._scale(point)))
+        slopes = slopes_past_kinks(self.objective, point, random_moves(self._scale(point)))
         if point.x.size == 1:  # its two sides are all that there is to see
-            return any(trial.gradient @ (trial.x - point.x) < 0 for trial in beside)
-        return any(beside)
+            return any(slope < 0 for slope in slopes)
+        return bool(slopes)
 
     def _is_near(self, point: Point, tolerance: float) -> bool:
         curvature, fall = self.objective.curvature(point), self.objective.start.cost - point.cost
@@ -250,7 +250,8 @@ class Judge:
         if plateau or (walls and not any(walls)):
             return Verdict(Ending.PLATEAU, tuple(sorted(plateau or free)))
         if curvature.falling.size and abs(curvature.falling * curvature.units[:, None]).max(axis=0).min() < 1e3:
-            return Verdict(Ending.SADDLE)  # it clearly curves down, although f's rounding hides the way
+            # It clearly curves down, although f's rounding hides the way. Differences of the gradient may only seem to.
+            return Verdict(Ending.SADDLE if curvature.is_exact else Ending.STALLED)
         if free and abs(self.objective.start.cost) < abs(point.cost) < 1e3 * rounding:
             return Verdict(Ending.DIVERGED)  # so far along a slope that f has no digits left
         return Verdict(Ending.MINIMUM, tuple(sorted(free)))

@@ -1,6 +1,6 @@
 """Where the curvature cannot tell, look at the cost itself: walk along a line until it is seen to change."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
@@ -11,7 +11,7 @@ from .steps import Point
 
 RUNG, FARTHEST = 8, 1e3  # a walk lengthens by this factor, up to so many times the size of x
 BISECTIONS = 48
-CLOSE, FAR = 1e-11, 1e-9  # of the size of x: where the gradient is compared, to tell a kink from a curve
+BESIDE = 1e-11  # of the size of x: how near a kink must be for x to count as on it
 
 
 class Side(NamedTuple):
@@ -116,18 +116,32 @@ def random_moves(scale: Array) -> Array:
     return np.vstack([moves, -moves])
 
 
-def points_across_kinks(objective: Objective, point: Point, moves: Iterable[Array]) -> Iterator[Point]:
-    """Yield a point right beside this one for each move along which the gradient jumps.
-
-    A smooth gradient changes 100 times as much at 100 times the distance, while a jump stays the same.
-    """
-
-    def jump(trial: Point, move: Array) -> float:
-        return float(np.nan_to_num(abs(trial.gradient - point.gradient), posinf=0) @ abs(move))
-
+def slopes_past_kinks(objective: Objective, point: Point, moves: Iterable[Array]) -> list[float]:
+    """Return the slope of f right beside the point, for each move along which the gradient jumps."""
+    largest, jumps = 0.0, []
     for move in moves:
-        near = objective.at(point.x + CLOSE * move)
-        if objective.is_beyond_a_wall(point, near) or objective.hides(point, 1e-6 * jump(near, move)):
+        beside = objective.at(point.x + BESIDE * move)
+        weights = abs(move) * np.isfinite(point.gradient)  # an infinite slope, as of √x at 0, is no kink
+        change = _gradient_change(point, beside, weights)
+        if objective.is_beyond_a_wall(point, beside) or objective.hides(point, 1e-6 * change):
             continue
-        if jump(near, move) > 0.5 * jump(objective.at(point.x + FAR * move), move):
-            yield near
+        largest = max(largest, change)
+        if _changes_at_once(objective, point, beside, weights):
+            jumps.append((change, float(beside.gradient @ move)))
+    # A last bit outside the flat of relu(x)², the gradient drops to 0 at once too, but by next to nothing.
+    return [slope for change, slope in jumps if change > 0.01 * largest]
+
+
+def _changes_at_once(objective: Objective, start: Point, end: Point, weights: Array) -> bool:
+    """Return whether much of the gradient's change lies in a thousandth of the way. A smooth one is spread out."""
+    whole = _gradient_change(start, end, weights)
+    for _ in range(10):
+        middle = objective.at((start.x + end.x) / 2)
+        start, end = max((start, middle), (middle, end), key=lambda half: _gradient_change(*half, weights))
+        if _gradient_change(start, end, weights) < 0.2 * whole:
+            return False
+    return True
+
+
+def _gradient_change(start: Point, end: Point, weights: Array) -> float:
+    return float(np.nan_to_num(abs(end.gradient - start.gradient), posinf=0) @ weights)

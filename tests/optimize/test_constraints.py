@@ -291,6 +291,34 @@ def test_a_minimum_at_the_origin_may_lie_on_a_constraint(start):
     assert_allclose(result.x, 0, atol=1e-12)
 
 
+@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("bounds", [None, (0, None)])
+@pytest.mark.parametrize("loss", [lambda r: r**4, lambda r: mg.relu(r - 0.1) ** 2])
+def test_a_continuous_gradient_is_no_kink_where_the_loss_reaches_zero(loss, bounds, seed):
+    B, weights = np.random.default_rng(seed).normal(size=(18, 6)), np.array([0, 1, 0, 2, 0, 3.0])
+    assert mg.minimize(lambda w: np.sum(loss(B @ w - B @ weights)), np.ones(6), bounds=bounds).converged
+
+
+def test_a_narrow_peak_far_from_zero_is_no_kink():
+    times = 1.7e9 + 0.1 * np.random.default_rng(0).standard_cauchy(200)
+    fit = maximum_likelihood(lambda p: -np.log1p(((times - p[0]) / p[1]) ** 2) - np.log(p[1]), [np.median(times), 0.1])
+    assert fit.converged
+
+
+@pytest.mark.parametrize("mean", [5.95, 5.97, 5.99])
+def test_a_small_probability_of_greatest_entropy_is_not_left_at_zero(mean):
+    faces = np.arange(1, 7)
+    loaded = [SUM_TO_ONE, zero(lambda p: faces @ p - mean)]
+    result = mg.minimize(lambda p: np.sum(p * np.log(p)), np.full(6, 1 / 6), bounds=(0, 1), constraints=loaded)
+    assert_allclose(result.x[1:] / result.x[:-1], result.x[-1] / result.x[-2], rtol=1e-4)  # Gibbs's distribution
+
+
+def test_a_variable_reaches_its_bound_although_another_must_stay_just_off_its_own():
+    result = mg.minimize(lambda p: (p[0] + 1) ** 2 + np.log(p[1]) + 1e-12 / p[1], [1, 2e-12], bounds=(0, None))
+    assert result.active == ("x[0] >= 0",)
+    assert result.x[1] == pytest.approx(1e-12, rel=1e-6, abs=0)
+
+
 def test_a_constrained_run_names_the_max_iter_that_was_given():
     with pytest.warns(ConvergenceWarning, match="max_iter=3 "):
         mg.minimize(
