@@ -137,7 +137,10 @@ def _changes_at_once(objective: Objective, start: Point, end: Point, weights: Ar
     whole = _gradient_change(start, end, weights)
     for _ in range(10):
         middle = objective.at((start.x + end.x) / 2)
-        start, end = max((start, middle), (middle, end), key=lambda half: _gradient_change(*half, weights))
+        if _gradient_change(start, middle, weights) >= _gradient_change(middle, end, weights):
+            end = middle
+        else:
+            start = middle
         if _gradient_change(start, end, weights) < 0.2 * whole:
             return False
     return True
