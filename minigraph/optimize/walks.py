@@ -123,13 +123,19 @@ def slopes_past_kinks(objective: Objective, point: Point, moves: Iterable[Array]
         beside = objective.at(point.x + BESIDE * move)
         weights = abs(move) * np.isfinite(point.gradient)  # an infinite slope, as of √x at 0, is no kink
         change = _gradient_change(point, beside, weights)
-        if objective.is_beyond_a_wall(point, beside) or objective.hides(point, 1e-6 * change):
+        if objective.is_beyond_a_wall(point, beside) or _is_negligible(objective, point, change):
             continue
         largest = max(largest, change)
         if _changes_at_once(objective, point, beside, weights):
             jumps.append((change, float(beside.gradient @ move)))
     # A last bit outside the flat of relu(x)², the gradient drops to 0 at once too, but by next to nothing.
     return [slope for change, slope in jumps if change > 0.01 * largest]
+
+
+def _is_negligible(objective: Objective, point: Point, slope: float) -> bool:
+    """Return whether a slope is lost in f's rounding, or tiny beside both f and all that the run has gained."""
+    is_tiny = slope <= 1e-6 * (objective.start.cost - point.cost)
+    return objective.hides(point, 1e-6 * slope if is_tiny else slope)
 
 
 def _changes_at_once(objective: Objective, start: Point, end: Point, weights: Array) -> bool:

@@ -351,6 +351,10 @@ def test_a_start_exactly_on_a_kink_is_not_confirmed_either(f):
     assert unconverged(f, np.zeros(2), match="stopped on a kink").fun == 0
 
 
+def test_a_large_constant_does_not_hide_a_kink():
+    unconverged(lambda p: 1e10 + np.sum(abs(p)), np.zeros(2), match="stopped on a kink")
+
+
 def test_a_kink_in_one_variable_is_confirmed_by_its_two_sides():
     assert mg.minimize(abs, 0.0).converged
 
