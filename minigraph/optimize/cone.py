@@ -45,7 +45,10 @@ def may_fall_across_a_kink(face: Face, point: Point) -> bool:
         return False  # the run on the face has looked for kinks in all the variables
     objective = face.whole
     cone = _Cone(face, point.x, objective.scale(point.x))
-    if not slopes_past_kinks(objective, point, _probes(face, point.x, cone, MAX_RELEASED)):
+    # Any move shows the kink of an abs or a max. That of an `if` may show only beside one of the bounds.
+    needs_every_bound = len(cone.bounds) > MAX_RELEASED and objective.may_switch_at(point.x)
+    most_bounds = len(cone.bounds) if needs_every_bound else MAX_RELEASED
+    if not slopes_past_kinks(objective, point, _probes(face, point.x, cone, most_bounds)):
         return False
     just_inside = point.x.copy()
     just_inside[cone.bounds] += 1e-15 * cone.signs * cone.scale[cone.bounds]

@@ -13,6 +13,7 @@ from ..layout import Layout, as_arrays, starting_point
 from ..ops import Node
 from ..stable.faults import NotFiniteWarning
 from ..transforms.tape import with_buffers
+from . import switches
 from .curvature import EPS, Curvature, from_hessian, from_products, jiggle
 from .steps import Point
 
@@ -158,6 +159,10 @@ class Objective:
         # A slope shows in proportion to the distance and on both sides, unlike a curve, a kink or rounding.
         slopes = np.array([unexplained(k, 2 * k) / k for k in (1, -1, 8, -8)])
         return bool(np.ptp(slopes) < 0.2 * abs(slopes).min())
+
+    def may_switch_at(self, x: Array) -> bool:
+        """Return whether f may switch to another formula at x, as at a comparison that is tied."""
+        return switches.may_switch_at(lambda x: self._cost(x, self.data), x)
 
     def _cached(self, what: str, point: Point, measure: Callable[[], Any]) -> Any:
         if what not in self._last or self._last[what][0] is not point:

@@ -243,6 +243,31 @@ def test_a_kink_that_cuts_a_corner_is_found_beside_any_axis(hinge, k):
         mg.minimize(lambda p: p.sum() - 1.5 * hinge(2 * p[k] - p.sum()), np.zeros(4), bounds=(0, 1))
 
 
+HINGES = {
+    "maximum": lambda z: np.maximum(z, 0),
+    "if": lambda z: z if z > 0 else 0 * z,
+    "where": lambda z: np.where(z > 0, z, 0),
+    "mask": lambda z: z * (z > 0),
+    "value": lambda z: z if z.value > 0 else 0 * z,
+    "argmax": lambda z: np.stack([0 * z, z])[np.argmax(np.stack([0 * z, z]))],
+    "key": lambda z: {0: 0 * z, 1: z}[np.argmax(np.stack([0 * z, z]))],
+    "sort": lambda z: np.sort(np.stack([z, 0 * z]))[1],
+}
+
+
+@pytest.mark.parametrize("name", HINGES)
+def test_a_kink_is_found_among_many_bounds_however_it_is_spelled(name):
+    with pytest.warns(ConvergenceWarning, match="stopped on a kink"):
+        mg.minimize(lambda p: p.sum() - 1.5 * HINGES[name](2 * p[50] - p.sum()), np.zeros(60), bounds=(0, 1))
+
+
+def test_a_smooth_function_is_not_probed_off_each_of_many_bounds():
+    target = np.resize([1, -1], 2000)
+    result = mg.minimize(lambda p: np.sum((p - target) ** 2), np.ones(2000), bounds=(0, None))
+    assert result.converged
+    assert result.objective.evaluations < 200
+
+
 def test_the_search_for_a_kink_stays_within_narrow_bounds():
     seen = []
 
