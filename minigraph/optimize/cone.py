@@ -9,8 +9,8 @@ import numpy as np
 from ..core import Array
 from .face import Face
 from .objective import OUTSIDE_THE_DOMAIN
-from .steps import Point, length
-from .walks import BESIDE, random_moves, slopes_past_kinks, walk_along
+from .steps import Point, length, random_moves
+from .walks import BESIDE, slopes_past_kinks, walk_along
 
 MAX_RELEASED = 20  # limits that hold x with no force, off which a move is tried
 MAX_PROBED = 1000  # bounds that meet at a kink, each of which costs a gradient

@@ -21,7 +21,7 @@ from .face import Face, independent
 from .messages import MAX_NAMED, ON_A_KINK
 from .objective import OUTSIDE_THE_DOMAIN, Objective
 from .run import Run, check_options, run_from_start
-from .steps import Point
+from .steps import Point, random_moves
 from .verdict import Ending
 
 NEAR = (1e-6, 1e-10, 1e-14, 0.0)  # of the size of x: how far from a limit a point may count as on it, tried in order
@@ -51,7 +51,7 @@ def feasible_start(limits: Constraints) -> Array:
         inner.low, inner.high = limits.low + gap, limits.high - gap
         x = np.clip(start, inner.low, inner.high)
         if not _is_feasible(limits, x, scale):
-            moved = x + jiggle * scale * np.random.default_rng(0).uniform(-1, 1, len(x))
+            moved = x + random_moves(jiggle * scale)[0]
             x = _by_scipy(distance, moved, scale, inner)
         if _is_feasible(limits, x, scale):
             return x
@@ -140,7 +140,7 @@ def _is_constraint_kinked(face: Face, x: Array) -> bool:
 
 def _either_side(face: Face, x: Array) -> list[Array]:
     """Return two points close to x. They lie in a random direction, which crosses any edge that runs through x."""
-    move = NEAR[0] * face.whole.scale(x) * np.random.default_rng(0).uniform(-1, 1, len(x))
+    move = random_moves(NEAR[0] * face.whole.scale(x))[0]
     return [np.clip(y, face.limits.low, face.limits.high) for y in (x + move, x - move)]
 
 

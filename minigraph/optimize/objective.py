@@ -15,7 +15,7 @@ from ..stable.faults import NotFiniteWarning
 from ..transforms.tape import with_buffers
 from . import switches
 from .curvature import EPS, Curvature, from_hessian, from_products, jiggle
-from .steps import Point
+from .steps import Point, random_moves
 
 MAX_DENSE = 100  # variables; beyond it the Hessian is formed only for method="newton"
 STEPS_WORTH_A_COLUMN = 1000  # that take as long to trace as one column of each Hessian in a fit takes to run
@@ -144,7 +144,7 @@ class Objective:
 
     def has_lost_its_gradient(self, point: Point) -> bool:
         """Return whether f runs steadily through the point, by more than its gradient accounts for."""
-        nudge = NUDGE * self.scale(point.x) * np.random.default_rng(0).uniform(-1, 1, len(point.x))
+        nudge = random_moves(NUDGE * self.scale(point.x))[0]
 
         def unexplained(near: float, far: float) -> float:
             """Return the change in f that its gradient does not predict, or 0 if rounding may be the cause."""

@@ -34,6 +34,12 @@ class Point:
 P = TypeVar("P", bound=Point)
 
 
+def random_moves(scale: Array) -> Array:
+    """Return a few moves at the size of x, as rows, and their opposites. Each pair crosses any kink through x."""
+    moves = scale * np.random.default_rng(0).uniform(-1, 1, (3, len(scale)))
+    return np.vstack([moves, -moves])
+
+
 def line_search(
     at: Callable[[Array], P], point: Point, move: Array, rounding: float, extend: bool = False
 ) -> tuple[P, float] | None:

@@ -16,19 +16,9 @@ import numpy as np
 from ..core import Array
 from .curvature import Curvature
 from .objective import MAX_DENSE, Objective
-from .steps import Point, length, line_search
+from .steps import Point, length, line_search, random_moves
 from .trust import leaving_the_domain, straight_slope, trust_region
-from .walks import (
-    FARTHEST,
-    RUNG,
-    Side,
-    downhill,
-    meets_a_kink,
-    random_moves,
-    search_before_rise,
-    slopes_past_kinks,
-    walk_along,
-)
+from .walks import FARTHEST, RUNG, Side, downhill, meets_a_kink, search_before_rise, slopes_past_kinks, walk_along
 
 TIGHT, LOOSE = 1e-11, 1e-8  # near enough to stop, and near enough to say so once the run has ended
 BLURRED = 1e-4  # near enough, if what is left to gain is lost in the rounding of f

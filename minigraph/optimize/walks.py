@@ -110,12 +110,6 @@ def meets_a_kink(objective: Objective, point: Point, way: Array) -> bool:
     return bool(jumps.min() > 0.1 * jumps.max() and 1e-6 * jumps.min() > objective.rounding(point))
 
 
-def random_moves(scale: Array) -> Array:
-    """Return a few moves at the size of x, as rows, and their opposites. Each pair crosses any kink through x."""
-    moves = scale * np.random.default_rng(0).uniform(-1, 1, (3, len(scale)))
-    return np.vstack([moves, -moves])
-
-
 def slopes_past_kinks(objective: Objective, point: Point, moves: Iterable[Array]) -> list[float]:
     """Return the slope of f right beside the point, for each move along which the gradient jumps."""
     largest, jumps = 0.0, []
